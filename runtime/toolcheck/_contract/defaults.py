@@ -1,0 +1,122 @@
+"""Completing valid arguments: defaults are filled in, and `5.0` becomes `5` where it is an int."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from .jsontext import copy_json
+from .places import Place
+from .schema import Schema, own_kinds
+from .walk import Node
+
+# Through these, adding one valid member can make the value around it invalid.
+ENTANGLING = frozenset(
+    {"not", "if", "oneOf", "dependentRequired", "dependentSchemas", "maxProperties"}
+    | {"propertyNames", "unevaluatedProperties", "const", "enum", "uniqueItems", "contains"}
+)
+
+
+class TooManyDefaults(Exception):
+    """Filling in the defaults would add more values than a call may hold."""
+
+
+class _Plan(NamedTuple):
+    defaults: dict[str, Any]
+    entangled: bool
+    deeper: bool
+
+
+def default_of(schema: Schema, nodes: Iterable[Node]) -> list[Any]:
+    """The default for a member that all of `nodes` judge, in a list; empty if none is valid."""
+    nodes = list(nodes)
+    stated = [part["default"] for n in nodes for part in schema.conjuncts(n) if "default" in part]
+    return [value for value in stated[:1] if all(schema.accepts(node, value) for node in nodes)]
+
+
+class Completer:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._root = Place.root(schema, wide=False)
+        self._plans: dict[Place, _Plan] = {}
+        self.has_defaults = self._root.holds_defaults
+
+    def complete(self, arguments: dict[str, Any], *, whole_floats: bool, limit: int) -> None:
+        """Complete valid `arguments` in place. They are valid afterwards too."""
+        added: list[tuple[Place, str, dict[str, Any]]] = []
+        if self.has_defaults:
+            self._fill(self._root, arguments, added, limit)
+        if added and not self._schema.is_valid(arguments):
+            self._keep_harmless(arguments, added)
+        if whole_floats:
+            _with_integers(self._root, arguments)
+
+    def _fill(
+        self, place: Place, value: Any, added: list[tuple[Place, str, dict[str, Any]]], limit: int
+    ) -> None:
+        place = place.taken_by(value)
+        plan = self._plans.get(place) or self._plan(place)
+        if plan.deeper:
+            for step, member in value.items() if type(value) is dict else enumerate(value):
+                if type(member) in (dict, list) and (inner := place.at(step)).holds_defaults:
+                    self._fill(inner, member, added, limit)
+        for key, default in plan.defaults.items() if type(value) is dict else ():
+            if key in value:
+                continue
+            value[key] = copy_json(default)
+            if plan.entangled and not all(self._schema.accepts(n, value) for n in place.nodes):
+                del value[key]
+            else:
+                added.append((place, key, value))
+        if len(added) > limit:
+            raise TooManyDefaults
+
+    def _plan(self, place: Place) -> _Plan:
+        defaults = {}
+        for key in place.declared:
+            for default in map(copy_json, default_of(self._schema, place.at(key).nodes)):
+                if type(default) in (dict, list):
+                    # A default gets its own members' defaults, unless that would never end.
+                    self._plans.setdefault(place, _Plan({}, False, False))
+                    self._fill(place.at(key), default, [], limit=10_000)
+                defaults[key] = _with_integers(place.at(key), default)
+        members = [sub for key in place.declared for sub in place.at(key).nodes]
+        flat = all(not {"object", "array"} & self._schema.kinds(node) for node in members)
+        closed = any(
+            node.get("additionalProperties") is False and "patternProperties" not in node
+            for node in place.nodes
+            if node.get("type") == "object"
+        )
+        entangled = any(ENTANGLING.intersection(node) for node in place.nodes)
+        self._plans[place] = _Plan(defaults, entangled, deeper=not (flat and closed))
+        return self._plans[place]
+
+    def _keep_harmless(
+        self, arguments: dict[str, Any], added: list[tuple[Place, str, dict[str, Any]]]
+    ) -> None:
+        """Take every default out again, then put back each one that leaves the call valid."""
+        by_default: dict[tuple[Place, str], list[tuple[dict[str, Any], Any]]] = {}
+        for place, key, holder in added:
+            by_default.setdefault((place, key), []).append((holder, holder.pop(key)))
+        for (_, key), uses in by_default.items():
+            for holder, default in uses:
+                holder[key] = default
+            if not self._schema.is_valid(arguments):
+                for holder, _ in uses:
+                    del holder[key]
+
+
+def _with_integers(place: Place, value: Any) -> Any:
+    if type(value) is float:
+        if value.is_integer() and any(map(_wants_integer, place.taken_by(value).nodes)):
+            # Through its shortest spelling, so that 1e23 is the number that was written.
+            return int(value) if abs(value) < 2**53 else int(Decimal(repr(value)))
+    elif type(value) in (dict, list):
+        place = place.taken_by(value)
+        for step in list(value) if type(value) is dict else range(len(value)):
+            if type(value[step]) in (float, dict, list):
+                value[step] = _with_integers(place.at(step), value[step])
+    return value
+
+
+def _wants_integer(node: dict[str, Any]) -> bool:
+    return "number" not in own_kinds(node)

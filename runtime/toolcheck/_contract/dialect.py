@@ -1,0 +1,70 @@
+"""Older drafts, respelt as draft 2020-12, so that everything after the loader knows one dialect."""
+
+import re
+from typing import Any
+
+from .walk import CONSTRAINTS
+
+LATEST = 2020
+META_SCHEMAS = {
+    4: "http://json-schema.org/draft-04/schema#",
+    6: "http://json-schema.org/draft-06/schema#",
+    7: "http://json-schema.org/draft-07/schema#",
+    2019: "https://json-schema.org/draft/2019-09/schema",
+    2020: "https://json-schema.org/draft/2020-12/schema",
+}
+
+# A draft ignores the keywords that came after it.
+_INTRODUCED = {
+    **dict.fromkeys(("const", "contains", "propertyNames"), 6),
+    **dict.fromkeys(("if", "then", "else"), 7),
+    **dict.fromkeys(("dependentRequired", "dependentSchemas", "minContains", "maxContains"), 2019),
+    **dict.fromkeys(("unevaluatedProperties", "unevaluatedItems", "$recursiveRef"), 2019),
+    **dict.fromkeys(("prefixItems", "$dynamicRef"), 2020),
+}
+# Linking resolves every reference, after which these say nothing.
+_ADDRESSING = frozenset(
+    {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"}
+    | {"$defs", "definitions"}
+)
+
+
+def draft_named(uri: object) -> int | None:
+    """The draft that a `$schema` value names, however its scheme and fragment are spelt."""
+    return _BY_ADDRESS.get(_address(uri)) if isinstance(uri, str) else None
+
+
+def _address(uri: str) -> str:
+    return re.sub(r"^https?://|#$", "", uri)
+
+
+_BY_ADDRESS = {_address(uri): draft for draft, uri in META_SCHEMAS.items()} | {
+    "json-schema.org/schema": LATEST
+}
+
+
+def upgrade(node: dict[str, Any], draft: int) -> dict[str, Any]:
+    """One schema object with the same meaning in 2020-12. Its subschemas are left as they are."""
+    node = {
+        keyword: value
+        for keyword, value in node.items()
+        if keyword not in _ADDRESSING and _INTRODUCED.get(keyword, 0) <= draft
+    }
+    if draft <= 7 and "$ref" in node:
+        kept = {key: value for key, value in node.items() if key not in CONSTRAINTS}
+        secret = {"x-sensitive": True} if node.get("format") == "password" else {}
+        return {"$ref": node["$ref"], **kept, **secret}
+    if draft == 4:
+        node.pop("id", None)
+        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+            if node.pop(exclusive, False):
+                node[exclusive] = node.pop(bound)
+    rest = node.pop("additionalItems", None)
+    if isinstance(node.get("items"), list):
+        node["prefixItems"] = node.pop("items")
+        if rest is not None:
+            node["items"] = rest
+    for key, needs in node.pop("dependencies", {}).items():
+        keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+        node[keyword] = {key: needs, **node.get(keyword, {})}
+    return node

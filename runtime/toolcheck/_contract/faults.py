@@ -1,0 +1,52 @@
+"""Faults in contract files: the developer's errors, each with its file, place and cause."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .jsontext import JsonPath, locate, pointer
+from .text import printable
+
+
+class Origin(NamedTuple):
+    """Where something was written: a file, relative to the schemas folder, and a path in it."""
+
+    file: str
+    path: JsonPath
+
+
+@dataclass(frozen=True)
+class Fault:
+    file: str
+    cause: str
+    path: str = ""
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+        return printable(": ".join(part for part in (place, self.path, self.cause) if part))
+
+
+class ContractError(ValueError):
+    """Contracts, or the functions bound to them, are faulty. `faults` lists every fault found."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = tuple(dict.fromkeys(faults))
+        super().__init__(self.faults)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """One parsed file. `shown` is its name as the developer should read it."""
+
+    file: str
+    shown: str
+    text: str
+    value: Any
+
+    def fault(self, path: JsonPath, cause: str) -> Fault:
+        return Fault(self.shown, cause, pointer(path), *locate(self.text, path))

@@ -1,0 +1,109 @@
+"""Places: the subschemas that speak about one location in a value.
+
+Places are made on first use and shared, so walking a value costs a look-up for each member.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from .schema import Schema, member_schemas, unions
+from .walk import IN_PLACE, Node, is_sensitive, subschemas
+
+_CONDITIONAL = frozenset({"anyOf", "oneOf", "if", "dependentSchemas"})
+
+
+class Place:
+    """A wide place holds every subschema that could apply, whichever branch a value takes.
+
+    A narrow place holds those that always apply, and `taken_by` adds a valid value's branches.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        nodes: tuple[dict[str, Any], ...],
+        wide: bool,
+        known: dict[tuple[int, ...], "Place"],
+    ) -> None:
+        self.schema, self.nodes, self._wide, self._known = schema, nodes, wide, known
+        self.declared = {key: None for node in nodes for key in node.get("properties", ())}
+        self._prefix = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
+        self._patterned = any("patternProperties" in node for node in nodes)
+        self._conditional = any(_CONDITIONAL.intersection(node) for node in nodes)
+        self._members: dict[str | int | None, Place] = {}
+
+    @classmethod
+    def root(cls, schema: Schema, *, wide: bool) -> "Place":
+        return cls(schema, (), wide, {}).of([schema.root])
+
+    def at(self, step: str | int) -> "Place":
+        """The place of the member at a key or an index."""
+        slot: str | int | None = step
+        if isinstance(step, int):
+            slot = min(step, self._prefix)
+        elif step not in self.declared:
+            if self._patterned:
+                return self._member(step)
+            slot = None
+        if slot not in self._members:
+            self._members[slot] = self._member(step)
+        return self._members[slot]
+
+    def taken_by(self, value: Any) -> "Place":
+        """This place, with the first matching branch of each union and each `if` decided."""
+        if not self._conditional:
+            return self
+        accepts, nodes = self.schema.accepts, list(self.nodes)
+        for node in nodes:
+            taken = [next((b for b in bs if accepts(b, value)), True) for bs in unions(node)]
+            if "if" in node:
+                taken.append(node.get("then" if accepts(node["if"], value) else "else", True))
+            if isinstance(value, dict):
+                taken += [
+                    sub for key, sub in node.get("dependentSchemas", {}).items() if key in value
+                ]
+            for branch in taken:
+                nodes += self.schema.conjuncts(branch)
+        return self._shared(nodes)
+
+    @cached_property
+    def sensitive(self) -> bool:
+        return any(map(is_sensitive, self.nodes))
+
+    @cached_property
+    def holds_sensitive(self) -> bool:
+        """Whether this place or any below it is marked."""
+        return any(map(is_sensitive, self.schema.reachable(self.nodes)))
+
+    @cached_property
+    def holds_defaults(self) -> bool:
+        return any("default" in node for node in self.schema.reachable(self.nodes))
+
+    def _member(self, step: str | int) -> "Place":
+        found = [child for node in self.nodes for child in member_schemas(node, step)]
+        leftover = "unevaluatedItems" if isinstance(step, int) else "unevaluatedProperties"
+        if not found:
+            found = [node[leftover] for node in self.nodes if leftover in node]
+        if self._wide and isinstance(step, int):
+            found += [node["contains"] for node in self.nodes if "contains" in node]
+        return self.of(found)
+
+    def of(self, starts: Iterable[Node]) -> "Place":
+        """The place at which these subschemas of the same schema apply."""
+        nodes = {id(part): part for start in starts for part in self.schema.conjuncts(start)}
+        queue = list(nodes.values()) if self._wide else []
+        for node in queue:
+            for path, branch in subschemas(node):
+                for part in self.schema.conjuncts(branch) if path[0] in IN_PLACE else ():
+                    if id(part) not in nodes:
+                        nodes[id(part)] = part
+                        queue.append(part)
+        return self._shared(nodes.values())
+
+    def _shared(self, nodes: Iterable[dict[str, Any]]) -> "Place":
+        distinct = {id(node): node for node in nodes}
+        key = tuple(distinct)
+        if key not in self._known:
+            self._known[key] = Place(self.schema, tuple(distinct.values()), self._wide, self._known)
+        return self._known[key]
