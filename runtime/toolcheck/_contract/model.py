@@ -75,10 +75,8 @@ class Contract:
         return {
             key: list(stated[key]) if isinstance(stated[key], tuple) else stated[key]
             for key in order
-            if key in SCHEMA_KEYS
-            and stated[key] is not None
-            or key not in SCHEMA_KEYS
-            and stated[key]
+            if (key in SCHEMA_KEYS and stated[key] is not None)
+            or (key not in SCHEMA_KEYS and stated[key])
         }
 
     @cached_property

@@ -115,7 +115,7 @@ def as_schema(pattern: str) -> dict[str, Any]:
 
 def _split_look_aheads(pattern: str) -> Iterator[tuple[str, bool]]:
     """`^(?=a)(?!b)c` as `^(?:a)` wanted, `^(?:b)` unwanted and `^c` wanted."""
-    ends, depth = [], 0
+    ends, depth = list[int](), 0
     for token in _TOKEN.finditer(pattern):
         depth += {"(": 1, ")": -1}.get(token[0], 0)
         if depth == 0 and token[0] == "|":

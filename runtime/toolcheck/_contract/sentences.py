@@ -72,6 +72,10 @@ _SENTENCES: dict[str, tuple[str, str]] = {
     "settled.not_done": ("A person checked: the action was not done.", "经人工核实，操作未执行。"),
     "started": ("The handler is starting.", "处理程序即将开始。"),
     "preview": ("Run {tool} with {arguments}", "执行 {tool}，参数为 {arguments}"),
+    "outcome": (
+        "[From the application, not the user] The {tool} call that waited now stands so: {result}",
+        "[来自应用程序，而非用户] 等待中的 {tool} 调用的最新结果：{result}",
+    ),
     "did_you_mean": ("did you mean {name}?", "是否想用 {name}？"),
     "context.missing": ("context: {name} is missing", "上下文：缺少 {name}"),
     "reply.unusable": (

@@ -1,0 +1,1 @@
+"""The call path, approvals and the audit log."""

@@ -1,0 +1,170 @@
+"""Step 3: what a model sent becomes a JSON value of our own, within the limits."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import jiter
+
+from .._contract.jsontext import JsonError, parse_json
+from .._contract.sentences import say
+
+# The judge compares larger integers wrongly, and a float holds no more.
+_MAX_DIGITS = 308
+_TOO_LARGE = 10**_MAX_DIGITS
+_EXACT_FLOATS = 2**53
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Bounds on one call's arguments. Every object, array and scalar counts as a value."""
+
+    max_bytes: int = 1 << 20
+    max_depth: int = 64
+    max_values: int = 100_000
+
+    def __post_init__(self) -> None:
+        if min(self.max_bytes, self.max_depth, self.max_values) < 1 or self.max_depth > 128:
+            raise ValueError("limits must be positive, and max_depth at most 128")
+
+
+class LimitError(ValueError):
+    def __init__(self, what: str, limit: int) -> None:
+        super().__init__(what, limit)
+        self.what, self.limit = what, limit
+
+    def sentence(self, language: str = "en") -> str:
+        return say(f"limit.{self.what}", language, limit=self.limit)
+
+
+def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
+    """A fresh JSON value, and whether it holds a whole float such as `5.0`."""
+    if type(sent) is str and len(sent) <= limits.max_bytes:
+        try:
+            data = sent.encode()
+        except UnicodeEncodeError:
+            raise JsonError("surrogate") from None
+    else:
+        data = _as_bytes(sent, limits)
+    if len(data) > limits.max_bytes:
+        raise LimitError("bytes", limits.max_bytes)
+    try:
+        value = parse_json(data)
+    except JsonError as error:
+        if not data.decode("utf-8-sig", "replace").strip():
+            return {}, False
+        if error.cause == "too_deep":
+            raise LimitError("depth", limits.max_depth) from None
+        if error.cause == "huge_number":
+            raise LimitError("number", _MAX_DIGITS) from None
+        raise
+    # Most calls are one short object with no float in it, which no limit can touch.
+    if type(value) is dict and len(data) < _MAX_DIGITS < limits.max_values:
+        for member in value.values():
+            if type(member) in _NEEDS_A_LOOK:
+                break
+        else:
+            return value, False
+    largest = _largest_whole_float(value, limits)
+    if largest >= _EXACT_FLOATS:
+        exact = jiter.from_json(data.removeprefix(b"\xef\xbb\xbf"), float_mode="lossless-float")
+        value = _without_rounding(exact)
+    return value, largest >= 0
+
+
+_NEEDS_A_LOOK = frozenset({dict, list, float})
+
+
+def _largest_whole_float(root: Any, limits: Limits) -> float:
+    """Check a parsed value against the limits, level by level. -1 if it has no whole float."""
+    level, depth, count, largest = [root], 0, 1, -1.0
+    while level:
+        below: list[Any] = []
+        for value in level:
+            kind = type(value)
+            if kind is dict or kind is list:
+                count += len(value)
+                if count > limits.max_values:
+                    raise LimitError("values", limits.max_values)
+                if depth == limits.max_depth:
+                    raise LimitError("depth", limits.max_depth)
+                below += value.values() if kind is dict else value
+            elif kind is float:
+                if not math.isfinite(value):
+                    raise JsonError("not_finite")
+                if value.is_integer():
+                    largest = max(largest, abs(value))
+            elif kind is int and not -_TOO_LARGE < value < _TOO_LARGE:
+                raise LimitError("number", _MAX_DIGITS)
+        level, depth = below, depth + 1
+    return largest
+
+
+def _without_rounding(value: Any) -> Any:
+    """Floats as floats, but `9007199254740993.0`, which no float can hold, as an integer."""
+    if type(value) is dict:
+        return {key: _without_rounding(member) for key, member in value.items()}
+    if type(value) is list:
+        return [_without_rounding(member) for member in value]
+    if type(value) is not jiter.LosslessFloat:
+        return value
+    rounded = float(value)
+    if abs(rounded) < _EXACT_FLOATS:
+        return rounded
+    written = value.as_decimal()
+    is_lost = written == written.to_integral_value() and written != Decimal(repr(rounded))
+    return int(written) if is_lost else rounded
+
+
+def _as_bytes(sent: object, limits: Limits) -> bytes:
+    if isinstance(sent, str | bytes | bytearray | memoryview):
+        if len(sent) > limits.max_bytes:
+            raise LimitError("bytes", limits.max_bytes)
+        if isinstance(sent, str) and _SURROGATE.search(sent):
+            raise JsonError("surrogate")
+        return sent.encode() if isinstance(sent, str) else bytes(sent)
+    if sent is None:
+        return b"{}"
+    _check_python_value(sent, limits)
+    try:
+        return jiter.to_json(sent, fallback=dict)
+    except UnicodeEncodeError:
+        raise JsonError("surrogate") from None
+
+
+def _check_python_value(root: object, limits: Limits) -> None:
+    """Refuse what is not JSON, or would be too much of it, before any of it is written out."""
+    level, depth, count, size = [root], 0, 1, 0
+    while level:
+        below: list[Any] = []
+        for value in level:
+            if isinstance(value, str):
+                size += len(value)
+            elif isinstance(value, int):
+                if not -_TOO_LARGE < value < _TOO_LARGE:
+                    raise LimitError("number", _MAX_DIGITS)
+            elif isinstance(value, float):
+                if not math.isfinite(value):
+                    raise JsonError("not_finite")
+            elif isinstance(value, dict | list | tuple | Mapping):
+                count += len(value)
+                if count > limits.max_values:
+                    raise LimitError("values", limits.max_values)
+                if depth == limits.max_depth:
+                    raise LimitError("depth", limits.max_depth)
+                if isinstance(value, list | tuple):
+                    below += value
+                elif all(isinstance(key, str) for key in value):
+                    size += sum(map(len, value))
+                    below += value.values()
+                else:
+                    raise JsonError("not_json")
+            elif value is not None:
+                raise JsonError("not_json")
+        if size > limits.max_bytes:
+            raise LimitError("bytes", limits.max_bytes)
+        level, depth = below, depth + 1

@@ -1,0 +1,185 @@
+"""Masking one tool's arguments, and whatever repeats their sensitive values."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from .._contract import patterns
+from .._contract.explain import dotted
+from .._contract.jsontext import JsonPath, kind_of
+from .._contract.places import Place
+from .._contract.schema import Schema
+from .shapes import MASK, Level, level_of_name, mask_shapes
+
+# With more sensitive values than this, all text is masked, since searching it would take too long.
+_MAX_SEARCHED = 200
+_PROSE = "Call me on 5 May"
+
+
+class Scrubber:
+    """Takes known sensitive values out of text and data."""
+
+    def __init__(self, values: Iterable[str | float]) -> None:
+        self.values = {value for value in values if value != ""}
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        found = set()
+        for value in self.values:
+            text = str(value)
+            found |= {text, text.strip() or text, repr(text)[1:-1], json.dumps(text)[1:-1]}
+            found.add(json.dumps(text, ensure_ascii=False)[1:-1])
+        return sorted(found, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        if len(self.values) > _MAX_SEARCHED:
+            return MASK
+        for secret in self._spellings if self.values else ():
+            if secret not in text:
+                continue
+            if len(secret) > 3:
+                text = text.replace(secret, MASK)
+            else:
+                # A very short value is masked only where it stands alone.
+                text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", MASK, text)
+        return text
+
+    def data(self, value: Any) -> Any:
+        if not self.values:
+            return value
+        if type(value) is dict:
+            return {self._key(key): self.data(member) for key, member in value.items()}
+        if type(value) is list:
+            return [self.data(member) for member in value]
+        if type(value) is str:
+            return self.text(value)
+        return MASK if type(value) in (int, float) and value in self.values else value
+
+    def _key(self, key: str) -> str:
+        return MASK if key in self.values else key
+
+
+NOTHING = Scrubber(())
+EVERYTHING = Scrubber(range(_MAX_SEARCHED + 1))
+
+
+class Masker:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self.root = Place.root(schema, wide=True)
+        # The keys for which a scalar needs no more than a look at its shape.
+        self._ordinary = frozenset(
+            key
+            for key in ([] if self.root.sensitive else self.root.declared)
+            if not (self.root.at(key).holds_sensitive or level_of_name(key))
+        )
+
+    def masked(self, arguments: Any, *, valid: bool) -> tuple[Any, Scrubber]:
+        """Arguments fit to be written down, and a scrubber for the values that were taken out."""
+        if type(arguments) is dict and self._ordinary.issuperset(arguments):
+            for value in arguments.values():
+                kind = type(value)
+                if kind is dict or kind is list or (kind is str and mask_shapes(value) != value):
+                    break
+            else:
+                return arguments, NOTHING
+        hidden: list[Any] = []
+        shown = self._mask(self.root, arguments, Level.PLAIN, Level.PERSONAL, valid, hidden)
+        scrubber = Scrubber(_scalars(hidden))
+        return scrubber.data(shown), scrubber
+
+    def without_secrets(self, value: Any) -> tuple[Any, Scrubber]:
+        """A valid value with only what is marked, or named like a credential, taken out."""
+        hidden: list[Any] = []
+        shown = self._mask(self.root, value, Level.PLAIN, Level.SECRET, True, hidden)
+        return shown, Scrubber(_scalars(hidden))
+
+    def without_marked(self, value: Any) -> Any:
+        """A valid value with only what the schema marks taken out."""
+        if not self.root.holds_sensitive:
+            return value
+        return self._mask(self.root, value, Level.PLAIN, _MARKED_ONLY, True, [])
+
+    def show_path(self, path: JsonPath) -> str:
+        """A path for an error. An undeclared key is the model's text, so it may be sensitive."""
+        place, secret, steps = self.root, False, []
+        for step in path:
+            secret = secret or place.sensitive
+            if isinstance(step, str) and step not in place.declared:
+                steps.append("_" if secret else mask_shapes(step))
+            else:
+                steps.append(step)  # type: ignore[arg-type]
+            place = place.at(step)
+        return dotted(tuple(steps))
+
+    def _mask(
+        self, place: Place, value: Any, level: int, least: int, valid: bool, hidden: list[Any]
+    ) -> Any:
+        """`level` is what the value's name implies; from `least` up it is hidden."""
+        kind = type(value)
+        if value is None:
+            return None
+        if place.sensitive or (level >= least and kind is not bool):
+            hidden.append(value)
+            return MASK
+        if not valid and place.holds_sensitive and self._misshapen(place, value):
+            hidden.append(value)
+            return MASK
+        if kind is list:
+            return [
+                self._mask(place.at(index), member, Level.PLAIN, least, valid, hidden)
+                for index, member in enumerate(value)
+            ]
+        if kind is dict:
+            shown: dict[str, Any] = {}
+            for key, member in value.items():
+                name, implied = key, level_of_name(key)
+                if key not in place.declared and least == Level.PERSONAL:
+                    name = mask_shapes(key)
+                    name = f"{name}{len(shown)}" if name in shown else name
+                    # A stray key may be a marked one, misspelt or wrapped.
+                    implied = (
+                        Level.SECRET
+                        if self.root.holds_sensitive and (not valid or not place.at(key).nodes)
+                        else implied
+                    )
+                shown[name] = self._mask(place.at(key), member, implied, least, valid, hidden)
+            return shown
+        if kind is str and least == Level.PERSONAL:
+            text = mask_shapes(value)
+            return value if text == value or self._is_id(place, value) else text
+        return value
+
+    def _misshapen(self, place: Place, value: Any) -> bool:
+        """Whether a value has the wrong type for its place, so the marks below it cannot apply."""
+        kind = kind_of(value)
+        return not any("type" in n and kind in self._schema.kinds(n) for n in place.nodes) and (
+            any("type" in node for node in place.nodes) or kind == "string"
+        )
+
+    def _is_id(self, place: Place, text: str) -> bool:
+        """Whether text is one word that matches a pattern which prose would not match."""
+        if len(text) > 128 or "@" in text or len(text.split()) != 1:
+            return False
+        found = (node["pattern"] for node in place.nodes if "pattern" in node)
+        return any(patterns.matches(p, text) and not patterns.matches(p, _PROSE) for p in found)
+
+
+_MARKED_ONLY = Level.SECRET + 1
+
+
+def outline(value: Any) -> Any:
+    """The keys alone, for arguments of which no contract says what is sensitive."""
+    return {mask_shapes(key): MASK for key in value} if type(value) is dict else MASK
+
+
+def _scalars(values: list[Any]) -> Iterator[str | float]:
+    for value in values:
+        if type(value) is dict:
+            values += value.values()
+        elif type(value) is list:
+            values += value
+        elif type(value) in (str, int, float):
+            yield value

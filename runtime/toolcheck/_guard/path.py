@@ -1,0 +1,138 @@
+"""The call path. The order of the checks is written here, once, for sync and async callers."""
+
+from collections.abc import Awaitable
+from typing import Any
+
+from .._contract import patterns
+from .._contract.jsontext import JsonError
+from .._contract.mend import Repair
+from . import running, waiting
+from .arguments import LimitError, parse_arguments
+from .attempt import Attempt, Translated, log
+from .context import CallContext
+from .gate import Gate
+from .results import Result, Stop, UnavailableError
+from .shapes import MASK
+
+
+async def call_path(attempt: Attempt, only_check: bool = False) -> Result:
+    setup, caller, mode = attempt.setup, attempt.caller, attempt.mode
+    try:
+        gate = attempt.gate = find_gate(attempt)  # 1 tool
+        gate.admit(caller)  # 2 caller
+        arguments = read_arguments(attempt, gate)  # 3 parse, 4 schema, defaults
+        args = gate.bind(arguments)  # 5 bind
+        needs = gate.person_needed(arguments) if gate.may_wait else None
+        has_record = (needs or gate.changes_things) and waiting.needs_record(attempt, gate, needs)
+        if has_record and not only_check and (earlier := await waiting.earlier_answer(attempt)):
+            return audited(attempt, earlier)
+        ctx = CallContext(caller, setup.options.deps, attempt.trace_id)
+        try:
+            for rule in gate.functions[mode].rules:  # 6 rules
+                if (verdict := rule(args, ctx)) is not None:
+                    await heed(attempt, verdict)
+        except Exception:
+            # A twin with the same key may have run since, and be the reason for this refusal.
+            if has_record and attempt.key and (earlier := await waiting.earlier_answer(attempt)):
+                return audited(attempt, earlier)
+            raise
+        if only_check:
+            return attempt.result("OK", f"valid.{needs}" if needs else "valid")
+        if not gate.binds_immutably and gate.tool.rules:
+            args = gate.bind(arguments)  # what runs is what was judged, whatever a rule did
+        if needs:  # 7 risk
+            result = await waiting.ask_a_person(attempt, gate, args, ctx, needs)
+        elif gate.changes_things:  # 8 run
+            result = await running.run_write(attempt, gate, args, ctx, recorded=bool(has_record))
+        else:
+            result = await running.run_read(attempt, gate, args, ctx)
+    except Exception as error:  # noqa: BLE001 - every call ends in a result
+        result = attempt.failure(error)
+    except BaseException:
+        if not only_check:
+            audit_interruption(attempt)
+        raise
+    return result if only_check or setup.audit is None else audited(attempt, result)  # 9 audit
+
+
+def find_gate(attempt: Attempt) -> Gate:
+    name, setup = attempt.name, attempt.setup
+    return (type(name) is str and setup.gates.get(name)) or setup.gate(name, attempt.caller)
+
+
+def read_arguments(attempt: Attempt, gate: Gate) -> dict[str, Any]:
+    """Valid arguments with their defaults. They are ours: functions only ever get copies."""
+    sent, restore = attempt.sent, None
+    if type(sent) is Translated:
+        sent, restore, stop = sent
+        if stop:
+            raise stop
+    try:
+        try:
+            value, whole_floats = parse_arguments(sent, gate.limits)
+        except JsonError:
+            if not (attempt.setup.options.repair and (unfenced := gate.unfenced(sent))):
+                raise
+            (value, whole_floats), attempt.repairs = unfenced, (Repair("", "code_fence"),)
+        attempt.arguments = value
+        if restore:
+            value = attempt.arguments = restore(gate, value)
+        if type(value) is not dict or not gate.is_valid(value):
+            value, whole_floats = _repaired_or_refused(attempt, gate, value), True
+        if whole_floats or gate.completer.has_defaults:
+            gate.complete(value, whole_floats)
+    except (JsonError, LimitError, patterns.TooCostly) as error:
+        attempt.arguments, attempt.repairs = MASK, ()
+        raise _unreadable(error, gate.language) from None
+    attempt.valid = True
+    return value  # type: ignore[no-any-return]
+
+
+def _repaired_or_refused(attempt: Attempt, gate: Gate, value: Any) -> dict[str, Any]:
+    mended = gate.repaired(value) if attempt.setup.options.repair else None
+    if mended is None:
+        attempt.repairs = ()
+        raise gate.refusal_of(value)
+    attempt.arguments, repairs = mended
+    attempt.repairs += repairs
+    return mended[0]
+
+
+def _unreadable(error: Exception, language: str) -> Stop:
+    if isinstance(error, JsonError):
+        return Stop("INVALID_JSON", [error.sentence(language)], retryable=error.cause == "cut_off")
+    if not isinstance(error, LimitError):
+        error = LimitError("pattern", patterns.MAX_BACKTRACKED_LENGTH)
+    return Stop("LIMIT_EXCEEDED", [error.sentence(language)])
+
+
+async def heed(attempt: Attempt, verdict: Any) -> None:
+    """A rule passes by returning None. False, above all, must not be taken for a pass."""
+    if isinstance(verdict, Awaitable):
+        verdict = await attempt.mode.wait(verdict)
+    if verdict is not None:
+        kind = type(verdict).__name__
+        attempt.log_failure(TypeError(f"a rule returned {kind}: return None, or raise Refusal"))
+        raise Stop("INTERNAL_ERROR")
+
+
+def audited(attempt: Attempt, result: Result) -> Result:
+    """`result`, once it is on record. Only news of a change is worth more than its record."""
+    try:
+        attempt.record(result)
+    except Exception as error:  # noqa: BLE001 - every call ends in a result
+        if attempt.effects_possible or attempt.replayed or attempt.call_id:
+            log.error(
+                "trace %r: %s is not in the audit log: %s", result.trace_id, result.code, error
+            )
+        elif result.success or not isinstance(error, UnavailableError):
+            return attempt.failure(error)
+        else:
+            log.error("trace %r: %s", result.trace_id, error)
+    return result
+
+
+def audit_interruption(attempt: Attempt) -> None:
+    """The host cancelled the call, or the process is being stopped."""
+    code = "OUTCOME_UNKNOWN" if attempt.effects_possible else "CANCELLED"
+    audited(attempt, attempt.outcome or attempt.result(code))

@@ -1,0 +1,1 @@
+"""Model providers: tool lists going out, replies coming back."""

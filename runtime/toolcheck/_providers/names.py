@@ -1,0 +1,65 @@
+"""Names that a target refuses, mapped to safe ones and back."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .._contract.mend import without_refused_nulls
+from .._contract.places import Place
+from .._contract.walk import Node, descendants
+from .targets import NameRule
+
+
+def safe_names(names: Iterable[str], rule: NameRule | None) -> dict[str, str]:
+    """A distinct, allowed name for each of `names` that `rule` refuses."""
+    names = set(names)
+    refused = sorted(name for name in names if rule and not rule.allows(name))
+    plain = {name: re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_") for name in refused}
+    plain = {name: f"_{safe}" if safe[:1].isdigit() else safe for name, safe in plain.items()}
+    uses = Counter([*plain.values(), *names])
+    return {
+        name: safe
+        if 0 < len(safe) <= 64 and uses[safe] == 1 and name.isascii()
+        else f"{safe[:55] or 'n'}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+        for name, safe in plain.items()
+    }
+
+
+def property_names(schema: Node) -> set[str]:
+    return {
+        key
+        for _, node in descendants(schema)
+        for key in (*node.get("properties", ()), *node.get("required", ()))
+    }
+
+
+def restored(root: Place, value: Any, originals: Mapping[str, str], drop_nulls: bool) -> Any:
+    """Arguments written against an export, as the contract spells them. `root` is wide."""
+    value = _restored(root, value, originals, drop_nulls)
+    # Where only some branches of a union allow null, the branch decides what it means.
+    return without_refused_nulls(root.schema, value) if drop_nulls else value
+
+
+def _restored(place: Place, value: Any, originals: Mapping[str, str], drop_nulls: bool) -> Any:
+    if not place.nodes:
+        return value
+    if type(value) is list:
+        return [_restored(place.at(i), v, originals, drop_nulls) for i, v in enumerate(value)]
+    if type(value) is not dict:
+        return value
+    members = {}
+    for sent, member in value.items():
+        key = originals.get(sent, sent)
+        is_named = key in place.declared or any(key in n.get("required", ()) for n in place.nodes)
+        if key in value or not is_named:
+            key = sent
+        if not (member is None and drop_nulls and _never_null(place, key)):
+            members[key] = _restored(place.at(key), member, originals, drop_nulls)
+    return members
+
+
+def _never_null(place: Place, key: str) -> bool:
+    declared = [n["properties"][key] for n in place.nodes if key in n.get("properties", ())]
+    return bool(declared) and not any(place.schema.accepts(node, None) for node in declared)

@@ -1,0 +1,150 @@
+"""Running every call of a reply through the guard."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._contract.explain import dotted
+from .._contract.jsontext import JsonError
+from .._contract.sentences import say
+from .._guard.arguments import LimitError, parse_arguments
+from .._guard.attempt import Attempt, Translated
+from .._guard.context import Context
+from .._guard.gate import Gate
+from .._guard.modes import ASYNC, Mode
+from .._guard.path import call_path
+from .._guard.records import digest
+from .._guard.results import Pending, Result, Stop
+from .._guard.setup import Setup
+from .answers import Message, messages_for
+from .export import Exporter
+from .names import restored
+from .replies import Call, Received
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The answer to one response. `tools` and `results` have an entry for each call, in order."""
+
+    tools: tuple[str, ...]
+    results: tuple[Result, ...]
+    _target: str = field(repr=False)
+    _calls: tuple[Call, ...] = field(repr=False)
+
+    @property
+    def messages(self) -> list[Message]:
+        """What to send back, after the model's own message. Empty if it made no call."""
+        return messages_for(self._target, self._calls, self.results)
+
+    @property
+    def pending(self) -> list[Pending]:
+        return [result.pending for result in self.results if result.pending]
+
+    def with_outcome(self, pending_id: str, outcome: Result) -> "Reply":
+        """This reply, with a waiting call answered by what `confirm` or `reject` returned."""
+        if pending_id not in (pending.id for pending in self.pending):
+            raise ValueError("no call of this reply waits under that id")
+        results = (outcome if r.pending and r.pending.id == pending_id else r for r in self.results)
+        return replace(self, results=tuple(results))
+
+
+@dataclass(frozen=True, slots=True)
+class Responder:
+    setup: Setup
+    exporter: Exporter
+    mode: Mode
+    caller: Context
+    strict: bool | None = None
+    only_check: bool = False
+
+    async def respond(self, received: Received, idempotency_key: str | None) -> Reply:
+        calls, keys = list[Call](), list[str | None]()
+        seen = set()
+        for call in received.calls:
+            fingerprint = self._fingerprint(call)
+            # A stream that was joined badly can repeat a call, id and all.
+            if not call.id or fingerprint not in seen:
+                seen.add(fingerprint)
+                keys.append(self._key(received, idempotency_key, len(calls), fingerprint))
+                calls.append(call)
+        results: list[Result] = []
+        reads: list[tuple[Call, str | None]] = []
+        for call, key in zip(calls, keys, strict=True):
+            tool = self.setup.tools.get(self._tool_name(call))
+            if self.mode is ASYNC and tool and tool.contract.risk == "read":
+                reads.append((call, key))
+            else:
+                results += await self._side_by_side(reads, received.is_whole)
+                results.append(await self.run(call, key, received.is_whole))
+                reads = []
+        results += await self._side_by_side(reads, received.is_whole)
+        tools = tuple(map(self._tool_name, calls))
+        return Reply(tools, tuple(results), self.exporter.target.name, tuple(calls))
+
+    async def run(self, call: Call, key: str | None, is_whole: bool = True) -> Result:
+        name, stop = self._tool_name(call), None
+        if call.is_custom:
+            stop = Stop("UNKNOWN_TOOL")
+        elif not is_whole:
+            cause = say("reply.unusable", self.setup.options.language)
+            stop = Stop("INVALID_JSON", [cause], retryable=True)
+        renamed = self.exporter.renamed_properties(name) if name in self.setup.tools else {}
+        sent = Translated(call.arguments, self._restorer(name, renamed), stop)
+        attempt = Attempt(self.setup, self.mode, name, sent, self.caller)
+        attempt.key = key
+        result = await call_path(attempt, self.only_check)
+        # The model knows only the names that it was given.
+        shown = self.exporter.tool_names if result.code == "UNKNOWN_TOOL" else renamed
+        if shown and (result.violations or result.code == "UNKNOWN_TOOL"):
+            result.errors = tuple(_respelt(error, shown) for error in result.errors)
+        return result
+
+    async def _side_by_side(
+        self, reads: list[tuple[Call, str | None]], whole: bool
+    ) -> list[Result]:
+        if not reads:
+            return []
+        import asyncio
+
+        return await asyncio.gather(*(self.run(call, key, whole) for call, key in reads))
+
+    def _tool_name(self, call: Call) -> str:
+        name = call.name if isinstance(call.name, str) else ""
+        return self.exporter.original_tool_names.get(name, name)
+
+    def _restorer(self, name: str, renamed: dict[str, str]) -> Callable[[Gate, Any], Any] | None:
+        dialect = self.exporter.target.strict
+        was_strict = name in self.exporter.ever_strict if self.strict is None else self.strict
+        drop_nulls = bool(was_strict and dialect and dialect.all_required)
+        if drop_nulls and self.strict and name in self.setup.tools:
+            drop_nulls = self.exporter.can_be_strict(name)
+        if not (renamed or drop_nulls):
+            return None
+        originals = {safe: key for key, safe in renamed.items()}
+        return lambda gate, value: restored(gate.masker.root, value, originals, drop_nulls)
+
+    def _fingerprint(self, call: Call) -> str:
+        try:
+            arguments = parse_arguments(call.arguments, self.setup.options.limits)[0]
+        except (JsonError, LimitError):
+            arguments = None
+        call_id = call.id if isinstance(call.id, str) else None
+        return digest(call_id, self._tool_name(call), arguments)
+
+    def _key(self, received: Received, given: str | None, index: int, call: str) -> str | None:
+        if given:
+            return f"{given}/{index}"
+        if received.response_id and self.setup.options.store:
+            return f"{received.response_id}/{index}/{call}"
+        return None
+
+
+def _respelt(error: str, safe: dict[str, str]) -> str:
+    spellings = {dotted((key,)): f".{new}" for key, new in safe.items() if dotted((key,))[0] == "["}
+    for old, new in spellings.items():
+        error = error.replace(old, new)
+    names = "|".join(map(re.escape, sorted(filter(None, safe), key=len, reverse=True)))
+    if names:
+        error = re.sub(rf'"?(?<![\w$@-])({names})(?![\w$@-])"?', lambda m: safe[m[1]], error)
+    return error.removeprefix(".")
