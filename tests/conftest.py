@@ -1,6 +1,11 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+from support.model_server import ModelServer
+from support.postgres import Postgres
+from support.projects import copy_example
 
 # No framework may report home or look for updates, here or in a subprocess.
 os.environ.update(
@@ -21,3 +26,31 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """The URL of an empty store of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/state.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def example(tmp_path):
+    """A copy of the order desk project."""
+    return copy_example(tmp_path / "desk")
+
+
+@pytest.fixture
+def model():
+    server = ModelServer()
+    yield server
+    server.close()

@@ -103,6 +103,11 @@ class Chat:
     async def aresume(self) -> Turn:
         return await self._turn(ASYNC, None)
 
+    def tell(self, pending_id: str, outcome: Result) -> None:
+        """Answer a paused call with `outcome`, such as a refusal that left it undecided."""
+        if self._held and any(pending.id == pending_id for pending in self._held.pending):
+            self._held = self._held.with_outcome(pending_id, outcome)
+
     def close(self) -> None:
         self._client.close()
 
@@ -186,7 +191,7 @@ def _for_history(response: dict[str, Any]) -> dict[str, Any]:
     """The model's message as it must be sent back. Calls that lack an id are given one."""
     said = response["choices"][0]["message"]
     said["role"] = "assistant"
-    message = {"role": "assistant", "content": said.get("content") or ""}
+    message: dict[str, Any] = {"role": "assistant", "content": said.get("content") or ""}
     message |= {name: said[name] for name in _REASONING_FIELDS if said.get(name) is not None}
     for call in said.get("tool_calls") or ():
         call["id"] = call.get("id") or f"call_{uuid.uuid4().hex[:24]}"

@@ -3,14 +3,14 @@
 import json
 
 import pytest
-
-from support.shared import shared
 from toolcheck._contract.checks import schema_problems
 from toolcheck._contract.dialect import META_SCHEMAS
 from toolcheck._contract.explain import Explainer
 from toolcheck._contract.faults import Origin
 from toolcheck._contract.link import Library, link
 from toolcheck._contract.schema import Schema
+
+from support.shared import shared
 
 CUSTOM_DIALECT = "a contract's $schema must name a published draft; others are refused at load"
 

@@ -33,6 +33,13 @@ def default_of(schema: Schema, nodes: Iterable[Node]) -> list[Any]:
     return [value for value in stated[:1] if all(schema.accepts(node, value) for node in nodes)]
 
 
+def completed_default(schema: Schema, nodes: list[Node]) -> list[Any]:
+    """`default_of`, with its whole floats as a handler would get them."""
+    found = default_of(schema, nodes)
+    place = Place.root(schema, wide=False).of(nodes) if found else None
+    return [_with_integers(place, copy_json(default)) for default in found if place]
+
+
 class Completer:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema

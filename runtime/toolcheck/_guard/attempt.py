@@ -17,7 +17,7 @@ from .audit import FORMAT_VERSION
 from .context import Context
 from .gate import Gate
 from .masking import EVERYTHING, NOTHING, Scrubber, outline
-from .modes import Mode, Overdue
+from .modes import SYNC, Mode, Overdue
 from .results import Refusal, Result, Stop, UnavailableError
 from .setup import Setup
 from .shapes import MASK, mask_shapes
@@ -207,3 +207,10 @@ class Attempt:
         if not isinstance(self.name, str):
             return None
         return shorten(mask_shapes(printable(self.name[:1000])), 128)
+
+
+def masked_for_display(setup: Setup, name: str, sent: object, caller: Context) -> Any:
+    """Arguments as the audit log would hold them."""
+    attempt = Attempt(setup, SYNC, name, sent, caller)
+    attempt.gate = setup.gates.get(name)
+    return attempt.masked_arguments()[0]

@@ -48,6 +48,13 @@ def unsettled_for(setup: Setup, person: Context) -> list[Pending]:
     return [record.as_pending() for record in found if may_settle(record, person)]
 
 
+def tool_of(setup: Setup, record_id: str, person: Context) -> str | None:
+    record = _load(setup, record_id)
+    return (
+        record.tool if record and (may_see(record, person) or may_settle(record, person)) else None
+    )
+
+
 def _is_turn_of(record: Record, person: Context) -> bool:
     return record.state == (State.CONFIRM if record.user_id == person.user_id else State.REVIEW)
 

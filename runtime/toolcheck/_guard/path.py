@@ -9,9 +9,11 @@ from .._contract.mend import Repair
 from . import running, waiting
 from .arguments import LimitError, parse_arguments
 from .attempt import Attempt, Translated, log
-from .context import CallContext
+from .context import CallContext, Context
 from .gate import Gate
+from .modes import SYNC
 from .results import Result, Stop, UnavailableError
+from .setup import Setup
 from .shapes import MASK
 
 
@@ -96,6 +98,16 @@ def _repaired_or_refused(attempt: Attempt, gate: Gate, value: Any) -> dict[str, 
     attempt.arguments, repairs = mended
     attempt.repairs += repairs
     return mended[0]
+
+
+def refusal_of_unreadable(setup: Setup, sent: bytes, caller: Context) -> Result:
+    """The result for text that does not parse, and so does not even name its tool."""
+    attempt = Attempt(setup, SYNC, None, sent, caller)
+    try:
+        parse_arguments(sent, setup.options.limits)
+    except (JsonError, LimitError) as error:
+        return attempt.failure(_unreadable(error, setup.options.language))
+    return attempt.result("UNKNOWN_TOOL")
 
 
 def _unreadable(error: Exception, language: str) -> Stop:

@@ -69,7 +69,7 @@ class Toolbox(Guard[DepsT]):
         return await responder.respond(read_reply(target, response), idempotency_key)
 
     def outcome_message(self, target: TargetName, tool: str, outcome: Result) -> dict[str, Any]:
-        """A message that tells the model how a call ended, after it was told that the call waits."""
+        """A message that tells the model how a call ended, once it has been told to wait."""
         name = self._exporter(target).tool_names.get(tool, tool)
         text = say("outcome", self._setup.options.language, tool=name, result=outcome.to_json())
         return text_message(target, text)

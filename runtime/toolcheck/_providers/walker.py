@@ -64,7 +64,7 @@ class Walker:
                 {k: v} for k, v in root.items() if k in CONSTRAINTS - allowed and v is not True
             ]
             root = {k: v for k, v in root.items() if k in allowed or k == "description"}
-        return self._with_definitions(self._plain(root, (), lost))
+        return dict(self._with_definitions(self._plain(root, (), lost)))
 
     def any_value(self) -> Any:
         return self._with_definitions(self.convert(self._schema.root, ()))

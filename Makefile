@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.DEFAULT_GOAL := help
+.PHONY: help setup demo generate check test bench
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+setup: $(VENV)/.core ## Install toolcheck into .venv; the other targets do this as needed
+
+demo: $(VENV)/.core ## Walk through good and bad calls on the example order desk
+	PYTHONPATH=runtime $(BIN)/python -m orders
+
+generate: $(VENV)/.core ## Write generated/ from schemas/
+	$(BIN)/toolcheck generate
+
+check: $(VENV)/.dev ## Drift, ruff and mypy
+	$(BIN)/toolcheck generate --check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: $(VENV)/.dev ## Run the tests
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchmarks
+	PYTHONPATH=tests:runtime $(BIN)/python -m bench $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	$(PIP) -e '.[dev]'
+	@touch $@
+
+$(VENV)/.bench: $(VENV)/.dev
+	$(PIP) -e '.[dev,bench]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""The example: an order desk whose tools a model may call."""

@@ -1,0 +1,175 @@
+"""`toolcheck validate` and `toolcheck call`."""
+
+import contextlib
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from .._contract.load import load_contracts
+from .._guard.context import Context
+from .._guard.modes import SYNC, drive
+from .._guard.path import refusal_of_unreadable
+from .._guard.results import Result
+from .._guard.tool import Tool
+from .._providers.toolbox import Toolbox
+from .callfiles import CallReader, FoundCall, FoundReply
+from .options import (
+    F,
+    caller_from,
+    caller_options,
+    format_option,
+    project_from,
+    project_option,
+    schemas_option,
+    toolbox_of,
+)
+from .terminal import CannotRun, progress, remark, result_as_json, show_json, show_result
+
+_LARGE_BYTES = 1 << 20
+
+
+def _shared_options(command: F) -> F:
+    options = (
+        click.argument("files", nargs=-1, required=True, type=click.File("rb"), metavar="FILE..."),
+        click.option("--tool", metavar="NAME", help="The tool that bare arguments are for."),
+        click.option("--repair", is_flag=True, help="Make lossless repairs to calls that fail."),
+        click.option("--strict", is_flag=True, help="Replies answer a strict export."),
+        click.option("--quiet", "-q", is_flag=True, help="Print only calls that are not OK."),
+        caller_options,
+        format_option,
+        project_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command("validate")
+@_shared_options
+@schemas_option
+def validate_command(schemas: Path | None, **options: Any) -> None:
+    """Check each call in the files, and run none. FILE may be -."""
+    if schemas:
+        remark(f"Using {schemas} alone: the caller and the business rules are not checked.")
+    _run(only_check=True, schemas=schemas, key=None, **options)
+
+
+@click.command("call")
+@_shared_options
+@click.option("--idempotency-key", "key", metavar="KEY", help="Sent again, calls do not run again.")
+def call_command(**options: Any) -> None:
+    """Check and run each call in the files. FILE may be -."""
+    _run(only_check=False, schemas=None, **options)
+
+
+@dataclass(frozen=True)
+class _Runner:
+    box: Toolbox[Any]
+    caller: Context
+    only_check: bool
+    strict: bool
+
+    def results(
+        self, found: FoundCall | FoundReply, key: str | None
+    ) -> Iterator[tuple[str | None, Result]]:
+        if isinstance(found, FoundReply):
+            responder = self.box._responder(
+                found.target, SYNC, self.caller, self.strict, self.only_check
+            )
+            with contextlib.redirect_stdout(sys.stderr):
+                reply = drive(responder.respond(found.received, key))
+            yield from zip(reply.tools, reply.results, strict=True)
+            return
+        if found.tool is None:
+            yield None, refusal_of_unreadable(self.box._setup, found.arguments, self.caller)
+            return
+        # A rule or handler that prints must not corrupt the output.
+        with contextlib.redirect_stdout(sys.stderr):
+            if self.only_check:
+                result = self.box.check(found.tool, found.arguments, self.caller)
+            else:
+                result = self.box.call(found.tool, found.arguments, self.caller, found.key or key)
+        yield found.tool, result
+
+
+def _run(
+    *,
+    only_check: bool,
+    schemas: Path | None,
+    key: str | None,
+    files: Sequence[IO[bytes]],
+    tool: str | None,
+    repair: bool,
+    strict: bool,
+    quiet: bool,
+    assignments: Sequence[str],
+    permissions: Sequence[str],
+    output: str,
+    folder: Path | None,
+) -> None:
+    size = sum(map(_size, files))
+    if schemas:
+        box, caller = _schemas_alone(schemas), Context(user_id="nobody")
+    else:
+        project = project_from(folder)
+        box, caller = toolbox_of(project), caller_from(project, assignments, permissions)
+    runner = _Runner(box.replace(repair=True) if repair else box, caller, only_check, strict)
+    reader = CallReader({name: tool.contract for name, tool in box.tools.items()}, tool)
+    counts: Counter[str] = Counter()
+    shows_bar = size > _LARGE_BYTES and (quiet or not sys.stdout.isatty())
+    with progress(size, "reading", shows_bar) as bar, contextlib.closing(runner.box):
+        for file in files:
+            for found in _with_progress(reader, file, bar):
+                own_key = key and f"{key}/{counts.total()}"
+                for name, result in runner.results(found, own_key):
+                    counts[result.code] += 1
+                    if not (quiet and result.success):
+                        _show(found, name, result, output)
+    if not counts:
+        raise CannotRun("there is no call in " + ", ".join(map(_name, files)))
+    if counts.total() > 1 or quiet:
+        by_code = ", ".join(f"{count} {code}" for code, count in counts.most_common())
+        remark(f"{counts.total()} call(s): {by_code}")
+    raise SystemExit(2 if "UNAVAILABLE" in counts else 0 if set(counts) == {"OK"} else 1)
+
+
+def _with_progress(
+    reader: CallReader, file: IO[bytes], bar: Any
+) -> Iterator[FoundCall | FoundReply]:
+    position, is_measured = 0, not bar.hidden and file.seekable()
+    for found in reader.read(_name(file), file):
+        yield found
+        if is_measured:
+            bar.update(file.tell() - position)
+            position = file.tell()
+
+
+def _show(found: FoundCall | FoundReply, tool: str | None, result: Result, output: str) -> None:
+    if output == "json":
+        show_json(result_as_json(tool, result) | {"source": found.place})
+        return
+    guessed = " (chosen by its keys)" if isinstance(found, FoundCall) and found.guessed else ""
+    show_result(f"{found.place}: {tool}{guessed}" if tool else found.place, result)
+
+
+def _schemas_alone(folder: Path) -> Toolbox[None]:
+    def never(args: Any, ctx: Any) -> None:
+        raise AssertionError("validate runs no handler")
+
+    contracts = load_contracts(folder).values()
+    bare = (replace(contract, context=(), permissions=(), rules=()) for contract in contracts)
+    return Toolbox([Tool(contract, run=never) for contract in bare], store=None, audit=None)
+
+
+def _name(file: IO[bytes]) -> str:
+    return str(getattr(file, "name", "<stdin>"))
+
+
+def _size(file: IO[bytes]) -> int:
+    path = Path(_name(file))
+    return path.stat().st_size if path.is_file() else 0

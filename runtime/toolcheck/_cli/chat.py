@@ -1,0 +1,98 @@
+"""`toolcheck chat`."""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .._contract.text import as_json, shorten
+from .._guard.attempt import masked_for_display
+from .._guard.results import Pending, Result
+from .._project.conversation import chat_maker
+from .options import caller_from, caller_options, project_from, project_option, toolbox_of
+from .terminal import CannotRun, remark, show, show_pending, show_result
+
+if TYPE_CHECKING:
+    from ..chat import Chat
+
+
+@click.command("chat")
+@click.option("--model", help="Overrides TOOLCHECK_MODEL and the settings.")
+@click.option("--base-url", metavar="URL", help="Overrides TOOLCHECK_BASE_URL and the settings.")
+@click.option("--repair", is_flag=True, help="Make lossless repairs to calls that fail.")
+@caller_options
+@project_option
+def chat_command(
+    model: str | None,
+    base_url: str | None,
+    repair: bool,
+    assignments: Sequence[str],
+    permissions: Sequence[str],
+    folder: Path | None,
+) -> None:
+    """Talk to a model that can call the tools. End with Ctrl-D."""
+    from ..chat import ChatError
+
+    project = project_from(folder)
+    make_chat = chat_maker(project, model=model, base_url=base_url)
+    if make_chat is None:
+        raise CannotRun("no model is set: use --model, TOOLCHECK_MODEL or [tool.toolcheck.chat]")
+    box, caller = toolbox_of(project), caller_from(project, assignments, permissions)
+    try:
+        with contextlib.closing(
+            make_chat(box.replace(repair=True) if repair else box, caller)
+        ) as chat:
+            chat.on_result = lambda *call: _show_call(chat, *call)
+            while (text := _ask("you> ")) is not None:
+                if text:
+                    _converse(chat, text)
+    except ChatError as error:
+        raise CannotRun(str(error)) from error
+
+
+def _converse(chat: "Chat", text: str) -> None:
+    turn = chat.send(text)
+    while True:
+        for line in turn.answer.splitlines():
+            show(f"model> {line}")
+        if turn.stopped != "paused":
+            break
+        for result in turn.results:
+            _decide(chat, result.pending)
+        turn = chat.resume()
+    if turn.stopped == "rounds":
+        remark(f"Stopped after {chat.max_rounds} rounds without an answer.")
+
+
+def _decide(chat: "Chat", pending: Pending | None) -> None:
+    asked = pending.id if pending else ""
+    # A changed preview comes back as a new question.
+    while pending and pending.stage == "confirm":
+        show_pending(pending)
+        agreed = (_ask("Run this? [y/N] ") or "").lower() in ("y", "yes")
+        result = (chat.box.confirm if agreed else chat.box.reject)(pending.id, chat.ctx)
+        show_result(pending.tool, result)
+        if result.code not in ("OK", "CANCELLED") and not result.pending:
+            chat.tell(asked, result)
+        pending = result.pending
+
+
+def _show_call(chat: "Chat", tool: str, arguments: Any, result: Result) -> None:
+    shown = masked_for_display(chat.box._setup, tool, arguments, chat.ctx)
+    show(f"call> {tool} {shorten(as_json(shown), 400)}")
+    if result.pending:
+        show(f"{tool}: {result.code}")
+    else:
+        show_result(tool, result)
+
+
+def _ask(prompt: str) -> str | None:
+    sys.stdout.write(prompt)
+    sys.stdout.flush()
+    line = sys.stdin.buffer.readline()
+    if not (line and sys.stdin.isatty()):
+        show()
+    return line.decode(errors="replace").strip() if line else None

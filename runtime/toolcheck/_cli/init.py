@@ -1,0 +1,72 @@
+"""`toolcheck init`."""
+
+import re
+import sys
+from pathlib import Path
+
+import click
+
+from .._codegen.naming import identifier
+from .._project.settings import find_project, read_pyproject
+from .generate import generate
+from .terminal import CannotRun, show
+
+# A package with one of these names would hide something that the project needs.
+_TAKEN = {"toolcheck", "tests", "schemas", "pytest", "pydantic", "click", *sys.stdlib_module_names}
+
+
+@click.command("init")
+@click.argument("where", required=False, type=click.Path(path_type=Path), metavar="[DIR]")
+@click.option("--package", help="The Python package for the tools. By default, the project's name.")
+@click.option("--project", "folder", type=click.Path(path_type=Path), hidden=True)
+def init_command(where: Path | None, package: str | None, folder: Path | None) -> None:
+    """Start a working project: settings, a contract, its handler, a Makefile and tests."""
+    from .._codegen.render import template
+
+    given = where or folder or click.get_current_context().find_root().params.get("project")
+    root = Path(given or ".").resolve()
+    pyproject = read_pyproject(root / "pyproject.toml")
+    if "toolcheck" in pyproject.get("tool", {}):
+        raise CannotRun(f"{root} is a toolcheck project already")
+    package = package or _package_name(pyproject.get("project", {}).get("name") or root.name)
+    if not all(part.isidentifier() for part in package.split(".")):
+        raise CannotRun(f"--package {package} is not the name of a Python package")
+    home = ("src/" if (root / "src").is_dir() else "") + package.replace(".", "/")
+    # An application may well have an app.py of its own.
+    app = "toolcheck_app" if (root / home / "app.py").exists() else "app"
+    files = {
+        "schemas/get_greeting.json": "contract.json",
+        f"{home}/__init__.py": None,
+        f"{home}/{app}.py": "app.py",
+        f"{home}/tools/__init__.py": None,
+        f"{home}/tools/get_greeting.py": "handler.py",
+        "tests/test_contracts.py": "test_contracts.py",
+        "Makefile": "Makefile",
+        "args.json": "args.json",
+    }
+    names = {"package": package, "home": home, "app": app}
+    for file, source in files.items():
+        if not (root / file).exists():
+            (root / file).parent.mkdir(parents=True, exist_ok=True)
+            text = template(f"init/{source}").render(names) if source else ""
+            (root / file).write_bytes(text.encode())
+            show(f"wrote {file}")
+        elif source:
+            show(f"kept {file}, which exists")
+    _append(root / ".gitignore", ".toolcheck/\n__pycache__/\n")
+    _append(root / "pyproject.toml", template("init/pyproject.toml").render(names))
+    generate(find_project(root))
+    show("Next: toolcheck validate args.json")
+
+
+def _package_name(project_name: str) -> str:
+    name = identifier(re.sub(r"[^A-Za-z0-9]+", "_", project_name), "app")
+    return f"{name}_app" if name in _TAKEN else name
+
+
+def _append(path: Path, text: str) -> None:
+    before = path.read_bytes() if path.exists() else b""
+    addition = (("\n" if before.endswith(b"\n") else "\n\n") if before else "") + text
+    with path.open("ab") as file:
+        file.write(addition.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode())
+    show(f"{'added to' if before else 'wrote'} {path.name}")

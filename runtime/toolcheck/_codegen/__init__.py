@@ -1,0 +1,1 @@
+"""Generating typed modules and handler stubs from contracts, and finding drift."""

@@ -1,0 +1,1 @@
+"""A user's project: its settings, its generated package and its application."""

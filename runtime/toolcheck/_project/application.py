@@ -1,0 +1,71 @@
+"""Importing a project's application, and never by an old contract."""
+
+import importlib
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from .._codegen.drift import stale_modules
+from .._codegen.header import our_files
+from .._contract.faults import ContractError
+from .._providers.toolbox import Toolbox
+from .settings import Project, ProjectError
+
+
+def import_path(package: Path) -> tuple[Path, str]:
+    """The folder that must be on `sys.path` for a package, and the package's dotted name."""
+    top = package
+    while (top.parent / "__init__.py").is_file():
+        top = top.parent
+    return top.parent, ".".join(package.relative_to(top.parent).parts)
+
+
+def import_setting(project: Project, setting: str) -> Any:
+    """The object that a setting such as `app = "shop.app:toolbox"` names."""
+    reference = project.settings.get(setting, "")
+    module, _, attribute = reference.partition(":")
+    if not (module and attribute):
+        raise ProjectError(f'set {setting} = "package.module:name" under [tool.toolcheck]')
+    packages = [project.generated, *filter(None, [project.handlers])]
+    roots = [project.root, *(import_path(package)[0] for package in packages)]
+    sys.path[:0] = [str(root) for root in dict.fromkeys(roots) if str(root) not in sys.path]
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except ContractError:
+        raise
+    except Exception as error:
+        raise _broken(reference, error) from error
+
+
+def load_toolbox(project: Project) -> Toolbox[Any]:
+    """Import `app`. The project's root becomes the working folder, which anchors `.toolcheck/`."""
+    contracts = project.load_schemas().contracts
+    mend = f"{project.shown(project.generated)}/ is stale ({{}}): run `toolcheck generate`"
+    # An application of untyped tools has no generated package, and needs none.
+    is_typed = "generated" in project.settings or our_files(project.generated)
+    if is_typed and (stale := stale_modules(project.generated, contracts.values())):
+        raise ProjectError(mend.replace("{}", ", ".join(stale[:5])))
+    os.chdir(project.root)
+    box = import_setting(project, "app")
+    try:
+        box = box if isinstance(box, Toolbox) or not callable(box) else box()
+    except ContractError:
+        raise
+    except Exception as error:
+        raise _broken(project.settings["app"], error) from error
+    if not isinstance(box, Toolbox):
+        raise ProjectError(f"{project.settings['app']} is not a Toolbox, and does not return one")
+    for name, tool in box.tools.items():
+        if name in contracts and contracts[name].digest != tool.contract.digest:
+            raise ProjectError(mend.replace("{}", f"the application holds another {name}"))
+    return box
+
+
+def _broken(reference: str, error: Exception) -> ProjectError:
+    frames = [
+        f for f in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in f.filename
+    ]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return ProjectError(f"cannot load {reference}: {type(error).__name__}: {error}{place}")

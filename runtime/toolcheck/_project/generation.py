@@ -1,0 +1,38 @@
+"""Bringing a project's generated package and handler stubs in line with its contracts."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from .._codegen.drift import Drift, find_drift, missing_stubs
+from .._codegen.render import render_package, render_stub
+from .._contract.load import Folder
+from .application import import_path
+from .settings import Project
+
+
+def project_drift(
+    project: Project, folder: Folder, on_file: Callable[[], None] = lambda: None
+) -> list[Drift]:
+    """Generate in memory, and compare. `on_file` is called as each file is ready."""
+    wanted = {}
+    for name, text in render_package(folder):
+        wanted[name] = text
+        on_file()
+    return find_drift(project.generated, wanted)
+
+
+def write_stubs(project: Project, folder: Folder) -> list[Path]:
+    """Write a stub for each tool that has no handler. No file is ever overwritten."""
+    handlers, written = project.handlers, []
+    if handlers is None:
+        return []
+    package = import_path(project.generated)[1]
+    missing = missing_stubs(handlers, project.generated.name, folder.contracts.values())
+    for module, contract in missing.items():
+        if not handlers.exists():
+            handlers.mkdir(parents=True)
+            (handlers / "__init__.py").touch()
+        written.append(handlers / f"{module}.py")
+        with written[-1].open("xb") as stub:
+            stub.write(render_stub(contract, f"{package}.{module}").encode())
+    return written

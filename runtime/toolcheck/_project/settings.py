@@ -1,0 +1,101 @@
+"""The `[tool.toolcheck]` table of a project's `pyproject.toml`."""
+
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._contract.load import Folder, load_folder
+from .._contract.text import nearest
+from .._guard.context import Context
+
+_TEXTS = ("schemas", "generated", "handlers", "app", "authenticate")
+_TABLES = ("context", "lint", "chat", "identities")
+
+
+class ProjectError(Exception):
+    """A command cannot run. The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Mapping[str, Any]
+
+    @property
+    def schemas(self) -> Path:
+        return self.root / str(self.settings.get("schemas", "schemas"))
+
+    @property
+    def generated(self) -> Path:
+        return self.root / str(self.settings.get("generated", "generated"))
+
+    @property
+    def handlers(self) -> Path | None:
+        return self.root / self.settings["handlers"] if "handlers" in self.settings else None
+
+    def table(self, name: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+        """`[tool.toolcheck.<name>]`. If `keys` are given, any other key is an error."""
+        table = dict(self.settings.get(name, {}))
+        if keys is not None:
+            _check_keys(table, keys, f"tool.toolcheck.{name}")
+        return table
+
+    def context(self) -> Context:
+        """Who the command line acts as."""
+        return make_context(self.table("context"), "[tool.toolcheck.context]")
+
+    def shown(self, path: Path) -> str:
+        """A path as the developer knows it: from the project's root."""
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
+    def load_schemas(self) -> Folder:
+        return load_folder(self.schemas, self.shown(self.schemas))
+
+
+def make_context(values: Mapping[str, Any], where: str) -> Context:
+    try:
+        return Context(**values)
+    except TypeError as error:
+        raise ProjectError(f"{where}: {error}") from None
+
+
+def find_project(folder: Path | None = None) -> Project:
+    """The project in `folder`; without one, the nearest from the working folder upward."""
+    start = (folder or Path.cwd()).resolve()
+    for root in [start] if folder else [start, *start.parents]:
+        settings = read_pyproject(root / "pyproject.toml").get("tool", {}).get("toolcheck")
+        if settings is not None:
+            _check_settings(settings)
+            return Project(root, settings)
+    where = f"in {start}" if folder else "here or above"
+    raise ProjectError(
+        f"there is no pyproject.toml with [tool.toolcheck] {where}: run `toolcheck init`, "
+        "or name the project with --project"
+    )
+
+
+def read_pyproject(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+    except UnicodeDecodeError:
+        raise ProjectError(f"{path}: the encoding must be UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ProjectError(f"{path}: {error}") from None
+
+
+def _check_settings(settings: Mapping[str, Any]) -> None:
+    _check_keys(settings, _TEXTS + _TABLES, "tool.toolcheck")
+    for key, value in settings.items():
+        if not isinstance(value, str if key in _TEXTS else dict):
+            kind = "a string" if key in _TEXTS else "a table"
+            raise ProjectError(f"pyproject.toml: tool.toolcheck.{key} must be {kind}")
+
+
+def _check_keys(table: Mapping[str, Any], keys: Collection[str], where: str) -> None:
+    for key in (key for key in table if key not in keys):
+        meant = nearest(key, keys)
+        hint = f"did you mean {meant}?" if meant else f"the settings are {', '.join(keys)}"
+        raise ProjectError(f"pyproject.toml: {where}.{key} is not a setting; {hint}")
