@@ -1,1 +1,1 @@
-"""Benchmarks. Each module has a `run()` that yields rows; every figure is a ratio within one run."""
+"""Benchmarks. Each module's `run()` yields rows, whose figures are ratios within one run."""

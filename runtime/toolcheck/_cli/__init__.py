@@ -29,7 +29,11 @@ _COMMANDS = {
     "audit": "audit",
     "export": "exchange",
     "import": "exchange",
+    "lint": "lint",
+    "diff": "diff",
     "chat": "chat",
+    "mcp": "mcp",
+    "serve": "serve",
 }
 
 
