@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo generate check test bench
+.PHONY: help setup demo generate check test bench serve
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,11 +23,15 @@ check: $(VENV)/.dev ## Drift, ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: $(VENV)/.dev ## Run the tests
+test: $(VENV)/.dev .venv-schemathesis/.ready ## Run the tests
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchmarks
 	PYTHONPATH=tests:runtime $(BIN)/python -m bench $(ONLY)
+
+serve: $(VENV)/.server ## Serve the example's review page, with a few calls waiting
+	PYTHONPATH=runtime $(BIN)/python -m orders.waiting
+	$(BIN)/toolcheck serve --dev
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -36,10 +40,20 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) -e .
 	@touch $@
 
+$(VENV)/.server: $(VENV)/.core
+	$(PIP) -e '.[server]'
+	@touch $@
+
 $(VENV)/.dev: $(VENV)/.core
 	$(PIP) -e '.[dev]'
 	@touch $@
 
 $(VENV)/.bench: $(VENV)/.dev
 	$(PIP) -e '.[dev,bench]'
+	@touch $@
+
+# schemathesis needs an older jsonschema-rs than toolcheck does, so it lives apart.
+.venv-schemathesis/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 	@touch $@
