@@ -1,0 +1,76 @@
+"""Putting the app together."""
+
+import os
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+
+from .._identity import Authenticate
+from .._providers.toolbox import Toolbox
+from . import _audit_pages, _chat_route, _decision_routes, _inbox_pages, _rendering, _tool_routes
+from ._failures import HANDLERS
+from ._service import MakeChat, Service
+from ._shapes import Health
+
+_DESCRIPTION = (
+    "Checks, runs and decides a model's tool calls. Every route but `/health` needs the "
+    "credentials that the application's `authenticate` function asks for."
+)
+
+
+def create_app(
+    box: Toolbox[Any],
+    *,
+    authenticate: Authenticate,
+    chat: MakeChat | None = None,
+    audit_log: str | os.PathLike[str] | None = None,
+    trusted_origins: Iterable[str] = (),
+    sign_in_hint: str = "Sign in, or send your credentials with the request.",
+) -> FastAPI:
+    """The API and the review page for `box`, to run or to mount under any prefix.
+
+    Args:
+        authenticate: Gives a request's `Context`, or None. It is the only source of identity.
+        chat: Makes a `Chat` from the Toolbox and the caller, for `/api/tool-chat`.
+        audit_log: The file that the audit view reads, if not the one that `box` writes.
+        trusted_origins: Other sites whose pages may post here, such as `https://shop.example`.
+        sign_in_hint: What to tell someone who has no identity.
+    """
+    if not callable(authenticate):
+        raise TypeError("authenticate must be a function from a request to a Context or None")
+    if isinstance(trusted_origins, str):
+        raise TypeError('trusted_origins must be a collection, such as ["https://shop.example"]')
+    app = FastAPI(
+        title="toolcheck",
+        version=version("toolcheck"),
+        description=_DESCRIPTION,
+        # FastAPI's own documentation pages load their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers=HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+        # Its records would hold exception messages, which can repeat sensitive values.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service = Service(
+        box=box,
+        authenticate=authenticate,
+        chat=chat,
+        audit_log=box.audit_path if audit_log is None else Path(audit_log).absolute(),
+        trusted_origins=frozenset(trusted_origins),
+        sign_in_hint=sign_in_hint,
+    )
+    parts = (_tool_routes, _decision_routes, _chat_route, _inbox_pages, _audit_pages, _rendering)
+    for part in parts:
+        app.include_router(part.router)
+    app.add_api_route("/health", health, tags=["service"])
+    return app
+
+
+async def health() -> Health:
+    """Whether this process answers. Reads go on working without the store, so it is not asked."""
+    return Health(status="ok")

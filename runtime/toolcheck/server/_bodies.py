@@ -1,0 +1,91 @@
+"""Reading a request's body: within the Toolbox's limits, and as strictly as arguments."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect, Request
+
+from .._contract.jsontext import JsonError
+from .._contract.sentences import say
+from .._contract.text import printable, shorten
+from .._guard.arguments import LimitError, parse_arguments
+from ._admission import require_browser_origin
+from ._answers import Refused
+from ._service import service_of
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_JSON = "application/json"
+_FORM = "application/x-www-form-urlencoded"
+_MAX_ERRORS = 20
+
+
+async def read_bytes(request: Request, media_type: str = _JSON) -> bytes:
+    """The body as it was sent, or a stand-in that is one byte too long if it is over the limit.
+
+    The Toolbox refuses the stand-in by its length, so such a call is answered and audited like
+    any other, though it was never read to its end.
+    """
+    stated = request.headers.get("content-type", media_type)
+    if stated.partition(";")[0].strip().lower() != media_type:
+        raise Refused("UNSUPPORTED_MEDIA_TYPE", f"Send the body as {media_type}.")
+    limit = service_of(request).box.limits.max_bytes
+    length = request.headers.get("content-length", "")
+    if length.isdecimal() and int(length) > limit:
+        return bytes(limit + 1)
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            if len(body) + len(chunk) > limit:
+                return bytes(limit + 1)
+            body += chunk
+    except ClientDisconnect:
+        raise _refusal(request, JsonError("cut_off")) from None
+    return bytes(body)
+
+
+async def read_json(request: Request) -> Any:
+    try:
+        return parse_arguments(await read_bytes(request), service_of(request).box.limits)[0]
+    except (JsonError, LimitError) as error:
+        raise _refusal(request, error) from None
+
+
+async def read_model(request: Request, model: type[ModelT]) -> ModelT:
+    return _validated(request, model, await read_json(request))
+
+
+async def read_form(request: Request, model: type[ModelT]) -> ModelT:
+    require_browser_origin(request)
+    body, limit = await read_bytes(request, _FORM), service_of(request).box.limits.max_bytes
+    if len(body) > limit:
+        raise _refusal(request, LimitError("bytes", limit))
+    return _validated(request, model, dict(parse_qsl(body.decode(errors="replace"))))
+
+
+def invalid(request: Request, errors: Iterable[str]) -> Refused:
+    message = say("INVALID_ARGUMENT", service_of(request).box.language)
+    return Refused("INVALID_ARGUMENT", message, list(errors)[:_MAX_ERRORS])
+
+
+def complaint(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, without the value that it holds."""
+    place = ".".join(map(str, error["loc"])) or "body"
+    return f"{shorten(printable(place), 100)}: {error['msg']}"
+
+
+def _validated(request: Request, model: type[ModelT], value: Any) -> ModelT:
+    if type(value) is not dict:
+        raise invalid(request, ["body: must be an object"])
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise invalid(request, map(complaint, error.errors())) from None
+
+
+def _refusal(request: Request, error: JsonError | LimitError) -> Refused:
+    code = "INVALID_JSON" if isinstance(error, JsonError) else "LIMIT_EXCEEDED"
+    language = service_of(request).box.language
+    return Refused(code, say(code, language), [error.sentence(language)])

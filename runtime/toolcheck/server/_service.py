@@ -1,0 +1,32 @@
+"""What the routes of one app share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from starlette.requests import Request
+
+from .._guard.context import Context
+from .._identity import Authenticate
+from .._providers.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from ..chat import Chat
+
+MakeChat: TypeAlias = Callable[[Toolbox[Any], Context], "Chat"]
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    box: Toolbox[Any]
+    authenticate: Authenticate
+    chat: MakeChat | None
+    audit_log: Path | None
+    trusted_origins: frozenset[str]
+    sign_in_hint: str
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service

@@ -1,0 +1,89 @@
+"""The API's bodies, and how OpenAPI describes them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .._contract.explain import Violation
+from .._contract.mend import Repair
+from .._guard.results import Pending
+from ._answers import STATUSES
+
+MAX_REASON = 2000
+
+
+class _Sent(BaseModel):
+    # A stray key such as `user_id` is an error, so that nobody believes it had an effect.
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class Reason(_Sent):
+    reason: Annotated[str, Field(max_length=MAX_REASON)] | None = None
+
+
+class Settlement(Reason):
+    done: bool = Field(description="Whether the action took place.")
+
+
+class ChatMessage(_Sent):
+    message: str = Field(pattern=r"\S", description="What the user said. It must not be blank.")
+
+
+class PendingReference(BaseModel):
+    id: str
+    stage: Literal["confirm", "review"]
+    expires_at: datetime
+
+
+class Result(BaseModel):
+    """The required members are for the model. The others are for the host, where they apply."""
+
+    success: bool
+    code: str
+    message: str
+    data: Any
+    errors: list[str]
+    trace_id: str
+    violations: list[Violation] = []
+    repairs: list[Repair] = []
+    retryable: bool = False
+    pending: PendingReference | None = None
+
+
+class ToolResult(Result):
+    tool: str | None
+
+
+class Reply(BaseModel):
+    messages: list[dict[str, Any]] = Field(description="To send back to the provider.")
+    results: list[ToolResult]
+
+
+class ChatAnswer(BaseModel):
+    answer: str
+    stopped: Literal["answered", "paused", "rounds"]
+    results: list[ToolResult]
+    pending: list[Pending]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+def results(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Responses whose body is a result, each described by the codes that it can carry."""
+    return {
+        status: {
+            "model": Result,
+            "description": ", ".join(code for code in STATUSES if STATUSES[code] == status),
+        }
+        for status in sorted(statuses)
+    }
+
+
+def takes(body: type[BaseModel] | str, *, required: bool = True) -> dict[str, Any]:
+    """A request body, as a model or a description. FastAPI's own parsing is not strict enough."""
+    schema = {"description": body} if isinstance(body, str) else body.model_json_schema()
+    content = {"application/json": {"schema": {"type": "object", **schema}}}
+    return {"requestBody": {"required": required, "content": content}}

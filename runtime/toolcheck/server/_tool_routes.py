@@ -1,0 +1,99 @@
+"""The API's routes that list, check and call tools."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from .._guard.results import Result
+from .._providers.replies import read_reply
+from .._providers.targets import TargetName
+from . import _shapes as shapes
+from ._admission import Caller, admit
+from ._answers import STATUSES, json_response, result_body, result_response
+from ._bodies import invalid, read_bytes, read_json
+from ._service import service_of
+
+router = APIRouter(prefix="/api", tags=["tools"])
+
+_MAX_KEY = 255
+_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A retry under the same key gets the first answer, and runs nothing.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": _MAX_KEY},
+}
+_ARGUMENTS = shapes.takes("The tool's arguments, exactly as the model sent them.", required=False)
+
+Strict = Annotated[bool, Query(description="Whether the tool list is for strict mode.")]
+
+
+# Call and check take only the request: each parameter that FastAPI resolves costs as much as
+# judging the arguments does.
+@router.post(
+    "/tools/{name:path}/call",
+    responses=shapes.results(*set(STATUSES.values()) - {405, 502}),
+    openapi_extra={"parameters": [_NAME, _KEY], **_ARGUMENTS},
+)
+async def call_tool(request: Request) -> Response:
+    """Check a call and run it, or leave it waiting for a person. A tool's own code is a 422."""
+    caller, key = await admit(request), _idempotency_key(request)
+    name, arguments = request.path_params["name"], await read_bytes(request)
+    return result_response(await service_of(request).box.acall(name, arguments, caller, key))
+
+
+@router.post(
+    "/tools/{name:path}/check",
+    responses=shapes.results(200, 400, 401, 403, 404, 413, 415, 422, 500, 503),
+    openapi_extra={"parameters": [_NAME], **_ARGUMENTS},
+)
+async def check_tool(request: Request) -> Response:
+    """Judge a call up to its rules. No handler runs, and nothing is stored."""
+    caller = await admit(request)
+    name, arguments = request.path_params["name"], await read_bytes(request)
+    return result_response(await service_of(request).box.acheck(name, arguments, caller))
+
+
+@router.get("/tools", response_model=list[dict[str, Any]], responses=shapes.results(401, 422))
+def list_tools(
+    request: Request, caller: Caller, target: TargetName = "openai", strict: Strict = False
+) -> Response:
+    """The tools that the caller may use, as the value of a provider request's `tools`."""
+    export = service_of(request).box.export(target, strict=strict, ctx=caller)
+    return json_response(export.definitions)
+
+
+@router.post(
+    "/respond",
+    response_model=shapes.Reply,
+    responses=shapes.results(400, 401, 403, 413, 415, 422),
+    openapi_extra={"parameters": [_KEY], **shapes.takes("The provider's response, unchanged.")},
+)
+async def respond(
+    request: Request, caller: Caller, target: TargetName = "openai", strict: Strict = False
+) -> Response:
+    """Run every call in a provider's response, undoing what the tool list renamed or nulled."""
+    key, response = _idempotency_key(request), await read_json(request)
+    try:
+        read_reply(target, response)
+    except ValueError as error:
+        raise invalid(request, [f"body: {error}"]) from None
+    # `strict` is always stated, since another worker may have served the tool list.
+    reply = await service_of(request).box.arespond(target, response, caller, key, strict=strict)
+    results = tool_results(zip(reply.tools, reply.results, strict=True))
+    return json_response({"messages": reply.messages, "results": results})
+
+
+def tool_results(calls: Iterable[tuple[str, Result]]) -> list[dict[str, Any]]:
+    return [{"tool": tool, **result_body(result)} for tool, result in calls]
+
+
+def _idempotency_key(request: Request) -> str | None:
+    """An empty key is refused, since its sender would believe that a retry is safe."""
+    key = request.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= _MAX_KEY:
+        raise invalid(request, [f"Idempotency-Key: must have 1 to {_MAX_KEY} characters"])
+    return key
