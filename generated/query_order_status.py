@@ -2,7 +2,7 @@
 # ruff: noqa: E501, RUF012, RUF100
 # fmt: off
 # Source: queryOrderStatus.json
-# Contract digest: d9bc1933ae0aa48d9d7a04fc6669d6a37b2957889dacdf072a8cd47dd4c48b88
+# Contract digest: 3150d4e2a6431ecc97e65e1fe598e754dd6f20963d1564805f8684a90b8b63f3
 """Look up the status of one of the caller's orders by its reference."""
 
 from __future__ import annotations
@@ -72,6 +72,9 @@ CONTRACT = generated_v1.contract({
                 "maxLength": 11,
                 "examples": ["A1001"],
                 "x-message": "An order reference is a capital A and 4 to 10 digits, such as A1001.",
+                "x-lint-ignore": {
+                    "inconsistent-name": "It holds the customer's reference, not the number that order_id holds.",
+                },
             },
         },
         "required": ["orderId"],

@@ -2,7 +2,7 @@
 # ruff: noqa: E501, RUF012, RUF100
 # fmt: off
 # Source: resend_order_notice.json
-# Contract digest: fed711e5420f50f9929eccc9e2b8842bc38e8866230724de3a0e2640b8ddde08
+# Contract digest: a226d59d577a3b546b0f5efec449f676126f59474349178e774719ed2a454e20
 """Send the customer the latest notice about an order again. A person confirms
 first.
 """
@@ -106,6 +106,10 @@ CONTRACT = generated_v1.contract({
                 "type": "boolean",
                 "description": "Either value gives a preview: only a person's confirmation sends.",
                 "default": True,
+                "x-lint-ignore": {
+                    "self-approval": "Neither value approves anything: the risk is high, so a person confirms.",
+                    "required-with-default": "The default shows a model the usual value; it must still send one.",
+                },
             },
         },
         "required": ["order_id", "channel", "reason", "preview_only"],

@@ -1,0 +1,1 @@
+"""Lint: good parameter design, as rules over loaded contracts."""
