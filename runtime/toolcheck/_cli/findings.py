@@ -1,6 +1,8 @@
 """Printing findings: for people, as JSON lines, or as GitHub annotations."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 import click
 
@@ -21,12 +23,13 @@ findings_format_option = click.option(
 )
 
 
-def show_findings(findings: Iterable[Finding], output: str) -> None:
+def show_findings(findings: Iterable[Finding], output: str, root: Path | None = None) -> None:
+    """`root` is the folder that the findings' files start from, if not the working folder."""
     for finding in findings:
         if output == "json":
             show_json(finding.to_dict())
         elif output == "github":
-            show(_annotation(finding))
+            show(_annotation(finding, root or Path()))
         else:
             _show_text(finding)
 
@@ -38,8 +41,10 @@ def _show_text(finding: Finding) -> None:
         show(f"  {detail}")
 
 
-def _annotation(finding: Finding) -> str:
-    stated = {"file": finding.file, "line": finding.line, "title": finding.rule}
+def _annotation(finding: Finding, root: Path) -> str:
+    # GitHub finds a file from the top of the checkout, wherever the project lies in it.
+    file = os.path.relpath(root / finding.file, os.environ.get("GITHUB_WORKSPACE") or ".")
+    stated = {"file": Path(file).as_posix(), "line": finding.line, "title": finding.rule}
     properties = ",".join(
         f"{key}={str(value).translate(_IN_PROPERTY)}" for key, value in stated.items() if value
     )

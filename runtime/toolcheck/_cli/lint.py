@@ -26,15 +26,15 @@ def lint_command(list_rules: bool, schemas: Path | None, folder: Path | None, ou
     if list_rules:
         _show_rules(output)
         return
-    named = folder or click.get_current_context().find_root().params.get("project")
-    if schemas and not named:
-        settings, loaded = Settings(), load_folder(schemas)
+    if schemas:
+        is_named = folder or click.get_current_context().find_root().params.get("project")
+        settings = _settings(project_from(folder)) if is_named else Settings()
+        loaded, root = load_folder(schemas), Path()
     else:
         project = project_from(folder)
-        settings = _settings(project)
-        loaded = load_folder(schemas) if schemas else project.load_schemas()
+        settings, loaded, root = _settings(project), project.load_schemas(), project.root
     findings = lint(loaded.contracts.values(), settings)
-    show_findings(findings, output)
+    show_findings(findings, output, root)
     counts = Counter(finding.severity for finding in findings)
     summary = ", ".join(f"{count} {severity}(s)" for severity, count in sorted(counts.items()))
     if output == "text":

@@ -23,6 +23,7 @@ _WHEN_LEFT_OUT = re.compile(
 )
 _STATE_A_DEFAULT = 'add "default", or say in the description what happens if it is left out'
 _UPDATES = frozenset({"update", "edit", "patch", "modify"})
+_SEARCHES = frozenset({"search", "list", "find"})
 _FILTERS = frozenset({"filter", "filters", "cursor"})
 
 _ASIDE = re.compile(r"\s?\([^()]*\)")
@@ -105,8 +106,13 @@ def optional_without_default(tool: Subject, _: Conventions) -> Problems:
 
 
 def unexplained_optional(tool: Subject, _: Conventions) -> Problems:
+    # In a search, optional text is a filter.
+    if not _SEARCHES.isdisjoint(words(tool.contract.name)):
+        return
     for value in _unexplained_optionals(tool):
-        if value.is_top_level and not _is_setting(value):
+        # A collection that is left out is an empty one.
+        is_collection = value.kinds <= {"array", "object", "null"}
+        if value.is_top_level and not (_is_setting(value) or is_collection):
             yield about(value, "is optional, with no stated default", _STATE_A_DEFAULT)
 
 

@@ -121,7 +121,7 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "unexplained-optional",
         "info",
         prose.unexplained_optional,
-        "Any other optional top-level parameter says what leaving it out means.",
+        "Optional text at the top level says what leaving it out means.",
     ),
     (
         "open-object",
