@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+BASE ?= HEAD
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
@@ -17,8 +18,11 @@ demo: $(VENV)/.core ## Walk through good and bad calls on the example order desk
 generate: $(VENV)/.core ## Write generated/ from schemas/
 	$(BIN)/toolcheck generate
 
-check: $(VENV)/.dev ## Drift, ruff and mypy
+check: $(VENV)/.dev ## Drift, lint, breaking changes since BASE, import directions, ruff and mypy
 	$(BIN)/toolcheck generate --check
+	$(BIN)/toolcheck lint
+	$(BIN)/toolcheck diff $(BASE)
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -6,7 +6,7 @@ import sys
 # The tests' settings switch off every framework's telemetry.
 import conftest  # noqa: F401
 
-BENCHMARKS = ("calls", "approvals", "scale", "commands", "hostile")
+BENCHMARKS = ("calls", "approvals", "scale", "commands", "hostile", "contracts", "service")
 
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
 for name in sys.argv[1:] or BENCHMARKS:

@@ -15,8 +15,8 @@ def header(digest: str | None = None, source: str | None = None) -> str:
     # The source comes after line 2, where Python would read `coding:` in a name as a directive.
     lines = [
         f"{_MARK}, format {FORMAT_VERSION}. Do not edit: run `toolcheck generate`.",
-        # A contract's text is as long as it is, and pydantic copies a mutable default.
-        "# ruff: noqa: E501, RUF012, RUF100",
+        # Names and text are as the contract has them, and pydantic copies a mutable default.
+        "# ruff: noqa: E501, N999, RUF012, RUF100",
         "# fmt: off",
         *([f"# Source: {printable(source)}", f"# Contract digest: {digest}"] if source else []),
     ]

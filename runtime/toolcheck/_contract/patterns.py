@@ -21,7 +21,7 @@ LINEAR = jsonschema_rs.RegexOptions(size_limit=_PROGRAM_BYTES)
 BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=50_000, size_limit=_PROGRAM_BYTES)
 KEYWORD = "x-toolcheck-backtracking-pattern"
 
-_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)
+TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 _CLASS_MEMBER = re.compile(r"\\.|.", re.DOTALL)
 _SHORTHANDS = frozenset({r"\w", r"\d", r"\s", r"\W", r"\D", r"\S"})
 
@@ -60,7 +60,7 @@ def respell(pattern: str) -> str:
             for i, member in enumerate(members)
         )
 
-    return "".join(in_class(t) if t[0] == "[" else t for t in _TOKEN.findall(pattern))
+    return "".join(in_class(t) if t[0] == "[" else t for t in TOKEN.findall(pattern))
 
 
 def is_linear(pattern: str) -> bool:
@@ -116,7 +116,7 @@ def as_schema(pattern: str) -> dict[str, Any]:
 def _split_look_aheads(pattern: str) -> Iterator[tuple[str, bool]]:
     """`^(?=a)(?!b)c` as `^(?:a)` wanted, `^(?:b)` unwanted and `^c` wanted."""
     ends, depth = list[int](), 0
-    for token in _TOKEN.finditer(pattern):
+    for token in TOKEN.finditer(pattern):
         depth += {"(": 1, ")": -1}.get(token[0], 0)
         if depth == 0 and token[0] == "|":
             ends = []
@@ -125,7 +125,7 @@ def _split_look_aheads(pattern: str) -> Iterator[tuple[str, bool]]:
             ends.append(token.end())
     start = 1
     for end in ends if pattern.startswith("^") else ():
-        if not pattern.startswith(("(?=", "(?!"), start) or pattern.startswith(tuple("*+?{"), end):
+        if not pattern.startswith(("(?=", "(?!"), start):
             break
         yield f"^(?:{pattern[start + 3 : end]}", pattern[start + 2] == "="
         start = end

@@ -76,6 +76,8 @@ _SENTENCES: dict[str, tuple[str, str]] = {
         "[From the application, not the user] The {tool} call that waited now stands so: {result}",
         "[来自应用程序，而非用户] 等待中的 {tool} 调用的最新结果：{result}",
     ),
+    "ask.confirm": ("Run this call", "执行此调用"),
+    "ask.targets": ("Targets ({count}): {targets}", "目标（{count} 个）：{targets}"),
     "did_you_mean": ("did you mean {name}?", "是否想用 {name}？"),
     "context.missing": ("context: {name} is missing", "上下文：缺少 {name}"),
     "reply.unusable": (

@@ -58,6 +58,7 @@ class Attempt:
     hidden = NOTHING  # the values that were masked in them, while the record still has those
     replayed = False
     effects_possible = False  # a handler that changes things has started
+    on_record: Result | None = None  # a result whose record is written already
     outcome: Result | None = None  # what that handler ended with
 
     def __init__(self, setup: Setup, mode: Mode, name: Any, sent: object, caller: Context) -> None:
@@ -144,7 +145,7 @@ class Attempt:
     def record(self, result: Result, event: str | None = None) -> None:
         """Step 9: write one masked audit record. Raises `UnavailableError`."""
         audit = self.setup.audit
-        if audit is None:
+        if audit is None or result is self.on_record:
             return
         caller, message = self.caller, result.message
         arguments, scrubber = self.masked_arguments()

@@ -20,6 +20,7 @@ from .path import call_path
 from .results import Pending, Result
 from .setup import Exceptions, Location, Options, Refresh, Setup, store_url
 from .tool import Tool
+from .waiting import scoped_digest
 
 DEFAULT_STORE = ".toolcheck/state.db"
 DEFAULT_AUDIT = ".toolcheck/audit.jsonl"
@@ -73,6 +74,14 @@ class Guard(Generic[DepsT]):
     def tools(self) -> Mapping[str, Tool[DepsT]]:
         """The tools, by name."""
         return MappingProxyType(self._setup.tools)
+
+    @property
+    def limits(self) -> Limits:
+        return self._setup.options.limits
+
+    @property
+    def language(self) -> Language:
+        return self._setup.options.language
 
     @property
     def audit_path(self) -> Path | None:
@@ -171,6 +180,11 @@ class Guard(Generic[DepsT]):
 
     async def apurge(self, older_than: timedelta) -> int:
         return await ASYNC.blocking(lambda: self.purge(older_than))
+
+    def _id_under_key(self, name: str, ctx: Context, key: str) -> str | None:
+        """The record that holds this caller's idempotency key. It blocks, and logs nothing."""
+        record = self._setup.store.by_key(scoped_digest(ctx, name, key))
+        return record.id if record else None
 
     async def _decide(
         self,

@@ -39,7 +39,7 @@ async def call_path(attempt: Attempt, only_check: bool = False) -> Result:
                 return audited(attempt, earlier)
             raise
         if only_check:
-            return attempt.result("OK", f"valid.{needs}" if needs else "valid")
+            return attempt.result("OK", f"valid.{needs}" if needs else "valid", needs=needs)
         if not gate.binds_immutably and gate.tool.rules:
             args = gate.bind(arguments)  # what runs is what was judged, whatever a rule did
         if needs:  # 7 risk

@@ -130,6 +130,8 @@ class Result:
     repairs: tuple[Repair, ...] = ()
     pending: Pending | None = None
     retryable: bool = False
+    #: From `check`: the person for whom a valid call would wait.
+    needs: Literal["confirm", "review"] | None = None
 
     @property
     def success(self) -> bool:

@@ -63,13 +63,13 @@ async def claim_and_run(
             attempt.call_id = claimed.id
             _announce(attempt)
         except BaseException:
-            store.unclaim(claimed, before)
+            store.take_back(claimed, before)
             raise
         return True
 
     def undo(won: bool) -> None:
         if won:
-            attempt.setup.store.unclaim(claimed, before)
+            attempt.setup.store.take_back(claimed, before)
 
     if not await attempt.mode.blocking(claim, undo):
         return None

@@ -34,7 +34,8 @@ _PERSONAL_PARTS = re.compile(
 _HINT = re.compile(r"[\d@:=_-]|earer|EARER|Basic|eyJ|AKIA|AIza")
 _LATIN = r"A-Za-z0-9_\u00c0-\u04ff"
 _EMAIL = re.compile(
-    rf"(?:(?<![{_LATIN}.%+-])[{_LATIN}.%+-]++|(?<!\w)\w++)@[\w-]{{1,63}}+(?:\.[{_LATIN}-]++)++"
+    rf"(?:(?<![{_LATIN}.%+-])[{_LATIN}.%+-]++|(?<![^\W{_LATIN}])[^\W{_LATIN}]++)"
+    rf"@[\w-]{{1,63}}+(?:\.[{_LATIN}-]++)++"
 )
 _LABELLED = re.compile(
     r"(?i)((?:passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|access[_-]?key|[?&]key"

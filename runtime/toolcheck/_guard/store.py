@@ -148,8 +148,8 @@ class Store:
                 record_id, _FINISH, values | ({"key_digest": None} if free_key else {})
             )
 
-    def unclaim(self, claimed: Record, before: Record | None) -> None:
-        """Take back a claim whose handler never started."""
+    def take_back(self, claimed: Record, before: Record | None) -> None:
+        """Undo a change on which nothing has acted. Without `before`, the record was new."""
         if before:
             self._keep_trying(claimed.id, _MOVE, _changes(claimed, before))
         else:

@@ -7,7 +7,7 @@ from typing import Any
 from .._contract.text import shorten
 from . import records
 from .attempt import Attempt
-from .context import CallContext
+from .context import CallContext, Context
 from .gate import Gate
 from .masking import Scrubber
 from .records import WAITING, Record, State, digest
@@ -77,14 +77,20 @@ async def ask_a_person(
     preview = await build_preview(attempt, gate, args, ctx)
     record = pending_record(attempt, gate, preview, needs)
 
-    def add() -> bool:
-        if attempt.setup.audit:
-            attempt.setup.audit.ready()
-        return attempt.setup.store.add(record)
+    def add() -> Result | None:
+        store = attempt.setup.store
+        if not store.add(record):
+            return None
+        try:
+            attempt.record(result := answer(attempt, record))
+        except BaseException:
+            # Nobody may be asked to decide on a request that the trail does not show.
+            store.take_back(record, None)
+            raise
+        attempt.on_record = result
+        return result
 
-    if not await attempt.mode.blocking(add):
-        return await answer_of_the_winner(attempt)
-    return answer(attempt, record)
+    return await attempt.mode.blocking(add) or await answer_of_the_winner(attempt)
 
 
 async def build_preview(attempt: Attempt, gate: Gate, args: Any, ctx: CallContext[Any]) -> Preview:
@@ -151,16 +157,16 @@ def _reworded(preview: Preview, change: Any) -> Preview:
     return Preview(change(preview.summary), map(change, preview.targets), preview.count)
 
 
-def _scope(attempt: Attempt) -> tuple[str, str | None, str]:
-    return attempt.caller.tenant_id or "", attempt.caller.user_id, attempt.name
+def scoped_digest(caller: Context, tool: str, value: Any) -> str:
+    return digest(caller.tenant_id or "", caller.user_id, tool, value)
 
 
 def _key_digest(attempt: Attempt) -> str | None:
-    return None if attempt.key is None else digest(*_scope(attempt), attempt.key)
+    return None if attempt.key is None else scoped_digest(attempt.caller, attempt.name, attempt.key)
 
 
 def _call_digest(attempt: Attempt) -> str:
-    return digest(*_scope(attempt), _comparable(attempt.arguments))
+    return scoped_digest(attempt.caller, attempt.name, _comparable(attempt.arguments))
 
 
 def _comparable(value: Any) -> Any:

@@ -17,7 +17,7 @@ from .walker import Inexpressible, Walker
 @dataclass(frozen=True, slots=True)
 class Note:
     """Something that an export changed. `rule` is the keyword that moved into the description,
-    `renamed`, `not-strict` or `too-many-tools`."""
+    `optional`, `renamed`, `not-strict` or `too-many-tools`."""
 
     tool: str
     path: str
@@ -120,7 +120,12 @@ class Exporter:
             for excess in _excesses(parameters, target.schema_limits):
                 return _Converted(None, (_not_strict(name, "", f"has too many {excess}"),))
         notes = [
-            Note(name, dotted(path), keyword, f"moved into the description: {sentence}")
+            Note(
+                name,
+                dotted(path),
+                keyword,
+                sentence if keyword == "optional" else f"only described: {sentence}",
+            )
             for path, keyword, sentence in dict.fromkeys(walker.dropped)
         ]
         notes += [Note(name, key, "renamed", f"sent as {safe}") for key, safe in renamed.items()]

@@ -30,7 +30,8 @@ class Received:
 def read_reply(target: str, response: Any) -> Received:
     """Raises ValueError if `response` is not in the target's shape at all."""
     received = _READERS[target](response)
-    if received is None:
+    # Finding no call in another provider's reply would leave its calls unanswered, in silence.
+    if received is None or (not received.calls and _holds_calls(response)):
         raise ValueError(f"this is not a response or message of {target}")
     return received
 
@@ -42,6 +43,11 @@ def recognise(document: Any) -> tuple[str, Received] | None:
     with_calls = [reply for reply in found if reply[1].calls]
     has_usage = _get(document, "usage", "usage_metadata") is not None
     return next(iter(with_calls or (found if has_usage else [])), None)
+
+
+def _holds_calls(response: Any) -> bool:
+    found = recognise(response)
+    return bool(found and found[1].calls)
 
 
 def _get(holder: Any, *names: str) -> Any:

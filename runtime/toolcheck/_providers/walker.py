@@ -23,6 +23,7 @@ _CONDITION_WORDS = {
     "then": "then it must match",
     "else": "if not, it must match",
 }
+_ABOUT_PRESENCE = frozenset({*CONDITIONAL, "if", "not", "dependentRequired", "maxProperties"})
 _MAX_STEPS = 200_000
 
 
@@ -147,12 +148,12 @@ class Walker:
             if keyword == "oneOf":
                 lost = [*lost, {"oneOf": None}]
             options = [self.convert({"allOf": [rest, b]} if rest else b, path) for b in branches]
-            return self._noting(self._annotated({"anyOf": options}, node, path), lost, path)
+            return self._noting(self._annotated(_any_of(options), node, path), lost, path)
         conditions = [keyword for keyword in ("if", *CONDITIONAL) if keyword in node]
         lost = [*lost, *({keyword: node[keyword]} for keyword in conditions)]
         node = hoisted(schema, node, conditions)
         has_type = "type" in node or choices(node) is not None
-        kinds = type_keyword(own_kinds(node)) or node.get("type", []) if has_type else []
+        kinds = type_keyword(own_kinds(node) or _types(node)) if has_type else []
         if isinstance(kinds, str):
             return self._plain(for_kind(node, kinds), path, lost)
         if not kinds:
@@ -181,7 +182,7 @@ class Walker:
                 self.convert({}, (*path, 0)) if is_open else converted["unevaluatedItems"]
             )
         if dialect.strict and "object" in _types(converted):
-            self._close(converted, path)
+            self._close(converted, path, lost)
         return self._noting(self._with_safe_names(converted), lost, path)
 
     def _member(self, step: JsonPath, sub: Node, path: JsonPath) -> Any:
@@ -237,7 +238,7 @@ class Walker:
             return bool(value) and dialect.enum_kinds.issuperset(map(kind_of, value))
         return True
 
-    def _close(self, node: Part, path: JsonPath) -> None:
+    def _close(self, node: Part, path: JsonPath, lost: list[Part]) -> None:
         declared, required = node.setdefault("properties", {}), node.get("required", [])
         for key in (key for key in required if key not in declared):
             raise Inexpressible((*path, key), "is required but not declared")
@@ -246,10 +247,24 @@ class Walker:
             raise Inexpressible(path, "is an object with no declared keys")
         node["additionalProperties"] = False
         if self._dialect.all_required:
+            for key in (key for key in declared if key not in required):
+                # A null that the contract allows stays null, so this key can never be left out.
+                if not self._takes_null(declared[key]):
+                    continue
+                if any(_ABOUT_PRESENCE.intersection(part) for part in lost):
+                    raise Inexpressible((*path, key), "may be null or absent, and those differ")
+                self.dropped.append(
+                    Dropped((*path, key), "optional", "is always sent, maybe as null")
+                )
             node["properties"] = {
                 k: v if k in required else _nullable(v) for k, v in declared.items()
             }
             node["required"] = list(declared)
+
+    def _takes_null(self, converted: Part) -> bool:
+        if "$ref" in converted:
+            return "null" in self._schema.kinds(converted)
+        return "null" in _types(converted) or any(map(self._takes_null, converted.get("anyOf", ())))
 
     def _with_safe_names(self, node: Part) -> Part:
         def safe(key: str) -> str:
@@ -293,6 +308,13 @@ def _described(node: Part, sentences: list[str]) -> Part:
         return node
     text = f"({'; '.join(dict.fromkeys(sentences))})"
     return {**node, "description": f"{node.get('description', '')} {text}".lstrip()}
+
+
+def _any_of(options: list[Part]) -> Part:
+    """One flat union, since some targets want a type on every branch."""
+    flat = [branch for option in options for branch in option.get("anyOf", [option])]
+    lifted = [o["description"] for o in options if "anyOf" in o and "description" in o]
+    return {"anyOf": flat, **({"description": "\n".join(lifted)} if lifted else {})}
 
 
 def _types(node: Part) -> list[str]:
