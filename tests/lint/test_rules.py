@@ -218,3 +218,8 @@ def test_a_refused_default_is_not_repeated():
 def test_a_default_too_costly_to_judge_is_a_finding():
     found = findings(takes(code=text(pattern=r"^(a+)+\1$", default="a" * 39 + "b")))
     assert {finding.rule for finding in found} == {"invalid-default", "look-around-pattern"}
+
+
+@pytest.mark.parametrize("piece", ["甲或", "a, or ", "or or, ", "a.", "(a, ", "'a' | ", "if a "])
+def test_a_long_list_that_never_ends_is_not_a_choice(piece):
+    assert findings(needs(mode=text(f"One of: {piece * 200}!"))) == []

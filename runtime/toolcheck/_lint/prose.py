@@ -27,7 +27,9 @@ _SEARCHES = frozenset({"search", "list", "find"})
 _FILTERS = frozenset({"filter", "filters", "cursor"})
 
 _ASIDE = re.compile(r"\s?\([^()]*\)")
-_CHOICE = r"""(?:'[^'\n]{1,40}'|"[^"\n]{1,40}"|`[^`\n]{1,40}`|[\w+-]+(?:\.\w+)*)"""
+# A word stops at the Chinese "or" and never gives characters back, so a list has one reading.
+_WORD = r"(?:(?!或)[\w+-])++"
+_CHOICE = rf"""(?:'[^'\n]{{1,40}}'|"[^"\n]{{1,40}}"|`[^`\n]{{1,40}}`|{_WORD}(?:\.{_WORD})*+)"""
 _JOINT = r"(?:,? (?:or|and) |, ?| ?\| ?|、|或)"
 _LIST = rf"(?P<list>{_CHOICE}(?:{_JOINT}{_CHOICE})+)(?= ?(?:[.;。)\]\n]|$))"
 _ANNOUNCED = re.compile(

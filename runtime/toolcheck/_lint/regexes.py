@@ -31,7 +31,7 @@ def refers_back(pattern: str) -> bool:
 
 
 def _tokens(pattern: str) -> list[str]:
-    return patterns._TOKEN.findall(pattern)
+    return patterns.TOKEN.findall(pattern)
 
 
 def _skeleton(pattern: str) -> str:
