@@ -1,0 +1,1 @@
+"""What changed between two sets of contracts, and whom it breaks."""

@@ -1,0 +1,67 @@
+"""The verdict of jsonschema-rs on whether one schema contains another."""
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import jsonschema_rs
+from jsonschema_rs.canonical import Containment
+
+from .._contract import patterns
+from .._contract.schema import Schema
+from .._contract.walk import Node, rebuild
+from .._samples.joined import bare, references, spelling
+
+
+class Engine:
+    """Judges schemas whose references point into `schema`."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._definitions: dict[str, Node] = {}
+
+    def proves(self, narrow: Sequence[Node], wide: Node) -> bool:
+        """Whether `wide` is proved to accept whatever all of `narrow` accept."""
+        return _covers(self._document(wide), self._document({"allOf": [True, *narrow]}))
+
+    def _document(self, node: Node) -> str:
+        whole = _as_judged(bare(node))
+        for name in references(self._schema, node):
+            if name not in self._definitions:
+                self._definitions[name] = _as_judged(bare(self._schema.definitions[name]))
+            whole.setdefault("$defs", {})[name] = self._definitions[name]
+        return spelling(whole)
+
+
+def _as_judged(node: Node) -> Any:
+    """The schema as our judge reads it, where the engine's own defaults differ."""
+    copy = rebuild(node, lambda _, child: _as_judged(child))
+    if isinstance(copy, dict):
+        if "pattern" in copy:
+            copy["pattern"] = patterns.respell(copy["pattern"])
+        if keyed := copy.get("patternProperties"):
+            copy["patternProperties"] = {patterns.respell(key): keyed[key] for key in keyed}
+        if copy.get("format") in ("email", "idn-email"):
+            # `Bob <b@example.com>` is no address to the judge.
+            copy["allOf"] = [*copy.get("allOf", ()), {"pattern": "[^>]$"}]
+    return copy
+
+
+@functools.lru_cache(maxsize=4096)
+def _covers(wide: str, narrow: str) -> bool:
+    try:
+        return _canonical(wide).covers(_canonical(narrow)) == Containment.YES
+    except ValueError:
+        return False
+
+
+@functools.lru_cache(maxsize=256)
+def _canonical(document: str) -> jsonschema_rs.CanonicalSchema:
+    return jsonschema_rs.canonicalize(
+        json.loads(document),
+        draft=jsonschema_rs.Draft202012,
+        validate_formats=True,
+        pattern_options=patterns.BACKTRACKING,
+        offline=True,
+    )

@@ -1,0 +1,95 @@
+"""Guards that have become weaker, and those that have merely changed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._contract.defaults import ENTANGLING, Completer, TooManyDefaults, default_of
+from .._contract.jsontext import copy_json
+from .._contract.model import Contract
+from .._contract.places import Place
+from .._contract.schema import Schema
+from .._contract.walk import Node
+from .._findings import Rule
+from .._samples.joined import Joined, spelling
+from .._samples.maker import Maker
+from . import rules
+from .evidence import OBJECT, breaches
+from .rules import Change
+from .schemas import undecided
+
+_RISKS = ("read", "write", "high")
+_LISTS = {
+    "rules": (rules.RULE_DROPPED, "rule"),
+    "permissions": (rules.PERMISSION_DROPPED, "permission"),
+    "context": (rules.CONTEXT_DROPPED, "context value"),
+}
+_FIX = "Put it back, or have this change approved as a weaker guard."
+_MAX_DEFAULTS = 100_000
+
+
+def guard_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    if old.risk != new.risk:
+        message = f"the risk went from {old.risk} to {new.risk}"
+        if _RISKS.index(new.risk) < _RISKS.index(old.risk):
+            yield Change(rules.RISK_LOWERED, "risk", message, _FIX)
+        else:
+            yield Change(rules.GUARD_CHANGED, "risk", message)
+    for key, (rule, noun) in _LISTS.items():
+        before, after = getattr(old, key), getattr(new, key)
+        for name in (name for name in before if name not in after):
+            yield Change(rule, key, f"the {noun} {name} was dropped", _FIX)
+        for name in (name for name in after if name not in before):
+            yield Change(rules.GUARD_CHANGED, key, f"the {noun} {name} was added")
+    if [name for name in old.rules if name in new.rules] != [
+        n for n in new.rules if n in old.rules
+    ]:
+        yield Change(rules.GUARD_CHANGED, "rules", "the rules run in another order")
+    # A high risk asks for every call, and the loss of that is reported above.
+    if "high" not in (old.risk, new.risk):
+        # A call that needs a review is confirmed first.
+        after = [new.confirm_if, new.review_if]
+        yield from _narrowed(rules.CONFIRM_NARROWED, "confirm_if", old.confirm_if, after, new)
+    yield from _narrowed(rules.REVIEW_NARROWED, "review_if", old.review_if, [new.review_if], new)
+
+
+def _narrowed(
+    rule: Rule, key: str, before: Node | None, conditions: list[Node | None], new: Contract
+) -> Iterator[Change]:
+    """Among the calls that are valid now: one that `before` stops, and no condition does."""
+    after = [condition for condition in conditions if condition is not None]
+    if before is None or spelling(before) in map(spelling, after):
+        return
+    joined, arguments = Joined(new.parameters, before, *after), Maker(new.parameters)
+    parameters, stopped, *stopping = joined.roots
+    completer = Completer(arguments.schema)
+
+    def slips_through(call: Any) -> bool:
+        if not arguments.is_valid(call):
+            return False
+        call = copy_json(call)
+        try:
+            completer.complete(call, whole_floats=False, limit=_MAX_DEFAULTS)
+        except TooManyDefaults:
+            return False
+        accepts = joined.maker.accepts
+        return accepts(stopped, call) and not any(accepts(node, call) for node in stopping)
+
+    narrow = [parameters, OBJECT, stopped, {"required": _always_filled(arguments.schema)}]
+    wide: Node = stopping[0] if len(stopping) == 1 else {"anyOf": [False, *stopping]}
+    found = breaches(joined, narrow, wide, slips_through, declared_only=False)
+    need = "a second person's approval" if key == "review_if" else "a confirmation"
+    if witnesses := [call for breach in found for call in breach.shown]:
+        message = f"a call that needed {need} no longer does"
+        yield Change(rule, key, message, _FIX, witness=witnesses[0])
+    elif found:
+        yield undecided(key, f"every call that needed {need} still does", found[0])
+
+
+def _always_filled(schema: Schema) -> list[str]:
+    """The parameters that a condition always sees, since defaults are applied before it."""
+    if any(ENTANGLING.intersection(node) for node in Place.root(schema, wide=True).nodes):
+        return []
+    root = Place.root(schema, wide=False)
+    if any("anyOf" in node for node in root.nodes):
+        return []
+    return [key for key in root.declared if default_of(schema, root.at(key).nodes)]

@@ -1,0 +1,155 @@
+"""A project's contract tests, by name, and what they share while they run."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+from .._codegen.drift import Drift
+from .._codegen.header import our_files
+from .._codegen.naming import module_names
+from .._contract.model import Contract, Example
+from .._contract.places import Place
+from .._contract.schema import Schema
+from .._contract.text import nearest, printable, unused
+from .._guard.context import Context
+from .._guard.tool import Tool
+from .._project.application import load_toolbox
+from .._project.settings import Project, ProjectError
+from .._providers.toolbox import Toolbox
+from ._checks import Check, Checks
+from ._rig import CannotTest, Failure, Outcome, Rig
+from ._sandbox import Sandbox, entitled
+
+
+class Supplied(NamedTuple):
+    """What the user's fixtures give to a test. Each is asked for only where it is needed."""
+
+    toolbox: Callable[[], Toolbox[Any]] | None = None
+    deps: Callable[[], Any] | None = None
+
+
+Test = Callable[[Supplied], None]
+
+
+class Suite:
+    def __init__(
+        self, project: Project, caller: Context | None = None, only: Collection[str] | None = None
+    ) -> None:
+        self._project, self._folder = project, project.load_schemas()
+        self._caller = caller or project.context()
+        contracts = self._folder.contracts
+        for name in (name for name in only or () if name not in contracts):
+            meant = nearest(name, contracts)
+            raise ProjectError(
+                f"there is no contract {name}" + (f"; did you mean {meant}?" if meant else "")
+            )
+        self._contracts = [c for name, c in contracts.items() if only is None or name in only]
+        if not self._contracts:
+            raise ProjectError(f"{project.shown(project.schemas)}/ holds no contract to test")
+        self._rigs: dict[tuple[Toolbox[Any], str], Rig] = {}
+
+    def tests(self) -> dict[str, Test]:
+        found: dict[str, Test] = {}
+        if self._is_typed:
+            found["no_drift"] = lambda _: self._no_drift(None)
+        for contract in self._contracts:
+            for name, test in self._tests_of(contract):
+                found[unused(printable(f"{contract.name}-{name}"), found, "-")] = test
+        return found
+
+    def _tests_of(self, contract: Contract) -> Iterator[tuple[str, Test]]:
+        yield "no_drift", functools.partial(self._is_current, contract)
+        for number, example in enumerate(contract.examples, 1):
+            yield (
+                f"example-{number}-{example.code}",
+                functools.partial(self._example, contract, example),
+            )
+        for name, check in Checks(contract):
+            yield name, functools.partial(self._on_rig, contract, check)
+
+    def _is_current(self, contract: Contract, supplied: Supplied) -> None:
+        if self._is_typed:
+            self._no_drift(contract)
+        elif not (supplied.toolbox or "app" in self._project.settings):
+            raise CannotTest("the project has no generated code and no application")
+        self._served(contract, supplied)
+
+    def _no_drift(self, contract: Contract | None) -> None:
+        """For one contract's module; without a contract, for the rest of the generated package."""
+        package = self._project.shown(self._project.generated)
+        if drifts := [drift for drift in self._drifts if self._owners.get(drift.file) is contract]:
+            lines = [f"{package}/ has drifted from the contracts: run `toolcheck generate`"]
+            lines += [line for drift in drifts for line in drift.diff(package)]
+            raise Failure("\n".join(map(printable, lines)))
+
+    def _example(self, contract: Contract, example: Example, supplied: Supplied) -> None:
+        box, tool = self._served(contract, supplied)
+        if contract.rules and not (supplied.toolbox or "app" in self._project.settings):
+            raise CannotTest("an example needs the rules, and the project names no application")
+        caller = entitled(self._caller, contract)
+        if example.context is not None:
+            caller = Context(**{"permissions": caller.permissions, **example.context})
+        if example.permissions is not None:
+            caller = caller.replace(permissions=example.permissions)
+        options = {"deps": supplied.deps()} if supplied.deps else {}
+        with contextlib.chdir(self._project.root), Sandbox(box, **options) as sandbox:
+            result = sandbox.call(tool.name, example.arguments, caller)
+            outcome = Outcome(example.arguments, result, [], len(sandbox.handled), sandbox.audit)
+        claim = f"the example should get {example.code}"
+        if outcome.handled and example.code in contract.errors:
+            if not contract.rules:
+                raise CannotTest(f"only the handler can give {example.code}, and it does not run")
+            claim += "; no rule refused it, and the real handler does not run here"
+        outcome.expect(result.code == example.code, claim)
+        outcome.expect_record(tool.name, Place.root(Schema(contract.parameters), wide=True))
+
+    def _on_rig(self, contract: Contract, check: Check, supplied: Supplied) -> None:
+        box, tool = self._served(contract, supplied)
+        if (box, tool.name) not in self._rigs:
+            # A tool's tests run together, so one rig at a time is enough.
+            while self._rigs:
+                self._rigs.popitem()[1].close()
+            self._rigs[box, tool.name] = Rig(box, tool)
+        check(self._rigs[box, tool.name])
+
+    def _served(self, contract: Contract, supplied: Supplied) -> tuple[Toolbox[Any], Tool[Any]]:
+        box = supplied.toolbox() if supplied.toolbox else self._toolbox
+        tool = box.tools.get(contract.name)
+        if tool is None:
+            raise ProjectError(f"the application does not serve {contract.name}")
+        if tool.contract.digest != contract.digest:
+            raise ProjectError(f"the application holds another contract for {contract.name}")
+        return box, tool
+
+    @functools.cached_property
+    def _toolbox(self) -> Toolbox[Any]:
+        if "app" not in self._project.settings:
+            return Toolbox(map(stand_in, self._contracts), store=None, audit=None)
+        # Loading moves to the project's root, and leaving this block moves back.
+        with contextlib.chdir(self._project.root):
+            return load_toolbox(self._project)
+
+    @functools.cached_property
+    def _is_typed(self) -> bool:
+        return "generated" in self._project.settings or bool(our_files(self._project.generated))
+
+    @functools.cached_property
+    def _owners(self) -> dict[str, Contract]:
+        return {f"{m}.py": c for m, c in module_names(self._folder.contracts.values()).items()}
+
+    @functools.cached_property
+    def _drifts(self) -> list[Drift]:
+        # The generator is slow to import, and collecting the tests does not need it.
+        from .._project.generation import project_drift
+
+        return project_drift(self._project, self._folder)
+
+
+def stand_in(contract: Contract) -> Tool[Any]:
+    """A tool for a contract that no application serves."""
+
+    def nothing(args: Any, ctx: Any) -> None:
+        return None
+
+    return Tool(contract, run=nothing, rules=dict.fromkeys(contract.rules, nothing))
