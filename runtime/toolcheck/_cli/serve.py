@@ -55,13 +55,13 @@ def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
         else:
             app = create_app(box, authenticate=_authenticate(project), chat=chat)
         url = f"http://{in_url(host)}:{port}"
-        for token, person in by_token.items():
-            show(f"Sign in as {person.user_id}: {url}/sign-in?token={token}")
-        show(f"Serving on {url} (stop with Ctrl-C)")
-        sys.stdout.flush()
         # An access log would hold sign-in tokens and searches. The audit log is the record.
         config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
         with contextlib.suppress(KeyboardInterrupt):
+            for token, person in by_token.items():
+                show(f"Sign in as {person.user_id}: {url}/sign-in?token={token}")
+            show(f"Serving on {url} (stop with Ctrl-C)")
+            sys.stdout.flush()
             uvicorn.Server(config).run([listener])
 
 

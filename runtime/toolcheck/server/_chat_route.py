@@ -58,7 +58,7 @@ async def tool_chat(request: Request, caller: Caller) -> Response:
         return result_response(failure)
     return json_response(
         {
-            "answer": turn.answer,
+            "answer": turn.answer.encode(errors="replace").decode(),  # half an emoji is no JSON
             "stopped": turn.stopped,
             "results": tool_results(calls),
             "pending": turn.pending,

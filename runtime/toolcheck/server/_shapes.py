@@ -52,7 +52,7 @@ class Result(BaseModel):
 
 
 class ToolResult(Result):
-    tool: str | None
+    tool: str
 
 
 class Reply(BaseModel):

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from .._contract.text import printable
 from .._guard.results import Result
 from .._providers.replies import read_reply
 from .._providers.targets import TargetName
@@ -88,7 +89,7 @@ async def respond(
 
 
 def tool_results(calls: Iterable[tuple[str, Result]]) -> list[dict[str, Any]]:
-    return [{"tool": tool, **result_body(result)} for tool, result in calls]
+    return [{"tool": printable(tool), **result_body(result)} for tool, result in calls]
 
 
 def _idempotency_key(request: Request) -> str | None:

@@ -63,7 +63,7 @@ function showOutcome(card, outcome) {
 
 function close(card, state, outcome) {
   const hadFocus = card.contains(document.activeElement);
-  card.style.minHeight = `${card.offsetHeight}px`;
+  card.style.minHeight = `${card.getBoundingClientRect().height}px`;
   card.dataset.state = state;
   if (maskedFacts.has(card)) card.querySelector(".facts").replaceWith(maskedFacts.get(card));
   card.querySelector("form").remove();

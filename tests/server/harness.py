@@ -1,0 +1,132 @@
+"""Real servers on loopback, and the people who use them."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from typing import NamedTuple
+
+import httpx
+import uvicorn
+from toolcheck import Context, Preview, Refusal, Tool, read_contract
+
+SHOP = {"tenant_id": "demo-shop"}
+REVIEWING = {"approve:refund_order", "approve:send", "settle:send", "audit:read"}
+PEOPLE = {
+    "caller": Context(user_id="demo-user", permissions={"orders:notify", "orders:refund"}, **SHOP),
+    "reviewer": Context(user_id="demo-reviewer", permissions=REVIEWING, **SHOP),
+    "colleague": Context(user_id="other-user", **SHOP),
+    # The caller's own user id and every permission, so that only the tenant sets them apart.
+    "outsider": Context(user_id="demo-user", tenant_id="other-shop", permissions=REVIEWING),
+    "tenantless": Context(user_id="demo-user", permissions=REVIEWING),
+}
+SMALL_REFUND = {"order_id": "100002", "amount_cents": 1999}
+LARGE_REFUND = {"order_id": "100001", "amount_cents": 60_000, "account": "DEMO-ACCOUNT-0042"}
+MARKUP = '<img src="none" onerror="document.title=1"></textarea><script>document.title=1</script>'
+
+
+def by_name(request):
+    """A person's name is their credential, as a bearer token or a cookie."""
+    token = request.headers.get("authorization", "").removeprefix("Bearer ")
+    return PEOPLE.get(token or request.cookies.get("person"))
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+class Outbox:
+    """A tool with free text in its arguments and preview, whose behaviour a test can change."""
+
+    def __init__(self):
+        self.sent, self.heading, self.is_closed, self.crashes = [], "Send", False, False
+        properties = {"text": {"type": "string"}, "pin": {"type": "string", "x-sensitive": True}}
+        contract = {
+            "name": "send",
+            "rules": ["is_open"],
+            "review_if": {"required": ["pin"]},
+            "errors": {"OUTBOX_CLOSED": "The outbox is closed."},
+            "parameters": {"type": "object", "properties": properties, "required": ["text"]},
+        }
+        self.tool = Tool(
+            read_contract(contract),
+            run=self._run,
+            rules={"is_open": self._is_open},
+            preview=lambda args, ctx: Preview(f"{self.heading} {args['text']}", [args["text"]]),
+        )
+
+    def _is_open(self, args, ctx):
+        if self.is_closed:
+            raise Refusal("OUTBOX_CLOSED")
+
+    def _run(self, args, ctx):
+        if self.crashes:
+            raise ConnectionError("the line went dead")
+        self.sent.append(args["text"])
+        return {"echo": args["text"]}
+
+
+def rows(book, query):
+    with book.transaction() as db:
+        return db.execute(query).fetchall()
+
+
+def refunds(book):
+    return rows(book, "SELECT order_id, amount_cents FROM refunds")
+
+
+def client_for(url, **options):
+    # Plain HTTP needs no certificates, and loading them is slow.
+    return httpx.Client(base_url=url, trust_env=False, verify=False, timeout=60, **options)
+
+
+@contextlib.contextmanager
+def running(app):
+    """The URL of `app` under uvicorn, in a thread."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join(60)
+
+
+class Served(NamedTuple):
+    url: str
+    links: dict[str, str]
+
+    def token(self, user_id):
+        return self.links[user_id].partition("token=")[2]
+
+
+@contextlib.contextmanager
+def serve(project, *options, env=None):
+    """`toolcheck serve` as a process of its own, which must stop cleanly on Ctrl-C."""
+    command = [sys.executable, "-P", "-m", "toolcheck", "serve", "--port", "0", *options]
+    with subprocess.Popen(
+        command,
+        cwd=project,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+    ) as process:
+        try:
+            links, line = {}, process.stdout.readline()
+            while link := re.match(r"Sign in as (.+): (http\S+)$", line):
+                links[link[1]], line = link[2], process.stdout.readline()
+            assert line.startswith("Serving on "), "the server did not start"
+            with client_for(url := line.split()[2]) as client:
+                client.get("/health").raise_for_status()
+            yield Served(url, links)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
