@@ -25,8 +25,8 @@ from bench.measure import Row, interleaved
 from generated.query_order_status import Result, bind
 
 _CONNECTIONS = 8
-_BATCH = 1000
-_ROUNDS = 9
+_BATCH = 500
+_ROUNDS = 21
 _LONG_RUN = 100_000
 _PATH = "/api/tools/queryOrderStatus/call"
 _BODY = '{"orderId": "A1001"}'
@@ -154,7 +154,7 @@ def _throughput(is_async):
 
 def _memory():
     with _server(_our_app, True) as (address, process_id):
-        _load(address, 5 * _BATCH)
+        _load(address, 10 * _BATCH)
         before = _resident_megabytes(process_id)
         _load(address, _LONG_RUN)
         after = _resident_megabytes(process_id)

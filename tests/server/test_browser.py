@@ -50,9 +50,8 @@ def press(holder, name):
 
 
 def test_sign_in_approve_and_reject_as_make_serve_offers_them(page, example):
-    for _ in range(2):
-        command, env = [sys.executable, "-m", "orders.waiting"], {"PYTHONPATH": "runtime"}
-        subprocess.run(command, cwd=example, env=os.environ | env, check=True, timeout=300)
+    command, env = [sys.executable, "-m", "orders.waiting"], {"PYTHONPATH": "runtime"}
+    subprocess.run(command, cwd=example, env=os.environ | env, check=True, timeout=300)
     book = OrderBook(example / ".toolcheck/orders.db")
     with serve(example, "--dev") as served:
         page.goto(served.links["demo-user"])

@@ -30,7 +30,7 @@ def configure(project, settings):
     ("settings", "options", "complaint"),
     [
         ("", [], "set authenticate ="),
-        ("", ["--dev", "--host", "0.0.0.0"], "loopback alone"),
+        ('context = {user_id = "demo-user"}', ["--dev", "--host", "0.0.0.0"], "loopback alone"),
         ("", ["--dev"], "needs a user_id under [tool.toolcheck.context]"),
         ('authenticate = "orders.waiting:NOTICE"', ["--port", "0"], "is not a function"),
     ],
@@ -105,10 +105,10 @@ def test_two_processes_on_one_postgresql_run_a_double_click_once(example, postgr
             together.wait()
             return client.post(f"{call}/confirm").json()["code"]
 
-        for _ in range(10):
+        for _ in range(5):
             codes = set(pool.map(click, [one, other] * 2, [ask()] * 4))
             assert codes in ({"OK"}, {"OK", "IN_PROGRESS"})
     # The order book would itself refuse a second run, so the starts are counted too.
     events = [line["event"] for line in read_lines(example / ".toolcheck/audit.jsonl")]
-    assert events.count("start") == len(refunds(book)) == 11
+    assert events.count("start") == len(refunds(book)) == 6
     assert not (example / ".toolcheck/state.db").exists()

@@ -29,16 +29,7 @@ from .terminal import CannotRun, show
 @project_option
 def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
     """Run the HTTP service and the review page."""
-    require("server", "fastapi", "uvicorn")
-    import uvicorn
-
-    from .._project.conversation import chat_maker
-    from ..server import create_app
-    from ..server._dev import LOOPBACK_HOSTS, dev_app, in_url
-
     project = project_from(folder)
-    if dev and host not in LOOPBACK_HOSTS:
-        raise CannotRun(f"--dev listens on loopback alone: {', '.join(LOOPBACK_HOSTS)}")
     if not dev and "authenticate" not in project.settings:
         raise CannotRun(
             'nothing says who is calling: set authenticate = "package.module:function" under '
@@ -47,6 +38,15 @@ def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
     by_token = {
         secrets.token_urlsafe(24): who for who in (_demo_identities(project) if dev else ())
     }
+    require("server", "fastapi", "uvicorn")
+    import uvicorn
+
+    from .._project.conversation import chat_maker
+    from ..server import create_app
+    from ..server._dev import LOOPBACK_HOSTS, dev_app, in_url
+
+    if dev and host not in LOOPBACK_HOSTS:
+        raise CannotRun(f"--dev listens on loopback alone: {', '.join(LOOPBACK_HOSTS)}")
     box, chat = toolbox_of(project), chat_maker(project)
     with contextlib.closing(box), _listen(host, port) as listener:
         port = listener.getsockname()[1]

@@ -64,6 +64,7 @@ def create_app(
         trusted_origins=frozenset(trusted_origins),
         sign_in_hint=sign_in_hint,
     )
+    _tool_routes.add_call_routes(app)
     parts = (_tool_routes, _decision_routes, _chat_route, _inbox_pages, _audit_pages, _rendering)
     for part in parts:
         app.include_router(part.router)

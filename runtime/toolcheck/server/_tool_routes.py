@@ -1,9 +1,10 @@
 """The API's routes that list, check and call tools."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, FastAPI, Query
+from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -13,13 +14,14 @@ from .._providers.replies import read_reply
 from .._providers.targets import TargetName
 from . import _shapes as shapes
 from ._admission import Caller, admit
-from ._answers import STATUSES, json_response, result_body, result_response
+from ._answers import json_response, result_body, result_response
 from ._bodies import invalid, read_bytes, read_json
 from ._service import service_of
 
 router = APIRouter(prefix="/api", tags=["tools"])
 
 _MAX_KEY = 255
+_CHECKED = (200, 400, 401, 403, 404, 413, 415, 422, 500, 503)
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 _KEY = {
     "name": "Idempotency-Key",
@@ -32,13 +34,14 @@ _ARGUMENTS = shapes.takes("The tool's arguments, exactly as the model sent them.
 Strict = Annotated[bool, Query(description="Whether the tool list is for strict mode.")]
 
 
-# Call and check take only the request: each parameter that FastAPI resolves costs as much as
-# judging the arguments does.
-@router.post(
-    "/tools/{name:path}/call",
-    responses=shapes.results(*set(STATUSES.values()) - {405, 502}),
-    openapi_extra={"parameters": [_NAME, _KEY], **_ARGUMENTS},
-)
+class _DirectRoute(APIRoute):
+    """For an endpoint that takes only the request. FastAPI's resolving of parameters would cost
+    as much as the whole of a read call."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 async def call_tool(request: Request) -> Response:
     """Check a call and run it, or leave it waiting for a person. A tool's own code is a 422."""
     caller, key = await admit(request), _idempotency_key(request)
@@ -46,16 +49,28 @@ async def call_tool(request: Request) -> Response:
     return result_response(await service_of(request).box.acall(name, arguments, caller, key))
 
 
-@router.post(
-    "/tools/{name:path}/check",
-    responses=shapes.results(200, 400, 401, 403, 404, 413, 415, 422, 500, 503),
-    openapi_extra={"parameters": [_NAME], **_ARGUMENTS},
-)
 async def check_tool(request: Request) -> Response:
     """Judge a call up to its rules. No handler runs, and nothing is stored."""
     caller = await admit(request)
     name, arguments = request.path_params["name"], await read_bytes(request)
     return result_response(await service_of(request).box.acheck(name, arguments, caller))
+
+
+def add_call_routes(app: FastAPI) -> None:
+    """On the app itself, since an included router matches each request twice."""
+    for verb, endpoint, parameters, statuses in (
+        ("call", call_tool, [_NAME, _KEY], (*_CHECKED, 202, 409, 410, 504)),
+        ("check", check_tool, [_NAME], _CHECKED),
+    ):
+        app.router.add_api_route(
+            f"/api/tools/{{name:path}}/{verb}",
+            endpoint,
+            methods=["POST"],
+            tags=router.tags,
+            responses=shapes.results(*statuses),
+            openapi_extra={"parameters": parameters, **_ARGUMENTS},
+            route_class_override=_DirectRoute,
+        )
 
 
 @router.get("/tools", response_model=list[dict[str, Any]], responses=shapes.results(401, 422))
