@@ -34,16 +34,18 @@ class Model(BaseModel):
     )
 
     __json_keys__: ClassVar[dict[str, str]]
+    __is_plain__: ClassVar[bool]  # closed, and with each attribute spelt like its key
 
     @classmethod
     def __pydantic_on_complete__(cls) -> None:
         fields = cls.model_fields.items()
         cls.__json_keys__ = {name: f.alias for name, f in fields if f.alias is not None}
+        cls.__is_plain__ = not cls.__json_keys__ and cls.model_config.get("extra") != "allow"
 
     def __toolcheck_data__(self) -> dict[str, Any]:
         """The members under their JSON keys, without those that are None only by default."""
         members, given = self.__dict__, self.__pydantic_fields_set__
-        if len(members) != len(given) or self.__json_keys__ or self.__pydantic_extra__:
+        if len(members) != len(given) or not self.__is_plain__:
             members = {
                 self.__json_keys__.get(name, name): value
                 for name, value in members.items()
@@ -156,7 +158,7 @@ class _Builders:
         self._models[model] = build
         for name, field in model.model_fields.items():
             fields[model.__json_keys__.get(name, name)] = name, self.of(field.annotation)
-        is_flat = not (is_open or model.__json_keys__ or any(b for _, b in fields.values()))
+        is_flat = model.__is_plain__ and not any(inner for _, inner in fields.values())
         return build
 
 

@@ -16,11 +16,12 @@ from .places import Place
 from .schema import Schema, choices, member_schemas
 from .sentences import say
 from .text import as_json, nearest, printable, shorten
-from .walk import ASSERTIONS, CONSTRAINTS, Node
+from .walk import ASSERTIONS, CONSTRAINTS, IN_PLACE, Node
 
 MAX_VIOLATIONS = 20
 
 _PLAIN_KEY = re.compile(r"[\w$@-]+")
+_PARTS = IN_PLACE | {"$ref", "unevaluatedProperties", "unevaluatedItems"}
 _CONTAINS = ("contains", "minContains", "maxContains")
 
 
@@ -43,6 +44,14 @@ class _Found(NamedTuple):
     final: bool = False  # the contract's own sentence, or one that already names its branch
 
 
+class _Plan(NamedTuple):
+    """What is asked of one schema object again and again, worked out once."""
+
+    assertions: list[tuple[Callable[[Any], bool], str, str]]  # judge, keyword, sentence
+    members: list[tuple[str, Node, Callable[[Any], bool]]]  # of the declared keys
+    has_parts: bool  # further subschemas judge the same value
+
+
 def dotted(path: JsonPath) -> str:
     """A path as `lines[0].sku`."""
     text = ""
@@ -55,60 +64,82 @@ def dotted(path: JsonPath) -> str:
 
 
 class Explainer:
-    def __init__(self, schema: Schema, language: str) -> None:
-        self._schema, self._language = schema, language
+    def __init__(self, schema: Schema, language: str, show: Callable[[JsonPath], str] = dotted) -> None:
+        self._schema, self._language, self._show = schema, language, show
         self._accepts = schema.accepts
         self._places = Place.root(schema, wide=False)
-        self._assertions: dict[int, list[tuple[tuple[str], str]]] = {}
+        self._plans: dict[int, _Plan] = {}
+        self._usual: dict[tuple[JsonPath, str, str], Violation] = {}
 
-    def violations(
-        self, value: Any, show: Callable[[JsonPath], str] = dotted
-    ) -> tuple[Violation, ...]:
+    def violations(self, value: Any) -> tuple[Violation, ...]:
         """The first violations, in the order of the schema. `value` must be invalid."""
-        distinct: dict[tuple[JsonPath, str], _Found] = {}
+        distinct: dict[tuple[JsonPath, str], Violation] = {}
         # Overlapping subschemas can repeat one violation very many times.
-        for found in itertools.islice(self._why(self._schema.root, value, ()), 5 * MAX_VIOLATIONS):
-            distinct.setdefault((found.path, found.message), found)
+        found = itertools.islice(self._why(self._schema.root, value, ()), 5 * MAX_VIOLATIONS)
+        for path, rule, message, _ in found:
+            distinct.setdefault((path, message), self._violation(path, rule, message))
             if len(distinct) == MAX_VIOLATIONS:
                 break
-        return tuple(Violation(show(f.path), f.rule, f.message) for f in distinct.values())
+        return tuple(distinct.values())
+
+    def _violation(self, path: JsonPath, rule: str, message: str) -> Violation:
+        # Only the contract's own keys are kept, so a model cannot fill this cache.
+        if len(path) != 1 or path[0] not in self._places.declared:
+            return Violation(self._show(path), rule, message)
+        if (path, rule, message) not in self._usual:
+            self._usual[path, rule, message] = Violation(self._show(path), rule, message)
+        return self._usual[path, rule, message]
 
     def _say(self, key: str, **fields: Any) -> str:
         return say(key, self._language, **fields)
 
     def _why(self, node: Node, value: Any, path: JsonPath) -> Iterator[_Found]:
+        """Why `node` refuses `value`, which it must."""
         if isinstance(node, bool):
-            yield _Found(path, "false", self._say("false"))
-            return
-        own, silent = node.get("x-message"), True
-        for found in self._keywords(node, value, path):
-            silent = False
-            # A sentence speaks for its own value, and for members that have none of their own.
-            if own and (found.path == path or not found.final):
-                found = found._replace(message=self._own_sentence(own, found, path), final=True)
-            yield found
-        if silent:
-            yield _Found(path, "schema", own or self._say("schema", expected=describe(node)))
+            return iter([_Found(path, "false", self._say("false"))])
+        found = self._keywords(node, value, path)
+        return self._reworded(found, node["x-message"], path) if "x-message" in node else found
 
-    def _own_sentence(self, own: str, found: _Found, path: JsonPath) -> str:
-        return own if found.path == path else self._say("and", first=found.message, second=own)
+    def _reworded(self, all_found: Iterator[_Found], own: str, path: JsonPath) -> Iterator[_Found]:
+        """A sentence speaks for its own value, and for members that have none of their own."""
+        for found in all_found:
+            if found.path == path:
+                yield _Found(path, found.rule, own, True)
+            elif found.final:
+                yield found
+            else:
+                both = self._say("and", first=found.message, second=own)
+                yield _Found(found.path, found.rule, both, True)
 
     def _keywords(self, node: dict[str, Any], value: Any, path: JsonPath) -> Iterator[_Found]:
-        for only, sentence in self._assertions_of(node):
-            if not self._accepts(node, value, only):
-                yield _Found(path, only[0], sentence)
-                if only[0] in ("type", "const", "enum"):
+        plan = self._plans.get(id(node)) or self._plan(node)
+        for accepts, keyword, sentence in plan.assertions:
+            if not accepts(value):
+                yield _Found(path, keyword, sentence)
+                if keyword in ("type", "const", "enum"):
                     return
-        parts = [self._schema.target(node)] if "$ref" in node else []
-        parts += node.get("allOf", ())
-        if "if" in node:
-            parts.append(node.get("then" if self._accepts(node["if"], value) else "else", True))
         if type(value) is dict:
-            yield from self._object(node, value, path)
-            parts += [sub for key, sub in node.get("dependentSchemas", {}).items() if key in value]
+            yield from self._object(node, plan, value, path)
         elif type(value) is list:
             yield from self._array(node, value, path)
-        for part in parts:
+        if plan.has_parts:
+            yield from self._parts(node, value, path)
+
+    def _plan(self, node: dict[str, Any]) -> _Plan:
+        judge = self._schema.judge
+        sentences = {k: requirement(k, node, self._language) for k in ASSERTIONS if k in node}
+        if "type" in node and (listed := sentences.get("const") or sentences.get("enum")):
+            sentences["type"] = self._say("and", first=sentences["type"], second=listed)
+        members = [(k, sub) for k in node.get("properties", ()) for sub in member_schemas(node, k)]
+        self._plans[id(node)] = _Plan(
+            [(judge(node, (keyword,)), keyword, text) for keyword, text in sentences.items()],
+            [(key, sub, judge(sub)) for key, sub in members],
+            not _PARTS.isdisjoint(node),
+        )
+        return self._plans[id(node)]
+
+    def _parts(self, node: dict[str, Any], value: Any, path: JsonPath) -> Iterator[_Found]:
+        for part in self._schema.parts_for(node, value):
             if not self._accepts(part, value):
                 yield from self._why(part, value, path)
         for keyword in ("anyOf", "oneOf"):
@@ -119,33 +150,33 @@ class Explainer:
         if "unevaluatedProperties" in node or "unevaluatedItems" in node:
             yield from self._unevaluated(node, value, path)
 
-    def _assertions_of(self, node: dict[str, Any]) -> list[tuple[tuple[str], str]]:
-        if id(node) not in self._assertions:
-            keywords = [keyword for keyword in ASSERTIONS if keyword in node]
-            sentences = {k: requirement(k, node, self._language) for k in keywords}
-            if "type" in node and (listed := sentences.get("const") or sentences.get("enum")):
-                sentences["type"] = self._say("and", first=sentences["type"], second=listed)
-            self._assertions[id(node)] = [((k,), sentence) for k, sentence in sentences.items()]
-        return self._assertions[id(node)]
-
-    def _object(self, node: dict[str, Any], value: Any, path: JsonPath) -> Iterator[_Found]:
+    def _object(
+        self, node: dict[str, Any], plan: _Plan, value: Any, path: JsonPath
+    ) -> Iterator[_Found]:
         declared = node.get("properties", {})
         for key in node.get("required", ()):
             if key not in value:
                 yield self._missing(declared.get(key, True), (*path, key))
+        for key, child, accepts in plan.members:
+            if key in value and not accepts(value[key]):
+                yield from self._why(child, value[key], (*path, key))
+        for key in sorted(value.keys() - declared):
+            for child in member_schemas(node, key):
+                if child is False:
+                    yield self._unknown("additionalProperties", (*path, key), declared, value)
+                elif not self._accepts(child, value[key]):
+                    yield from self._why(child, value[key], (*path, key))
+        if "dependentRequired" in node or "propertyNames" in node:
+            yield from self._keys(node, value, path)
+
+    def _keys(self, node: dict[str, Any], value: Any, path: JsonPath) -> Iterator[_Found]:
         for given, needed in node.get("dependentRequired", {}).items():
             for key in needed if given in value else ():
                 if key not in value:
                     sentence = self._say("dependentRequired", other=printable(given))
                     yield _Found((*path, key), "dependentRequired", sentence)
-        known = [key for key in declared if key in value]
-        for key in known + sorted(value.keys() - declared.keys()):
-            for child in member_schemas(node, key):
-                if child is False and key not in declared:
-                    yield self._unknown("additionalProperties", (*path, key), declared, value)
-                elif not self._accepts(child, value[key]):
-                    yield from self._why(child, value[key], (*path, key))
-            if "propertyNames" in node and not self._accepts(node["propertyNames"], key):
+        for key in sorted(value) if "propertyNames" in node else ():
+            if not self._accepts(node["propertyNames"], key):
                 why = next(self._why(node["propertyNames"], key, ()))
                 sentence = self._say("propertyNames", sentence=why.message)
                 yield _Found((*path, key), "propertyNames", why.message if why.final else sentence)
@@ -186,13 +217,19 @@ class Explainer:
         if type(value) not in (dict, list) or rule not in node:
             return
         # While anything else fails, what counts as evaluated is not settled.
-        if not self._accepts(node, value, tuple(key for key in node if key != rule)):
+        others = tuple(key for key in node if key != rule)
+        if others and not self._accepts(node, value, others):
             return
         place = self._places.of([node]).taken_by(value)
-        for step in sorted(value) if type(value) is dict else range(len(value)):
-            evaluated = any(member_schemas(part, step) for part in place.nodes)
-            if evaluated or self._accepts(node[rule], value[step]):
-                continue
+        left_over = [
+            step
+            for step in (sorted(value) if type(value) is dict else range(len(value)))
+            if not any(member_schemas(part, step) for part in place.nodes)
+            and not self._accepts(node[rule], value[step])
+        ]
+        if not left_over and not self._accepts(node, value):
+            yield _Found(path, rule, self._say("schema", expected=describe(node)))
+        for step in left_over:
             if node[rule] is False and isinstance(step, str):
                 yield self._unknown(rule, (*path, step), place.declared, value)
             else:

@@ -1,6 +1,7 @@
 """Strict JSON text: parsing with a named cause for each failure, and finding a path's line."""
 
 import codecs
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from .sentences import say
 
 JsonPath: TypeAlias = tuple[str | int, ...]
 
+_BOM = codecs.BOM_UTF8
 _POSITION = re.compile(r"at line (\d+) column (\d+)$")
 _SPACE = re.compile(r"[ \t\r\n]*")
 _CAUSES = {
@@ -45,11 +47,9 @@ class JsonError(ValueError):
 
 def parse_json(data: bytes) -> Any:
     """Parse one JSON value. Duplicate keys, NaN and anything after the value are errors."""
-    data = data.removeprefix(codecs.BOM_UTF8)
+    data = data.removeprefix(_BOM)
     try:
-        return jiter.from_json(
-            data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys"
-        )
+        return jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
     except ValueError as error:
         raise _diagnosis(data, str(error)) from None
 
@@ -87,29 +87,30 @@ def locate(text: str, path: Sequence[str | int]) -> tuple[int, int]:
     """The line and column of `path` in valid JSON text, or of its nearest existing ancestor."""
     mark = value = _skip_space(text, 0)
     for step in path:
-        found = _member(text, value, step)
+        found = _members(text, value).get(step)
         if found is None:
             break
         mark, value = found
     return text.count("\n", 0, mark) + 1, mark - text.rfind("\n", 0, mark)
 
 
-def _member(text: str, start: int, step: str | int) -> tuple[int, int] | None:
-    """Where a member of the container at `start` begins, and where its value does."""
+@functools.lru_cache(maxsize=64)
+def _members(text: str, start: int) -> dict[str | int, tuple[int, int]]:
+    """Where each member of the container at `start` begins, and where its value does."""
+    found: dict[str | int, tuple[int, int]] = {}
     if text[start] not in "{[":
-        return None
+        return found
     read = json.JSONDecoder().raw_decode
-    at, index = _skip_space(text, start + 1), 0
+    at = _skip_space(text, start + 1)
     while text[at] not in "}]":
-        mark, key = at, index
+        mark, key = at, len(found)
         if text[start] == "{":
             key, at = read(text, at)
             at = _skip_space(text, _skip_space(text, at) + 1)
-        if key == step:
-            return mark, at
+        found[key] = mark, at
         at = _skip_space(text, read(text, at)[1])
-        at, index = _skip_space(text, at + (text[at] == ",")), index + 1
-    return None
+        at = _skip_space(text, at + (text[at] == ","))
+    return found
 
 
 def _skip_space(text: str, start: int) -> int:

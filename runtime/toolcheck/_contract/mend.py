@@ -115,13 +115,7 @@ class _Mender:
         if isinstance(node, bool) or accepts(node, value):
             return value, ()
         value, notes = self._members(node, value, path)
-        parts = [self._schema.target(node)] if "$ref" in node else []
-        parts += node.get("allOf", ())
-        if "if" in node:
-            parts.append(node.get("then" if accepts(node["if"], value) else "else", True))
-        if type(value) is dict:
-            parts += [sub for key, sub in node.get("dependentSchemas", {}).items() if key in value]
-        for part in parts:
+        for part in self._schema.parts_for(node, value):
             value, more = self._inside(part, value, path)
             notes += more
         for branches in unions(node):

@@ -57,14 +57,8 @@ class Place:
         accepts, nodes = self.schema.accepts, list(self.nodes)
         for node in nodes:
             taken = [next((b for b in bs if accepts(b, value)), True) for bs in unions(node)]
-            if "if" in node:
-                taken.append(node.get("then" if accepts(node["if"], value) else "else", True))
-            if isinstance(value, dict):
-                taken += [
-                    sub for key, sub in node.get("dependentSchemas", {}).items() if key in value
-                ]
-            for branch in taken:
-                nodes += self.schema.conjuncts(branch)
+            for branch in (*taken, *self.schema.parts_for(node, value)):
+                nodes += [p for p in self.schema.conjuncts(branch) if id(p) not in map(id, nodes)]
         return self._shared(nodes)
 
     @cached_property

@@ -47,6 +47,10 @@ class Schema:
         judge = self._judges.get((id(node), only)) or self._judge(node, only)
         return judge(value)
 
+    def judge(self, node: Node, only: tuple[str, ...] = ()) -> Callable[[Any], bool]:
+        """`accepts` for one subschema, to keep and call many times."""
+        return self._judges.get((id(node), only)) or self._judge(node, only)
+
     def target(self, node: dict[str, Any]) -> Node:
         """What the `$ref` of `node` points to."""
         return self.definitions[node["$ref"].removeprefix("#/$defs/")]
@@ -60,6 +64,16 @@ class Schema:
                 if isinstance(more, dict) and not any(more is seen for seen in found):
                     found.append(more)
         return found
+
+    def parts_for(self, node: dict[str, Any], value: Any) -> list[Node]:
+        """The subschemas, unions aside, that `value` must satisfy together with `node`."""
+        parts = [self.target(node)] if "$ref" in node else []
+        parts += node.get("allOf", ())
+        if "if" in node:
+            parts.append(node.get("then" if self.accepts(node["if"], value) else "else", True))
+        if type(value) is dict:
+            parts += [sub for key, sub in node.get("dependentSchemas", {}).items() if key in value]
+        return parts
 
     def kinds(self, node: Node) -> frozenset[str]:
         """The types that a value of `node` can have. Where `number` is, `integer` is too."""

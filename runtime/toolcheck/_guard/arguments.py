@@ -1,9 +1,9 @@
 """Step 3: what a model sent becomes a JSON value of our own, within the limits."""
 
+import codecs
 import math
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -16,7 +16,6 @@ from .._contract.sentences import say
 _MAX_DIGITS = 308
 _TOO_LARGE = 10**_MAX_DIGITS
 _EXACT_FLOATS = 2**53
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +25,13 @@ class Limits:
     max_bytes: int = 1 << 20
     max_depth: int = 64
     max_values: int = 100_000
+    _trivial_length: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if min(self.max_bytes, self.max_depth, self.max_values) < 1 or self.max_depth > 128:
             raise ValueError("limits must be positive, and max_depth at most 128")
+        trivial = min(_MAX_DIGITS, self.max_bytes // 4, self.max_values)
+        object.__setattr__(self, "_trivial_length", trivial)
 
 
 class LimitError(ValueError):
@@ -43,13 +45,18 @@ class LimitError(ValueError):
 
 def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
     """A fresh JSON value, and whether it holds a whole float such as `5.0`."""
-    if type(sent) is str and len(sent) <= limits.max_bytes:
+    # Most calls are one short object with no float in it, which no limit can touch.
+    if type(sent) is str and len(sent) < limits._trivial_length:
         try:
-            data = sent.encode()
-        except UnicodeEncodeError:
-            raise JsonError("surrogate") from None
-    else:
-        data = _as_bytes(sent, limits)
+            value = jiter.from_json(sent.encode(), catch_duplicate_keys=True)
+            for member in value.values():
+                if type(member) in _NEEDS_A_LOOK:
+                    break
+            else:
+                return value, False
+        except (ValueError, AttributeError):
+            pass  # the general way names the cause
+    data = _as_bytes(sent, limits)
     if len(data) > limits.max_bytes:
         raise LimitError("bytes", limits.max_bytes)
     try:
@@ -62,16 +69,9 @@ def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
         if error.cause == "huge_number":
             raise LimitError("number", _MAX_DIGITS) from None
         raise
-    # Most calls are one short object with no float in it, which no limit can touch.
-    if type(value) is dict and len(data) < _MAX_DIGITS < limits.max_values:
-        for member in value.values():
-            if type(member) in _NEEDS_A_LOOK:
-                break
-        else:
-            return value, False
     largest = _largest_whole_float(value, limits)
     if largest >= _EXACT_FLOATS:
-        exact = jiter.from_json(data.removeprefix(b"\xef\xbb\xbf"), float_mode="lossless-float")
+        exact = jiter.from_json(data.removeprefix(codecs.BOM_UTF8), float_mode="lossless-float")
         value = _without_rounding(exact)
     return value, largest >= 0
 
@@ -124,14 +124,14 @@ def _as_bytes(sent: object, limits: Limits) -> bytes:
     if isinstance(sent, str | bytes | bytearray | memoryview):
         if len(sent) > limits.max_bytes:
             raise LimitError("bytes", limits.max_bytes)
-        if isinstance(sent, str) and _SURROGATE.search(sent):
-            raise JsonError("surrogate")
-        return sent.encode() if isinstance(sent, str) else bytes(sent)
-    if sent is None:
+    elif sent is None:
         return b"{}"
-    _check_python_value(sent, limits)
+    else:
+        _check_python_value(sent, limits)
     try:
-        return jiter.to_json(sent, fallback=dict)
+        if isinstance(sent, bytes | bytearray | memoryview):
+            return bytes(sent)
+        return sent.encode() if isinstance(sent, str) else jiter.to_json(sent, fallback=dict)
     except UnicodeEncodeError:
         raise JsonError("surrogate") from None
 

@@ -28,6 +28,7 @@ UNREAD: Any = object()
 
 # Trace ids need to be distinct, not secret. A generator of our own cannot be seeded by accident.
 _random = random.Random()
+_random_bits = _random.getrandbits
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_random.seed)
 
@@ -62,15 +63,15 @@ class Attempt:
     outcome: Result | None = None  # what that handler ended with
 
     def __init__(self, setup: Setup, mode: Mode, name: Any, sent: object, caller: Context) -> None:
-        if type(caller) is not Context and not isinstance(caller, Context):
+        if not isinstance(caller, Context):
             raise TypeError("ctx must be a toolcheck.Context")
         self.setup = setup
         self.mode = mode
         self.name = name
         self.sent = sent
         self.caller = caller
-        self.trace_id = caller.trace_id or _random.getrandbits(128).to_bytes(16).hex()
-        self.began = perf_counter()
+        self.trace_id = caller.trace_id or _random_bits(128).to_bytes(16).hex()
+        self.began = perf_counter() if setup.audit else 0.0
 
     def say(self, key: str) -> str:
         return say(key, self.setup.options.language)
@@ -181,6 +182,11 @@ class Attempt:
         value = self.arguments
         if value is UNREAD:
             value = self._read_for_the_record()
+        if type(value) is dict and self.gate and not self.erased:
+            try:
+                return self.gate.masker.masked(value, self.valid)
+            except patterns.TooCostly:
+                return outline(value), EVERYTHING
         if self.erased:
             return value, self.hidden
         if self.sent is UNREAD and value is MASK:
@@ -189,12 +195,7 @@ class Attempt:
             sent = self.sent.sent if type(self.sent) is Translated else self.sent
             length = len(sent) if isinstance(sent, str | bytes | bytearray) else None
             return {"unparsed_length": length}, NOTHING
-        if self.gate is None:
-            return outline(value), NOTHING
-        try:
-            return self.gate.masker.masked(value, valid=self.valid)
-        except patterns.TooCostly:
-            return outline(value), EVERYTHING
+        return outline(value), NOTHING
 
     def _read_for_the_record(self) -> Any:
         """The arguments of a call that was refused before they were parsed."""

@@ -13,6 +13,9 @@ from .results import UnavailableError
 
 FORMAT_VERSION = 1
 
+_NANOSECONDS = 10**9
+_STAMP = "%Y-%m-%dT%H:%M:%S.%%06dZ"
+
 
 class AuditLog:
     """Several processes can share the file, since the system keeps each appended write whole."""
@@ -23,12 +26,8 @@ class AuditLog:
         self._descriptor = -1
         self._identity: tuple[int, int] | None = None
         self._torn = False
-        self._second, self._stamp = -1, ""
-
-    @property
-    def is_open(self) -> bool:
-        """Whether the last write succeeded."""
-        return self._second >= 0
+        self.is_open = False  # whether the last write succeeded
+        self._second = (0, 0, "")  # when it starts and ends, in nanoseconds, and how it is written
 
     def ready(self) -> None:
         """Open the file, again if it was rotated or removed."""
@@ -36,35 +35,36 @@ class AuditLog:
             try:
                 self._open()
             except OSError as error:
-                self._second = -1
                 raise self._unavailable(error) from error
 
     def write(self, record: dict[str, Any]) -> None:
         """Stamp `record` with the time, and append it."""
-        second, microsecond = divmod(time.time_ns() // 1000, 1_000_000)
-        if second != self._second:
+        now = time.time_ns()
+        start, end, stamp = self._second
+        if not (start <= now < end and self.is_open):
             # Looking for rotation once a second keeps a look-up off most calls.
             self.ready()
-            self._stamp = time.strftime("%Y-%m-%dT%H:%M:%S.%%06dZ", time.gmtime(second))
-            self._second = second
-        record["time"] = self._stamp % microsecond
-        line = jiter.to_json(record)
+            second = now // _NANOSECONDS
+            start, stamp = second * _NANOSECONDS, time.strftime(_STAMP, time.gmtime(second))
+            self._second, self.is_open = (start, start + _NANOSECONDS, stamp), True
+        record["time"] = stamp % ((now - start) // 1000)
+        line = jiter.to_json(record) + b"\n"
         if not line.isascii() or 0x7F in line:
-            line = printable(line.decode()).encode()
-        line = b"\n%b\n" % line if self._torn else line + b"\n"
+            line = printable(line[:-1].decode()).encode() + b"\n"
+        if self._torn:
+            line = b"\n" + line
         try:
             self._torn = os.write(self._descriptor, line) != len(line)
             if self._torn:
                 raise OSError(0, "the line was written only in part")
         except OSError as error:
-            self._second = -1
             raise self._unavailable(error) from error
 
     def close(self) -> None:
         with self._lock:
             if self._descriptor >= 0:
                 os.close(self._descriptor)
-            self._descriptor, self._identity, self._second = -1, None, -1
+            self._descriptor, self._identity, self.is_open = -1, None, False
 
     __del__ = close
 
@@ -91,4 +91,5 @@ class AuditLog:
         self._identity = status.st_dev, status.st_ino
 
     def _unavailable(self, error: OSError) -> UnavailableError:
+        self.is_open = False
         return UnavailableError(f"cannot write the audit log {self.path}: {error.strerror}")

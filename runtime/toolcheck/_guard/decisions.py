@@ -12,7 +12,7 @@ from .context import CallContext, Context
 from .gate import Gate
 from .masking import Scrubber
 from .modes import Mode
-from .path import audit_interruption, audited, find_gate, heed
+from .path import audit_interruption, audited, heed
 from .records import WAITING, Record, State
 from .results import Pending, Preview, Result, Stop
 from .setup import Setup
@@ -191,7 +191,7 @@ async def _check_again(
 ) -> tuple[Gate, CallContext[Any], Preview]:
     """Steps 1 to 6 and the preview, on the stored arguments."""
     attempt.caller = caller
-    gate = attempt.gate = find_gate(attempt)
+    gate = attempt.gate = attempt.setup.gate(attempt.name, caller)
     gate.admit(caller)
     arguments = _judge_again(attempt, gate, arguments)
     ctx = CallContext(caller, attempt.setup.options.deps, attempt.trace_id)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import jiter
 
@@ -28,7 +29,8 @@ _FENCE = re.compile(r"```[A-Za-z0-9]*+\s*+(\S.*)```", re.DOTALL)
 _LISTED_TARGETS = 20
 
 
-class Functions(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Functions:
     """A tool's functions, adapted to one way of waiting."""
 
     rules: tuple[Function, ...]
@@ -97,12 +99,11 @@ class Gate:
     def refusal_of(self, value: Any) -> Stop:
         """Step 4, for a value that is not valid."""
         if type(value) is dict:
-            violations = self._explainer.violations(value, self.masker.show_path)
+            violations = self._explainer.violations(value)
         else:
             expected = say("kind.object", self.language)
             violations = (Violation("", "type", say("type", self.language, expected=expected)),)
-        root = say("root", self.language)
-        errors = [f"{violation.path or root}: {violation.message}" for violation in violations]
+        errors = [f"{v.path or say('root', self.language)}: {v.message}" for v in violations]
         return Stop("INVALID_ARGUMENT", errors, violations)
 
     def complete(self, arguments: dict[str, Any], whole_floats: bool) -> None:
@@ -134,15 +135,16 @@ class Gate:
     def data_of(self, returned: Any) -> Any:
         """Step 8: what a handler returned, as a JSON value that `returns` accepts."""
         try:
-            data = jiter.from_json(jiter.to_json(returned, allow_inf_nan=False, fallback=_plain))
+            as_data = type(returned) is not dict and getattr(returned, "__toolcheck_data__", None)
+            data = _as_json(as_data() if as_data else returned)
             if self.returns is None or self.returns.is_valid(data):
                 return data
-            if hasattr(returned, "__toolcheck_data__") or type(returned) is list:
+            if as_data or type(returned) is list:
                 # An optional member is typed `X | None`, so None there means left out.
                 data = without_refused_nulls(self.returns, data)
                 if self.returns.is_valid(data):
                     return data
-            found = Explainer(self.returns, "en").violations(data, self.result_masker.show_path)
+            found = Explainer(self.returns, "en", self.result_masker.show_path).violations(data)
         except Exception as error:
             raise BrokenResult("the result is not JSON that can be judged") from error
         raise BrokenResult("; ".join(f"{v.path or 'result'}: {v.message}" for v in found))
@@ -153,7 +155,7 @@ class Gate:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.schema, self.language)
+        return Explainer(self.schema, self.language, self.masker.show_path)
 
 
 def context_needed(contract: Contract) -> frozenset[str]:
@@ -172,6 +174,18 @@ def _condition(node: Node | None) -> Callable[[Any], bool] | None:
             return True
 
     return matches
+
+
+def _as_json(value: Any) -> Any:
+    """A copy that holds nothing but JSON."""
+    if type(value) is dict:
+        for key, member in value.items():
+            is_plain = type(member) is int or (type(member) is str and member.isascii())
+            if not (is_plain and type(key) is str and key.isascii()):
+                break
+        else:
+            return value.copy()
+    return jiter.from_json(jiter.to_json(value, allow_inf_nan=False, fallback=_plain))
 
 
 def _plain(value: Any) -> Any:

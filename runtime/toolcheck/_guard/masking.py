@@ -69,19 +69,22 @@ class Masker:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self.root = Place.root(schema, wide=True)
-        # The keys for which a scalar needs no more than a look at its shape.
-        self._ordinary = frozenset(
-            key
+        always = Place.root(schema, wide=False)
+        # The keys for which a scalar needs no more than a look at its shape; True for ids.
+        self._ordinary = {
+            key: any(map(_is_id_pattern, _patterns(always.at(key))))
             for key in ([] if self.root.sensitive else self.root.declared)
             if not (self.root.at(key).holds_sensitive or level_of_name(key))
-        )
+        }
 
-    def masked(self, arguments: Any, *, valid: bool) -> tuple[Any, Scrubber]:
+    def masked(self, arguments: dict[str, Any], valid: bool) -> tuple[Any, Scrubber]:
         """Arguments fit to be written down, and a scrubber for the values that were taken out."""
-        if type(arguments) is dict and self._ordinary.issuperset(arguments):
-            for value in arguments.values():
-                kind = type(value)
-                if kind is dict or kind is list or (kind is str and mask_shapes(value) != value):
+        if valid:
+            for key, value in arguments.items():
+                is_id, kind = self._ordinary.get(key), type(value)
+                if is_id is None or kind is dict or kind is list:
+                    break
+                if kind is str and not (is_id and value.isalnum()) and mask_shapes(value) != value:
                     break
             else:
                 return arguments, NOTHING
@@ -163,8 +166,15 @@ class Masker:
         """Whether text is one word that matches a pattern which prose would not match."""
         if len(text) > 128 or "@" in text or len(text.split()) != 1:
             return False
-        found = (node["pattern"] for node in place.nodes if "pattern" in node)
-        return any(patterns.matches(p, text) and not patterns.matches(p, _PROSE) for p in found)
+        return any(_is_id_pattern(p) and patterns.matches(p, text) for p in _patterns(place))
+
+
+def _patterns(place: Place) -> list[str]:
+    return [node["pattern"] for node in place.nodes if "pattern" in node]
+
+
+def _is_id_pattern(pattern: str) -> bool:
+    return patterns.is_linear(pattern) and not patterns.matches(pattern, _PROSE)
 
 
 _MARKED_ONLY = Level.SECRET + 1

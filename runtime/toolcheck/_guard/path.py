@@ -1,6 +1,7 @@
 """The call path. The order of the checks is written here, once, for sync and async callers."""
 
 from collections.abc import Awaitable
+from types import CoroutineType
 from typing import Any
 
 from .._contract import patterns
@@ -11,7 +12,7 @@ from .arguments import LimitError, parse_arguments
 from .attempt import Attempt, Translated, log
 from .context import CallContext, Context
 from .gate import Gate
-from .modes import SYNC
+from .modes import ASYNC, SYNC
 from .results import Result, Stop, UnavailableError
 from .setup import Setup
 from .shapes import MASK
@@ -20,34 +21,46 @@ from .shapes import MASK
 async def call_path(attempt: Attempt, only_check: bool = False) -> Result:
     setup, caller, mode = attempt.setup, attempt.caller, attempt.mode
     try:
-        gate = attempt.gate = find_gate(attempt)  # 1 tool
+        gate = attempt.gate = setup.gate(attempt.name, caller)  # 1 tool
         gate.admit(caller)  # 2 caller
         arguments = read_arguments(attempt, gate)  # 3 parse, 4 schema, defaults
         args = gate.bind(arguments)  # 5 bind
         needs = gate.person_needed(arguments) if gate.may_wait else None
         has_record = (needs or gate.changes_things) and waiting.needs_record(attempt, gate, needs)
-        if has_record and not only_check and (earlier := await waiting.earlier_answer(attempt)):
+        has_history = has_record and not only_check
+        if has_history and (earlier := await waiting.earlier_answer(attempt)):
             return audited(attempt, earlier)
         ctx = CallContext(caller, setup.options.deps, attempt.trace_id)
+        functions = gate.functions[mode]
         try:
-            for rule in gate.functions[mode].rules:  # 6 rules
-                if (verdict := rule(args, ctx)) is not None:
+            for rule in functions.rules:  # 6 rules
+                verdict = rule(args, ctx)
+                if type(verdict) is CoroutineType:
+                    verdict = await mode.wait(verdict)
+                if verdict is not None:
                     await heed(attempt, verdict)
         except Exception:
             # A twin with the same key may have run since, and be the reason for this refusal.
-            if has_record and attempt.key and (earlier := await waiting.earlier_answer(attempt)):
+            if attempt.key and has_history and (earlier := await waiting.earlier_answer(attempt)):
                 return audited(attempt, earlier)
             raise
         if only_check:
             return attempt.result("OK", f"valid.{needs}" if needs else "valid", needs=needs)
         if not gate.binds_immutably and gate.tool.rules:
             args = gate.bind(arguments)  # what runs is what was judged, whatever a rule did
+        if setup.audit and not setup.audit.is_open:
+            setup.audit.ready()
         if needs:  # 7 risk
             result = await waiting.ask_a_person(attempt, gate, args, ctx, needs)
         elif gate.changes_things:  # 8 run
             result = await running.run_write(attempt, gate, args, ctx, recorded=bool(has_record))
+        elif gate.contract.timeout_seconds:
+            result = await running.run_timed_read(attempt, gate, args, ctx)
         else:
-            result = await running.run_read(attempt, gate, args, ctx)
+            returned = functions.run(args, ctx)
+            if mode is ASYNC or type(returned) is CoroutineType:
+                returned = await mode.wait(returned)
+            result = running.success(attempt, gate, returned)
     except Exception as error:  # noqa: BLE001 - every call ends in a result
         result = attempt.failure(error)
     except BaseException:
@@ -55,11 +68,6 @@ async def call_path(attempt: Attempt, only_check: bool = False) -> Result:
             audit_interruption(attempt)
         raise
     return result if only_check or setup.audit is None else audited(attempt, result)  # 9 audit
-
-
-def find_gate(attempt: Attempt) -> Gate:
-    name, setup = attempt.name, attempt.setup
-    return (type(name) is str and setup.gates.get(name)) or setup.gate(name, attempt.caller)
 
 
 def read_arguments(attempt: Attempt, gate: Gate) -> dict[str, Any]:
@@ -80,7 +88,11 @@ def read_arguments(attempt: Attempt, gate: Gate) -> dict[str, Any]:
         if restore:
             value = attempt.arguments = restore(gate, value)
         if type(value) is not dict or not gate.is_valid(value):
-            value, whole_floats = _repaired_or_refused(attempt, gate, value), True
+            if not (attempt.setup.options.repair and (mended := gate.repaired(value))):
+                attempt.repairs = ()
+                raise gate.refusal_of(value)
+            value, whole_floats = mended[0], True
+            attempt.arguments, attempt.repairs = value, attempt.repairs + mended[1]
         if whole_floats or gate.completer.has_defaults:
             gate.complete(value, whole_floats)
     except (JsonError, LimitError, patterns.TooCostly) as error:
@@ -88,16 +100,6 @@ def read_arguments(attempt: Attempt, gate: Gate) -> dict[str, Any]:
         raise _unreadable(error, gate.language) from None
     attempt.valid = True
     return value  # type: ignore[no-any-return]
-
-
-def _repaired_or_refused(attempt: Attempt, gate: Gate, value: Any) -> dict[str, Any]:
-    mended = gate.repaired(value) if attempt.setup.options.repair else None
-    if mended is None:
-        attempt.repairs = ()
-        raise gate.refusal_of(value)
-    attempt.arguments, repairs = mended
-    attempt.repairs += repairs
-    return mended[0]
 
 
 def refusal_of_unreadable(setup: Setup, sent: bytes, caller: Context) -> Result:

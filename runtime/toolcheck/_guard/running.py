@@ -14,15 +14,10 @@ from .records import Record, State
 from .results import Ok, Result, UnavailableError
 
 
-async def run_read(attempt: Attempt, gate: Gate, args: Any, ctx: CallContext[Any]) -> Result:
-    mode, seconds = attempt.mode, gate.contract.timeout_seconds
-    if (audit := attempt.setup.audit) and not audit.is_open:
-        audit.ready()
-    if seconds is not None:
-        returned = await mode.watch(functools.partial(gate.tool.run, args, ctx), seconds, None)
-    elif isinstance(returned := gate.functions[mode].run(args, ctx), Awaitable):
-        returned = await mode.wait(returned)
-    return _success(attempt, gate, returned)
+async def run_timed_read(attempt: Attempt, gate: Gate, args: Any, ctx: CallContext[Any]) -> Result:
+    handler = functools.partial(gate.tool.run, args, ctx)
+    returned = await attempt.mode.watch(handler, gate.contract.timeout_seconds, late=None)
+    return success(attempt, gate, returned)
 
 
 async def run_write(
@@ -91,7 +86,7 @@ async def _run(
     attempt.effects_possible = gate.changes_things
     try:
         returned = await mode.watch(handler, gate.contract.timeout_seconds, late)
-        result = _success(attempt, gate, returned)
+        result = success(attempt, gate, returned)
     except Exception as error:  # noqa: BLE001 - every call ends in a result
         result = attempt.failure(error)
     except BaseException:
@@ -104,7 +99,7 @@ async def _run(
     return result
 
 
-def _success(attempt: Attempt, gate: Gate, returned: Any) -> Result:
+def success(attempt: Attempt, gate: Gate, returned: Any) -> Result:
     message = attempt.setup.done
     if type(returned) is Ok:
         message = attempt.tell(str(returned.message)) if returned.message else message
@@ -134,7 +129,7 @@ def _record_late(
 ) -> None:
     """A handler ended after its caller was told that the outcome is unknown."""
     try:
-        result = _success(attempt, gate, ending())
+        result = success(attempt, gate, ending())
     except BaseException as error:  # noqa: BLE001 - nobody is left to raise it to
         result = attempt.failure(error)
     log.warning("trace %r: %s ended late, with %s", attempt.trace_id, attempt.name, result.code)

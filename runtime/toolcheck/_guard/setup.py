@@ -82,6 +82,8 @@ class Setup:
         """Step 1. A tool's checks are compiled when it is first called."""
         if not isinstance(name, str):
             raise Stop("UNKNOWN_TOOL")
+        if name in self.gates:
+            return self.gates[name]
         if name not in self.tools:
             held = caller.permissions.issuperset
             meant = nearest(

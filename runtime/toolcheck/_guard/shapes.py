@@ -31,7 +31,8 @@ _PERSONAL_PARTS = re.compile(
     r"phone|email|passport|idcard|nationalid|idnumber|socialsecurity|手机|电话|邮箱|身份证"
 )
 
-_HINT = re.compile(r"[\d@:=_-]|earer|EARER|Basic|eyJ|AKIA|AIza")
+# Each shape holds one of these characters, or one of the capitals that start a credential.
+_HINT = re.compile(r"[\d@:：=_\-ABJ]")
 _LATIN = r"A-Za-z0-9_\u00c0-\u04ff"
 _EMAIL = re.compile(
     rf"(?:(?<![{_LATIN}.%+-])[{_LATIN}.%+-]++|(?<![^\W{_LATIN}])[^\W{_LATIN}]++)"
@@ -78,7 +79,7 @@ def level_of_name(name: str) -> Level:
 
 def mask_shapes(text: str) -> str:
     """`text` without its e-mail addresses, credentials, and phone, card and id numbers."""
-    if len(text) < 5 or not (_HINT.search(text) or "：" in text):
+    if len(text) < 5 or not (_HINT.search(text) or "earer" in text):
         return text
     if "@" in text:
         text = _EMAIL.sub(MASK, _URL_PASSWORD.sub(rf"\1{MASK}", text))
