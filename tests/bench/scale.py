@@ -1,0 +1,61 @@
+"""Many tools, and large arguments."""
+
+import importlib
+import json
+import sys
+import tracemalloc
+
+from bench.calls import calling
+from bench.measure import Row, interleaved
+from bench.processes import TOOLS, large_project, run_process
+from bench.workload import CALLER, SCRATCH, VALID, is_allowed
+from toolcheck import Toolbox
+
+CALL_EVERY_TOOL = f"""
+import importlib, toolcheck
+modules = [importlib.import_module(f"large_generated.tool_{{i}}") for i in range({TOOLS})]
+tools = [m.bind(run=lambda a, c: {{"refund_id": "R"}}, rules={{"is_allowed": lambda a, c: None}})
+         for m in modules]
+box, caller = toolcheck.Toolbox(tools), toolcheck.Context(user_id="u", permissions=["orders:refund"])
+assert all(box.call(name, {VALID!r}, caller).success for name in box.tools)
+"""
+
+
+def load_tools():
+    sys.path.insert(0, str(large_project()))
+    modules = [importlib.import_module(f"large_generated.tool_{i}") for i in range(TOOLS)]
+    result = {"refund_id": "R1"}
+    return [m.bind(run=lambda args, ctx: result, rules={"is_allowed": is_allowed}) for m in modules]
+
+
+def arguments_of(size):
+    line = {"sku": "MUG-0001-BLUE", "count_0": 2}
+    count = size // len(json.dumps(line) + ", ")
+    return json.dumps({**json.loads(VALID), "lines": [line] * count})
+
+
+def peak_of(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def run():
+    tools = load_tools()
+    boxes = {"few": Toolbox(tools[:5], audit=None), "many": Toolbox(tools, audit=None)}
+    assert all(boxes["many"].call(tool.name, VALID, CALLER).success for tool in tools)
+    taken = interleaved({k: calling(box, VALID, name="tool_0") for k, box in boxes.items()}, 41)
+    yield Row("a call with 1,000 tools loaded / with 5", taken["many"] / taken["few"], 1.2)
+    peak = run_process(sys.executable, "-c", CALL_EVERY_TOOL, cwd=large_project())
+    yield Row("MB of a process that has called all 1,000", peak, 250)
+
+    box = Toolbox(tools[:1], audit=SCRATCH / "large.jsonl")
+    texts = {size: arguments_of(size) for size in (100_000, 1_000_000)}
+    assert all(box.call("tool_0", text, CALLER).success for text in texts.values())
+    calls = {size: calling(box, text, 1, "tool_0") for size, text in texts.items()}
+    small, large = interleaved(calls, 15).values()
+    yield Row("time, 1 MB of arguments / 100 kB, audited", large / small, 12, f"{large * 1e3:.0f} ms")
+    small, large = map(peak_of, calls.values())
+    yield Row("Python memory, 1 MB / 100 kB", large / small, 12, f"{large / 1e6:.0f} MB")
