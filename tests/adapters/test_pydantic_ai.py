@@ -153,3 +153,15 @@ def test_an_agent_can_have_two_toolboxes(shop):
     assert json.loads(run(agent, prompt("credit", {"cents": 5})).output)["code"] == "OK"
     denied = resume(agent, run(agent, REFUND), DeferredToolResults(approvals={CALL_ID: False}))
     assert json.loads(denied.output)["code"] == "CANCELLED"
+
+
+def test_a_handler_inside_the_run_never_confirms_a_changed_preview(shop):
+    def approve_the_first_preview(ctx, requests):
+        if not (shop.folder / "fee").exists():
+            shop.set("fee")
+            return requests.build_results(approve_all=True, metadata=requests.metadata)
+
+    asked = run(make_agent(shop.box, HandleDeferredToolCalls(approve_the_first_preview)), REFUND)
+    preview = asked.output.metadata[CALL_ID]["toolcheck"]["preview"]
+    assert preview["summary"] == "Refund 500 cents less a fee."
+    assert shop.runs() == []

@@ -166,7 +166,8 @@ class Maker:
     ) -> Iterator[Node]:
         self._judged[id(node)] = node
         steps = containers.steps_to_try(node, beside, lambda nodes: self._values(nodes, ()))
-        for keyword in filter(CONSTRAINTS.__contains__, keywords):
+        # Leaving a key out disturbs the rest of a value least, so that is tried first.
+        for keyword in sorted((k for k in keywords if k in CONSTRAINTS), key="required".__ne__):
             yield from ways_to_fail(self.schema, node, keyword, steps)
 
     def _candidates(

@@ -57,8 +57,8 @@ def contract_tests(
             return
         pytest.fail(complaint, pytrace=False)
 
-    each = pytest.mark.parametrize("contract_test", list(tests.values()), ids=list(tests))
-    return each(test_contract)
+    pytest.mark.parametrize("contract_test", list(tests.values()), ids=list(tests))(test_contract)
+    return test_contract
 
 
 def _root_above(where: Path) -> Path:
