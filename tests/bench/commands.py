@@ -16,7 +16,8 @@ import json, pathlib
 from datamodel_code_generator import DataModelType, InputFileType, generate
 tools = [json.loads(path.read_bytes()) for path in sorted(pathlib.Path("schemas").iterdir())]
 schemas = {f"{t['name']}_{key}": t[key] for t in tools for key in ("parameters", "returns")}
-generate({"$defs": schemas}, input_file_type=InputFileType.JsonSchema, output=pathlib.Path("bare.py"),
+generate({"$defs": schemas}, input_file_type=InputFileType.JsonSchema,
+         output=pathlib.Path("bare.py"),
          output_model_type=DataModelType.PydanticV2BaseModel, enum_field_as_literal="all",
          use_annotated=True, field_constraints=True, use_field_description=True,
          naming_strategy="parent-prefixed", formatters=["builtin"])
@@ -66,4 +67,6 @@ def generation():
 
     taken = interleaved({"ours": ours, "bare": bare}, 3)
     detail = f"{taken['ours']:.1f} s / {taken['bare']:.1f} s"
-    return Row("generate, 1,000 tools / the bare generator", taken["ours"] / taken["bare"], 1.5, detail)
+    return Row(
+        "generate, 1,000 tools / the bare generator", taken["ours"] / taken["bare"], 1.5, detail
+    )

@@ -1,4 +1,4 @@
-"""The dearest calls that we know, with audit and repair on. Each runs in a process with a memory cap."""
+"""The dearest calls that we know, with audit and repair on, each in a process of capped memory."""
 
 import multiprocessing
 import resource
@@ -40,7 +40,10 @@ def seconds_of(name):
 
 
 def run():
-    for title, cases, target in (("past a limit", PAST_A_LIMIT, 50), ("within the limits", WITHIN_THE_LIMITS, 1000)):
+    for title, cases, target in (
+        ("past a limit", PAST_A_LIMIT, 50),
+        ("within the limits", WITHIN_THE_LIMITS, 1000),
+    ):
         costs = sorted(((seconds_of(name) * 1000, name) for name in cases), reverse=True)
         missed = sum(milliseconds > target for milliseconds, _ in costs)
         for milliseconds, name in costs[: missed + 3]:

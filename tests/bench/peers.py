@@ -50,7 +50,11 @@ def pydantic_ai():
 
     async def dispatch(text):
         if not managers:
-            managers.append(await ToolManager(FunctionToolset([refund], max_retries=10**9)).for_run_step(context))
+            managers.append(
+                await ToolManager(FunctionToolset([refund], max_retries=10**9)).for_run_step(
+                    context
+                )
+            )
         return await managers[0].handle_call(ToolCallPart("refund", text, "1"))
 
     return _answering(dispatch, ModelRetry, ToolRetryError)

@@ -5,18 +5,20 @@ import json
 import sys
 import tracemalloc
 
+from toolcheck import Toolbox
+
 from bench.calls import calling
 from bench.measure import Row, interleaved
 from bench.processes import TOOLS, large_project, run_process
 from bench.workload import CALLER, SCRATCH, VALID, is_allowed
-from toolcheck import Toolbox
 
 CALL_EVERY_TOOL = f"""
 import importlib, toolcheck
 modules = [importlib.import_module(f"large_generated.tool_{{i}}") for i in range({TOOLS})]
 tools = [m.bind(run=lambda a, c: {{"refund_id": "R"}}, rules={{"is_allowed": lambda a, c: None}})
          for m in modules]
-box, caller = toolcheck.Toolbox(tools), toolcheck.Context(user_id="u", permissions=["orders:refund"])
+box = toolcheck.Toolbox(tools)
+caller = toolcheck.Context(user_id="u", permissions=["orders:refund"])
 assert all(box.call(name, {VALID!r}, caller).success for name in box.tools)
 """
 
@@ -56,6 +58,8 @@ def run():
     assert all(box.call("tool_0", text, CALLER).success for text in texts.values())
     calls = {size: calling(box, text, 1, "tool_0") for size, text in texts.items()}
     small, large = interleaved(calls, 15).values()
-    yield Row("time, 1 MB of arguments / 100 kB, audited", large / small, 12, f"{large * 1e3:.0f} ms")
+    yield Row(
+        "time, 1 MB of arguments / 100 kB, audited", large / small, 12, f"{large * 1e3:.0f} ms"
+    )
     small, large = map(peak_of, calls.values())
     yield Row("Python memory, 1 MB / 100 kB", large / small, 12, f"{large / 1e6:.0f} MB")

@@ -1,11 +1,12 @@
-"""The tool that the benchmarks call: a typed refund with one rule and a handler that does nothing."""
+"""The tool that the benchmarks call: a typed refund with one rule and an idle handler."""
 
 import json
 import tempfile
 from pathlib import Path
 
-from support.tools import closed, import_module, write_package
 from toolcheck import Context, Refusal
+
+from support.tools import closed, import_module, write_package
 
 CALLER = Context(user_id="u1", tenant_id="t1", permissions={"orders:refund"})
 VALID = json.dumps({"order_id": "100001", "amount_cents": 1999, "reason": "The parcel was damaged"})
@@ -44,7 +45,7 @@ async def is_allowed_async(args, ctx):
 
 
 def typed_tools(risk="read"):
-    """The tool with sync functions, and with async ones. Like the peers', they return a constant."""
+    """The tool with sync functions, and with async ones. As a peer's do, they return at once."""
     module = import_module(write_package(SCRATCH, {"refund.json": contract(risk=risk)}), "refund")
     result = module.Result(refund_id="R1")
 

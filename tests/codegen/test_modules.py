@@ -182,7 +182,10 @@ Toolbox(tools, deps=Book())
 Toolbox(tools, deps="not a book")  # type: ignore[misc]
 note.bind(run=add, rules={"order_exists": r})  # type: ignore[typeddict-item]
 note.bind(run=add)  # type: ignore[call-arg]
-note.bind(run=add, rules={"order_exists": r, "caller_owns_order": says_false})  # type: ignore[typeddict-item]
+note.bind(
+    run=add,
+    rules={"order_exists": r, "caller_owns_order": says_false},  # type: ignore[typeddict-item]
+)
 refund.bind(run=wrong_result, rules=rules)  # type: ignore[arg-type]
 """
 

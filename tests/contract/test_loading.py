@@ -83,7 +83,8 @@ def test_a_fault_names_its_file_line_and_cause(tmp_path, definition, cause):
 def test_all_faults_are_reported_together_with_their_positions(tmp_path):
     (tmp_path / "a.json").write_text('{\n  "name": "a",\n  "parameters": {},\n}')
     (tmp_path / "b.json").write_text(
-        '{\n "name": "b",\n "risk": 1,\n "parameters": {\n  "properties": {\n   "n": {"minimum": "1"}}}}'
+        '{\n "name": "b",\n "risk": 1,\n "parameters": {\n'
+        '  "properties": {\n   "n": {"minimum": "1"}}}}'
     )
     found = [(f.file[-6:], f.line, f.path) for f in faults_of(tmp_path)]
     assert found == [

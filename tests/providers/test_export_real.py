@@ -121,6 +121,7 @@ def as_a_model_sends(value, schema, root, safe, strict, all_required):
             sent, back = below(value, branch)
             if jsonschema_rs.is_valid({**branch, "$defs": root.get("$defs", {})}, sent):
                 return sent, back
+        return value, value
     if isinstance(value, list):
         pairs = [below(member, schema.get("items")) for member in value]
         return [sent for sent, _ in pairs], [back for _, back in pairs]

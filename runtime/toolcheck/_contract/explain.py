@@ -64,7 +64,9 @@ def dotted(path: JsonPath) -> str:
 
 
 class Explainer:
-    def __init__(self, schema: Schema, language: str, show: Callable[[JsonPath], str] = dotted) -> None:
+    def __init__(
+        self, schema: Schema, language: str, show: Callable[[JsonPath], str] = dotted
+    ) -> None:
         self._schema, self._language, self._show = schema, language, show
         self._accepts = schema.accepts
         self._places = Place.root(schema, wide=False)

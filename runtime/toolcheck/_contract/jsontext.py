@@ -49,7 +49,9 @@ def parse_json(data: bytes) -> Any:
     """Parse one JSON value. Duplicate keys, NaN and anything after the value are errors."""
     data = data.removeprefix(_BOM)
     try:
-        return jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+        return jiter.from_json(
+            data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys"
+        )
     except ValueError as error:
         raise _diagnosis(data, str(error)) from None
 
