@@ -35,7 +35,8 @@ def diff_command(old: str, new: str | None, output: str, folder: Path | None) ->
     else:
         after = _contracts(new, folder)
     findings = list(diff_contracts(before, after))
-    show_findings(findings, output)
+    is_in_project = new is None or not os.path.isdir(new)
+    show_findings(findings, output, project_from(folder).root if is_in_project else None)
     if output == "text":
         counts = Counter(finding.severity for finding in findings)
         show(

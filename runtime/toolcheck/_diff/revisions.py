@@ -104,6 +104,10 @@ def find_revision(folder: Path, name: str) -> Revision:
         found = _git(folder, "rev-parse", "--verify", "--quiet", name).decode().strip()
         tree = _git(folder, "rev-parse", "--verify", "--quiet", f"{found}^{{commit}}^{{tree}}")
     except RevisionError:
+        if name == "HEAD":
+            # Before the first commit, where a hook runs too: there is nothing to break.
+            tree = _git(folder, "hash-object", "-t", "tree", "--stdin")
+            return Revision(folder, tree.decode().strip(), prefix)
         is_shallow = _git(folder, "rev-parse", "--is-shallow-repository").startswith(b"true")
         hint = "; this clone is shallow, so fetch it first" if is_shallow else ""
         raise RevisionError(unknown + hint) from None

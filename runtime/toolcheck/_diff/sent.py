@@ -157,17 +157,16 @@ class Sent:
 
     def cases(self) -> "list[Sent] | None":
         """One for each branch of the first union that is not yet decided, if there is one."""
-        unions = ((k, part[k]) for part in self.parts for k in ("anyOf", "oneOf") if k in part)
-        for keyword, branches in unions:
+        for branches in (part[k] for part in self.parts for k in ("anyOf", "oneOf") if k in part):
             if id(branches) not in self.decided:
-                return list(self._cases(branches, overlapping=keyword == "anyOf"))
+                return list(self._cases(branches))
         return None
 
-    def _cases(self, branches: list[Node], overlapping: bool) -> "Iterator[Sent]":
+    def _cases(self, branches: list[Node]) -> "Iterator[Sent]":
         for branch in branches:
             case = replace(self.also(branch), decided=self.decided | {id(branches)})
-            if overlapping and case.kinds & {"object", "array"}:
-                # A value may take two branches at once, and use what either declares.
+            if case.kinds & {"object", "array"}:
+                # Unless a tag tells the branches apart, a value may use what any of them declares.
                 others = (b for b in branches if b is not branch and not case.plainly_misses(b))
                 case = replace(case, hints=(*case.hints, *others))
             yield case
