@@ -14,7 +14,7 @@ from toolcheck._cli import cli
 
 from adapters import agents_host, langchain_host, pydantic_host
 from adapters.mcp_host import YES, over_http, serving, talk, told
-from support.docs import code_blocks
+from support.docs import code_blocks, run_example
 from support.shared import read_lines
 
 REFUND = ("refund_order", {"order_id": "100002", "amount_cents": 1999})
@@ -29,11 +29,6 @@ EXAMPLES = {
         langchain_host.prompt(REFUND)["messages"][0]["content"],
     ),
 }
-
-
-def run_example(text, names):
-    exec(text, names)  # noqa: S102 - our own manual
-    return names
 
 
 @pytest.fixture(autouse=True)

@@ -41,8 +41,9 @@ def test_one_rule_runs_alone(desk):
 
 
 def test_what_the_guard_would_hide_is_raised():
-    with Sandbox(make_box(make_tool(run=lambda args, ctx: 1 / 0))) as sandbox:
-        pytest.raises(ZeroDivisionError, sandbox.run, "tool", {})
+    box = make_box(make_tool(run=lambda args, ctx: 1 / 0))
+    with Sandbox(box) as sandbox, pytest.raises(ZeroDivisionError):
+        sandbox.run("tool", {})
 
 
 def test_sample_arguments_fill_in_what_is_required(desk):

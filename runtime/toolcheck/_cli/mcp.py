@@ -9,7 +9,7 @@ import click
 from .._extras import require
 from .._project.settings import Project
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
-from .serve import _authenticate, _listen
+from .serving import authenticate_of, listen
 from .terminal import CannotRun, remark
 
 
@@ -87,9 +87,9 @@ def _serve_http(
             'set authenticate = "package.module:name" under [tool.toolcheck]'
         )
     host = f"[{address[0]}]" if ":" in address[0] else address[0]
-    with contextlib.closing(toolbox_of(project)) as box, _listen(*address) as listener:
+    with contextlib.closing(toolbox_of(project)) as box, listen(*address) as listener:
         hosts = (*LOOPBACK, host, *allowed_hosts)
-        server = HttpApp(box, _authenticate(project), elicit=elicit, allowed_hosts=hosts)
+        server = HttpApp(box, authenticate_of(project), elicit=elicit, allowed_hosts=hosts)
         app = Starlette(routes=[Route("/mcp", server)], lifespan=server.lifespan)
         remark(f"Serving MCP on http://{host}:{listener.getsockname()[1]}/mcp (stop with Ctrl-C)")
         # Clients hold streams open, which must not hold up the exit.

@@ -2,7 +2,6 @@
 
 import contextlib
 import secrets
-import socket
 import sys
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import click
 
 from .._extras import require
 from .._guard.context import Context
-from .._identity import Authenticate
 from .._project.settings import Project, ProjectError, make_context
 from .options import project_from, project_option, toolbox_of
+from .serving import authenticate_of, listen
 from .terminal import CannotRun, show
 
 
@@ -48,12 +47,12 @@ def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
     if dev and host not in LOOPBACK_HOSTS:
         raise CannotRun(f"--dev listens on loopback alone: {', '.join(LOOPBACK_HOSTS)}")
     box, chat = toolbox_of(project), chat_maker(project)
-    with contextlib.closing(box), _listen(host, port) as listener:
+    with contextlib.closing(box), listen(host, port) as listener:
         port = listener.getsockname()[1]
         if dev:
             app = dev_app(box, by_token, port=port, chat=chat)
         else:
-            app = create_app(box, authenticate=_authenticate(project), chat=chat)
+            app = create_app(box, authenticate=authenticate_of(project), chat=chat)
         url = f"http://{in_url(host)}:{port}"
         # An access log would hold sign-in tokens and searches. The audit log is the record.
         config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
@@ -65,15 +64,6 @@ def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
             uvicorn.Server(config).run([listener])
 
 
-def _authenticate(project: Project) -> Authenticate:
-    from .._project.application import import_setting
-
-    authenticate: Authenticate = import_setting(project, "authenticate")
-    if not callable(authenticate):
-        raise ProjectError(f"{project.settings['authenticate']} is not a function")
-    return authenticate
-
-
 def _demo_identities(project: Project) -> list[Context]:
     named = project.table("identities")
     tables = {f"[tool.toolcheck.identities.{name}]": values for name, values in named.items()}
@@ -83,16 +73,3 @@ def _demo_identities(project: Project) -> list[Context]:
             raise ProjectError(f"--dev needs a user_id under {where}")
         people.append(make_context(values, where))
     return people
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """Bound before anything is printed, so that every link is true and works at once."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise CannotRun(f"cannot listen on {host}, port {port}: {cause}") from error
-    # asyncio does this only for sockets of its own. Without it, each response waits 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -1,0 +1,93 @@
+"""The manual's other examples, its tables and its links."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import toolcheck
+from toolcheck._cli import cli
+from toolcheck._contract.sentences import BUILT_IN_CODES
+from toolcheck._project.settings import find_project
+
+from support.docs import code_blocks, run_example
+from support.shared import ROOT
+from support.tools import folder_of
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+@pytest.fixture(autouse=True)
+def own_order_book(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORDERS_STATE", str(tmp_path / "state"))
+
+
+@pytest.mark.parametrize("page", ["docs/calls.md", "docs/approvals.md", "docs/contract.md"])
+def test_an_example_meets_its_own_assertions(page):
+    [example] = code_blocks(page)
+    assert "\nassert " in example
+    run_example(example, {})["box"].close()
+
+
+def test_the_readme_example_runs(capsys):
+    [example] = code_blocks("README.md")
+    run_example(example, {})["box"].close()
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE)
+
+
+def test_the_sandbox_example_passes(tmp_path):
+    names = run_example(code_blocks("docs/contract-tests.md")[1], {})
+    names["test_an_order_is_not_refunded_twice"](tmp_path)
+    assert not (tmp_path / "state").exists()
+
+
+def test_the_sample_contract_loads():
+    [contract] = code_blocks("docs/contract.md", "json")
+    shared = json.loads(text_of("schemas/_shared.json"))
+    folder = folder_of({"refund.json": json.loads(contract), "_shared.json": shared})
+    assert list(folder.contracts) == ["refund_order"]
+
+
+def test_the_sample_settings_are_known(tmp_path):
+    [settings] = code_blocks("docs/cli.md", "toml")
+    (tmp_path / "pyproject.toml").write_text(settings)
+    assert find_project(tmp_path).context().permissions == {"orders:refund"}
+
+
+def test_the_sample_commands_parse():
+    text = code_blocks("docs/ci.md", "yaml")[0] + code_blocks("docs/audit.md", "sh")[0]
+    commands = re.findall(r"(?:^|run: )toolcheck (.*)", text, re.MULTILINE)
+    assert len(commands) == 5
+    for name, *arguments in map(shlex.split, commands):
+        cli.get_command(None, name).make_context(name, arguments)
+
+
+def test_every_code_command_and_public_name_is_documented():
+    assert [c for c in BUILT_IN_CODES if f"\n| `{c}` |" not in text_of("docs/calls.md")] == []
+    assert [c for c in cli.list_commands(None) if f"`{c}" not in text_of("docs/cli.md")] == []
+    manual = "".join(map(text_of, PAGES))
+    assert [name for name in toolcheck.__all__ if name not in manual] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_somewhere(page):
+    assert page.name == "README.md" or f"(docs/{page.name})" in text_of("README.md")
+    for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.is_file(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], file
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    heavy = {"datamodel_code_generator", "jinja2", "click", "sqlalchemy", "openai", "fastapi"}
+    script = "import sys, toolcheck; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert heavy.isdisjoint(done.stdout.decode().split())
