@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BASE ?= HEAD
+FUZZ_SECONDS ?= 300
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo generate check test bench serve
+.PHONY: help setup demo generate check test bench fuzz serve
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,6 +33,11 @@ test: $(VENV)/.dev .venv-schemathesis/.ready ## Run the tests
 
 bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchmarks
 	PYTHONPATH=tests:runtime $(BIN)/python -m bench $(ONLY)
+
+fuzz: $(VENV)/.dev ## Fuzz calls, repairs and replies with atheris; ONLY=name picks targets
+	$(PIP) atheris==3.0.0
+	for target in $(or $(ONLY),calls repairs replies); do \
+	  PYTHONPATH=tests $(BIN)/python -m fuzz $$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 serve: $(VENV)/.server ## Serve the example's review page, with a few calls waiting
 	PYTHONPATH=runtime $(BIN)/python -m orders.waiting

@@ -1,6 +1,7 @@
 import importlib
 import os
 import platform
+import subprocess
 import sys
 
 # The tests' settings switch off every framework's telemetry.
@@ -8,8 +9,11 @@ import conftest  # noqa: F401
 
 BENCHMARKS = ("calls", "approvals", "scale", "commands", "hostile", "contracts", "service")
 
-print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-for name in sys.argv[1:] or BENCHMARKS:
-    print(f"\n{name}")
-    for row in importlib.import_module(f"bench.{name}").run():
+if len(names := sys.argv[1:] or BENCHMARKS) == 1:
+    print(f"{names[0]}: Python {platform.python_version()}, {os.cpu_count()} cores", flush=True)
+    for row in importlib.import_module(f"bench.{names[0]}").run():
         print(f"  {row}", flush=True)
+else:
+    # A process each, so that none pays for collecting the garbage of another's imports.
+    for name in names:
+        subprocess.run([sys.executable, "-m", "bench", name], check=True)

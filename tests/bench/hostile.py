@@ -24,7 +24,7 @@ def cost(name, answers):
         started = time.process_time()
         result = box.call("tool", sent, CALLER)
         times.append(time.process_time() - started)
-        assert result.code == (code or result.code) != "INTERNAL_ERROR", (name, result)
+        assert result.code == code, (name, result)
     answers.send(sorted(times)[1])
 
 

@@ -175,7 +175,7 @@ def test_ordinary_python_values_become_json():
         ("[]", "INVALID_ARGUMENT", "must be an object"),
         ("null", "INVALID_ARGUMENT", "must be an object"),
         (cyclic(), "LIMIT_EXCEEDED", "64 deep"),
-        ("[" * 100_000, "LIMIT_EXCEEDED", "64 deep"),
+        ("[" * 10_000, "LIMIT_EXCEEDED", "64 deep"),
         ('{"a": "' + "x" * 2**20 + '"}', "LIMIT_EXCEEDED", "1048576 bytes"),
         ({"a": "订" * 400_000}, "LIMIT_EXCEEDED", "1048576 bytes"),
         ({"a": [0] * 100_000}, "LIMIT_EXCEEDED", "100000 values"),

@@ -52,6 +52,7 @@ PAST_A_LIMIT = {
     "ten million members of a list": lambda: {"v": [0] * 10 * MB},
     "a cycle that doubles": cyclic,
     "a number of a million digits": lambda: '{"v":' + "9" * MB + "}",
+    "99,000 floats, the last 2,001 tiny": lambda: text([0.5] * 97_000 + [3e-300] * 2001),
     "an integer of a million bits": lambda: {"v": 1 << MB},
 }
 
@@ -87,13 +88,18 @@ WITHIN_THE_LIMITS = {
     ),
     "huge floats against multipleOf": (
         each({"multipleOf": 0.01}),
-        lambda: text([1.5e300] * 99_000),
-        None,
+        lambda: text([1.5e300] * 2000 + [1.5e29] * 97_000),
+        "OK",
     ),
     "tiny floats against multipleOf": (
         each({"not": {"multipleOf": 0.01}}),
-        lambda: text([3e-300] * 99_000),
-        None,
+        lambda: text([3e-300] * 2000 + [3e-30] * 97_000),
+        "OK",
+    ),
+    "tiny floats against bounds": (
+        each({"minimum": -0.5, "maximum": 0.5}),
+        lambda: text([3e-300] * 2000 + [3e-30] * 97_000),
+        "OK",
     ),
     "huge integers": (
         each({"type": "integer", "multipleOf": 7}),

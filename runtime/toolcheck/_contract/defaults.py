@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .jsontext import copy_json
 from .places import Place
-from .schema import Schema, own_kinds
+from .schema import Schema
 from .walk import Node
 
 # Through these, adding one valid member can make the value around it invalid.
@@ -114,7 +114,7 @@ class Completer:
 
 def _with_integers(place: Place, value: Any) -> Any:
     if type(value) is float:
-        if value.is_integer() and any(map(_wants_integer, place.taken_by(value).nodes)):
+        if value.is_integer() and place.taken_by(value).wants_integer:
             # Through its shortest spelling, so that 1e23 is the number that was written.
             return int(value) if abs(value) < 2**53 else int(Decimal(repr(value)))
     elif type(value) in (dict, list):
@@ -123,7 +123,3 @@ def _with_integers(place: Place, value: Any) -> Any:
             if type(value[step]) in (float, dict, list):
                 value[step] = _with_integers(place.at(step), value[step])
     return value
-
-
-def _wants_integer(node: dict[str, Any]) -> bool:
-    return "number" not in own_kinds(node)

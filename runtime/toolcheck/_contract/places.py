@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from .schema import Schema, member_schemas, unions
+from .schema import Schema, member_schemas, own_kinds, unions
 from .walk import IN_PLACE, Node, is_sensitive, subschemas
 
 _CONDITIONAL = frozenset({"anyOf", "oneOf", "if", "dependentSchemas"})
@@ -56,6 +56,8 @@ class Place:
             return self
         accepts, nodes = self.schema.accepts, list(self.nodes)
         for node in nodes:
+            if _CONDITIONAL.isdisjoint(node):
+                continue
             taken = [next((b for b in bs if accepts(b, value)), True) for bs in unions(node)]
             for branch in (*taken, *self.schema.parts_for(node, value)):
                 nodes += [p for p in self.schema.conjuncts(branch) if id(p) not in map(id, nodes)]
@@ -69,6 +71,10 @@ class Place:
     def holds_sensitive(self) -> bool:
         """Whether this place or any below it is marked."""
         return any(map(is_sensitive, self.schema.reachable(self.nodes)))
+
+    @cached_property
+    def wants_integer(self) -> bool:
+        return any("number" not in own_kinds(node) for node in self.nodes)
 
     @cached_property
     def holds_defaults(self) -> bool:

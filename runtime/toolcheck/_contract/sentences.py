@@ -87,6 +87,10 @@ _SENTENCES: dict[str, tuple[str, str]] = {
     "limit.bytes": ("must be at most {limit} bytes", "不能超过 {limit} 字节"),
     "limit.depth": ("must be nested at most {limit} deep", "嵌套不能超过 {limit} 层"),
     "limit.values": ("must hold at most {limit} values", "最多包含 {limit} 个值"),
+    "limit.exponents": (
+        "at most {limit} numbers may have an exponent beyond 30 or -30",
+        "指数超出 30 或 -30 的数字最多 {limit} 个",
+    ),
     "limit.number": ("numbers must have at most {limit} digits", "数字不能超过 {limit} 位"),
     "limit.pattern": (
         "text is too long or too costly for its pattern; send at most {limit} characters",

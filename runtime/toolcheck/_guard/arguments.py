@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -16,6 +17,11 @@ from .._contract.sentences import say
 _MAX_DIGITS = 308
 _TOO_LARGE = 10**_MAX_DIGITS
 _EXACT_FLOATS = 2**53
+# The judge compares floats exactly, at a cost that grows with their exponent.
+_MAX_EXTREME_FLOATS = 2_000
+_NEEDS_A_LOOK = frozenset({dict, list, float})
+_ALIKE = bytes.maketrans(b"123456789E{}", b"000000000e[]")
+_NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +65,8 @@ def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
     data = _as_bytes(sent, limits)
     if len(data) > limits.max_bytes:
         raise LimitError("bytes", limits.max_bytes)
+    outline = _outline(data)
+    _check_size(outline, limits)
     try:
         value = parse_json(data)
     except JsonError as error:
@@ -69,38 +77,54 @@ def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
         if error.cause == "huge_number":
             raise LimitError("number", _MAX_DIGITS) from None
         raise
-    largest = _largest_whole_float(value, limits)
+    if not (b"0." in outline or b"0e" in outline or b"0" * (_MAX_DIGITS + 1) in outline):
+        return value, False
+    largest = _largest_whole_float(value)
     if largest >= _EXACT_FLOATS:
         exact = jiter.from_json(data.removeprefix(codecs.BOM_UTF8), float_mode="lossless-float")
         value = _without_rounding(exact)
     return value, largest >= 0
 
 
-_NEEDS_A_LOOK = frozenset({dict, list, float})
+def _outline(data: bytes) -> bytes:
+    """The text without white space, with each string and digit as `0`, and braces as brackets."""
+    between_strings = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2]
+    return b"0".join(between_strings).translate(_ALIKE, b" \t\r\n")
 
 
-def _largest_whole_float(root: Any, limits: Limits) -> float:
-    """Check a parsed value against the limits, level by level. -1 if it has no whole float."""
-    level, depth, count, largest = [root], 0, 1, -1.0
-    while level:
-        below: list[Any] = []
-        for value in level:
-            kind = type(value)
-            if kind is dict or kind is list:
-                count += len(value)
-                if count > limits.max_values:
-                    raise LimitError("values", limits.max_values)
-                if depth == limits.max_depth:
-                    raise LimitError("depth", limits.max_depth)
-                below += value.values() if kind is dict else value
-            elif kind is float:
-                if not math.isfinite(value):
+def _check_size(outline: bytes, limits: Limits) -> None:
+    """Count values and levels before they are built, since building them is what costs."""
+    opened = outline.count(b"[")
+    if 1 + outline.count(b",") + opened - outline.count(b"[]") > limits.max_values:
+        raise LimitError("values", limits.max_values)
+    if opened > limits.max_depth:
+        brackets = outline.translate(None, _NOT_BRACKETS)
+        for _ in range(limits.max_depth):
+            brackets, before = brackets.replace(b"[]", b""), len(brackets)  # the innermost level
+            if len(brackets) == before:
+                return
+        if b"[]" in brackets:
+            raise LimitError("depth", limits.max_depth)
+
+
+def _largest_whole_float(root: Any) -> float:
+    """Refuse numbers that are past a limit. -1 if there is no whole float."""
+    values, largest, extreme = [root], -1.0, 0
+    for value in values:
+        kind = type(value)
+        if kind is dict or kind is list:
+            values += value.values() if kind is dict else value
+        elif kind is float:
+            size = abs(value)
+            if size and not 1e-30 <= size <= 1e30:
+                if not math.isfinite(size):
                     raise JsonError("not_finite")
-                if value.is_integer():
-                    largest = max(largest, abs(value))
-            elif kind is int and not -_TOO_LARGE < value < _TOO_LARGE:
-                raise LimitError("number", _MAX_DIGITS)
-        level, depth = below, depth + 1
+                if (extreme := extreme + 1) > _MAX_EXTREME_FLOATS:
+                    raise LimitError("exponents", _MAX_EXTREME_FLOATS)
+            if size > largest and size.is_integer():
+                largest = size
+        elif kind is int and not -_TOO_LARGE < value < _TOO_LARGE:
+            raise LimitError("number", _MAX_DIGITS)
     return largest
 
 
@@ -113,7 +137,7 @@ def _without_rounding(value: Any) -> Any:
     if type(value) is not jiter.LosslessFloat:
         return value
     rounded = float(value)
-    if abs(rounded) < _EXACT_FLOATS:
+    if abs(rounded) < _EXACT_FLOATS or len(bytes(value)) <= sys.float_info.dig:
         return rounded
     written = value.as_decimal()
     is_lost = written == written.to_integral_value() and written != Decimal(repr(rounded))

@@ -13,8 +13,10 @@ from .._contract.places import Place
 from .._contract.schema import Schema
 from .shapes import MASK, Level, level_of_name, mask_shapes
 
-# With more sensitive values than this, all text is masked, since searching it would take too long.
+# Past this many sensitive values, or searches for them, text is masked whole, to save time.
 _MAX_SEARCHED = 200
+_MAX_SEARCHES = 2_000_000
+_SHORT_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]{1,3}(?![A-Za-z0-9])")
 _PROSE = "Call me on 5 May"
 
 
@@ -23,27 +25,31 @@ class Scrubber:
 
     def __init__(self, values: Iterable[str | float]) -> None:
         self.values = {value for value in values if value != ""}
+        self._searches = 0
 
     @cached_property
-    def _spellings(self) -> list[str]:
+    def _spellings(self) -> tuple[list[str], set[str]]:
+        """Those that are masked anywhere, and the short words that are masked standing alone."""
         found = set()
         for value in self.values:
             text = str(value)
             found |= {text, text.strip() or text, repr(text)[1:-1], json.dumps(text)[1:-1]}
             found.add(json.dumps(text, ensure_ascii=False)[1:-1])
-        return sorted(found, key=len, reverse=True)
+        short = set(filter(_SHORT_WORD.fullmatch, found))
+        return sorted(found - short, key=len, reverse=True), short
 
     def text(self, text: str) -> str:
-        if len(self.values) > _MAX_SEARCHED:
+        if not self.values:
+            return text
+        if len(self.values) > _MAX_SEARCHED or self._searches > _MAX_SEARCHES:
             return MASK
-        for secret in self._spellings if self.values else ():
-            if secret not in text:
-                continue
-            if len(secret) > 3:
+        anywhere, short = self._spellings
+        self._searches += len(anywhere)
+        for secret in anywhere:
+            if secret in text:
                 text = text.replace(secret, MASK)
-            else:
-                # A very short value is masked only where it stands alone.
-                text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", MASK, text)
+        if short:
+            text = _SHORT_WORD.sub(lambda word: MASK if word[0] in short else word[0], text)
         return text
 
     def data(self, value: Any) -> Any:
