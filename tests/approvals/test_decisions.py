@@ -280,6 +280,9 @@ def test_purging_keeps_what_is_recent_waiting_or_unknown(ledger, pass_time):
     assert box.purge(timedelta(days=2)) == 1
     codes = [box.outcome(call, PAYER).code for call in (old, unknown, waiting, recent)]
     assert codes == ["CONFIRMATION_NOT_FOUND", "OUTCOME_UNKNOWN", "NEED_CONFIRM", "CANCELLED"]
+    pass_time(3 * 86400)
+    assert asyncio.run(box.apurge(timedelta(days=2))) == 1
+    assert box.outcome(recent, PAYER).code == "CONFIRMATION_NOT_FOUND"
 
 
 def test_a_newer_store_is_refused_clearly(ledger):

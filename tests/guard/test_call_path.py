@@ -163,6 +163,7 @@ def test_ordinary_python_values_become_json():
         ('{"a": "订'.encode()[:-1], "INVALID_JSON", "cut off"),
         ("{} {}", "INVALID_JSON", "run together"),
         ('{"a": 1,}', "INVALID_JSON", "trailing comma"),
+        ('```json\n{"a": 1}\n```', "INVALID_JSON", "code fence"),
         ("{'a': 1}", "INVALID_JSON", "double quotes"),
         ('{"a": "\\ud800"}', "INVALID_JSON", "surrogate"),
         ('{"a": "\ud800"}', "INVALID_JSON", "surrogate"),

@@ -105,3 +105,15 @@ def test_a_decision_made_later_reaches_the_model_once(chat, model, tmp_path):
     assert (chat.resume().pending, chat.send("Thanks").answer) == ((), "Noted.")
     assert json.dumps(model.requests[-1]).count("The notice is in the outbox") == 1
     assert outbox(tmp_path) == [("100001",)]
+
+
+def test_an_async_chat_goes_on_after_a_rejection(chat, model, tmp_path):
+    model.script = [completion(("resend_order_notice", NOTICE)), completion(text="Not sent.")]
+
+    async def converse():
+        (pending,) = (await chat.asend("Send it")).pending
+        await chat.box.areject(pending.id, CALLER)
+        return await chat.aresume()
+
+    assert asyncio.run(converse()).answer == "Not sent."
+    assert (last_result(model.requests[-1])["code"], outbox(tmp_path)) == ("CANCELLED", [])

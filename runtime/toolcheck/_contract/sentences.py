@@ -105,6 +105,7 @@ _SENTENCES: dict[str, tuple[str, str]] = {
     "json.duplicate_key": ("duplicate key: give each key once", "键重复：每个键只能出现一次"),
     "json.trailing_comma": ("JSON allows no trailing comma", "JSON 不允许末尾多余的逗号"),
     "json.comment": ("JSON allows no comments", "JSON 不允许注释"),
+    "json.code_fence": ("give the JSON without a code fence", "请去掉 JSON 外面的代码围栏"),
     "json.single_quotes": ("JSON strings need double quotes", "JSON 字符串必须使用双引号"),
     "json.not_finite": ("NaN and Infinity are not JSON numbers", "NaN 和 Infinity 不是 JSON 数字"),
     "json.run_together": (
