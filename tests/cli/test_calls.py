@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -141,26 +142,37 @@ def test_schemas_alone_need_no_project_and_say_what_is_not_checked(tmp_path):
     assert "business rules are not checked" in run.stderr
 
 
-def test_a_long_file_shows_a_bar_on_a_terminal_and_a_count_by_code(tmp_path):
-    (tmp_path / "calls.jsonl").write_text(lines(STATUS, {**STATUS, "arguments": {}}) * 10_000)
+def on_a_terminal(*arguments, cwd, stdout=None):
+    """All that the command shows there."""
     leader, follower = pty.openpty()
-    command = [
-        sys.executable,
-        "-m",
-        "toolcheck",
-        "validate",
-        "--schemas",
-        ROOT / "schemas",
-        "calls.jsonl",
-    ]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=follower):
-        shown = b""
-        while b"INVALID_ARGUMENT" not in shown:
-            shown += os.read(leader, 65536)
+    command, shown = [sys.executable, "-m", "toolcheck", *arguments], b""
+    with subprocess.Popen(command, cwd=cwd, stdout=stdout or follower, stderr=follower):
+        os.close(follower)
+        with contextlib.suppress(OSError):  # how Linux says that the other side is closed
+            while chunk := os.read(leader, 65536):
+                shown += chunk
     os.close(leader)
-    os.close(follower)
+    return shown
+
+
+@pytest.mark.parametrize("stdout", [None, subprocess.DEVNULL])
+def test_a_long_file_shows_a_bar_on_a_terminal_and_a_count_by_code(tmp_path, stdout):
+    (tmp_path / "calls.jsonl").write_text(lines(*[STATUS] * 9999, {**STATUS, "arguments": {}}) * 2)
+    arguments = ("validate", "--schemas", ROOT / "schemas", "calls.jsonl")
+    shown = on_a_terminal(*arguments, cwd=tmp_path, stdout=stdout)
     assert b"50%" in shown
-    assert b"20000 call(s): 10000 OK, 10000 INVALID_ARGUMENT" in shown
+    assert b"20000 call(s): 19998 OK, 2 INVALID_ARGUMENT" in shown
+    assert b"The call is valid" not in shown
+    assert (b"\r\x1b[Kcalls.jsonl:10000: " in shown) == (stdout is None)
+
+
+def test_generating_many_tools_shows_a_bar_on_a_terminal(tmp_path):
+    assert toolcheck("init", "shop", cwd=tmp_path).returncode == 0
+    for number in range(25):
+        tool = {"name": f"tool_{number}", "description": "Do.", "parameters": {"type": "object"}}
+        (tmp_path / f"shop/schemas/tool_{number}.json").write_text(json.dumps(tool))
+    shown = on_a_terminal("generate", cwd=tmp_path / "shop")
+    assert (b"generating" in shown, b"100%" in shown) == (True, True)
 
 
 def test_calls_are_decided_and_traced_across_processes(example, store):

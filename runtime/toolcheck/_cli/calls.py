@@ -28,7 +28,7 @@ from .options import (
     schemas_option,
     toolbox_of,
 )
-from .terminal import CannotRun, progress, remark, result_as_json, show_json, show_result
+from .terminal import CannotRun, erase_bar, progress, remark, result_as_json, show_json, show_result
 
 _LARGE_BYTES = 1 << 20
 
@@ -121,7 +121,10 @@ def _run(
     runner = _Runner(box.replace(repair=True) if repair else box, caller, only_check, strict)
     reader = CallReader({name: tool.contract for name, tool in box.tools.items()}, tool)
     counts: Counter[str] = Counter()
-    shows_bar = size > _LARGE_BYTES and (quiet or not sys.stdout.isatty())
+    is_large, on_screen = size > _LARGE_BYTES, sys.stdout.isatty()
+    # Thousands of lines that say OK would push every refusal off the screen.
+    quiet = quiet or (is_large and on_screen and only_check and output == "text")
+    shows_bar = is_large and (quiet or not on_screen)
     with progress(size, "reading", shows_bar) as bar, contextlib.closing(runner.box):
         for file in files:
             for found in _with_progress(reader, file, bar):
@@ -129,6 +132,8 @@ def _run(
                 for name, result in runner.results(found, own_key):
                     counts[result.code] += 1
                     if not (quiet and result.success):
+                        if on_screen and not bar.hidden:
+                            erase_bar()
                         _show(found, name, result, output)
     if not counts:
         raise CannotRun("there is no call in " + ", ".join(map(_name, files)))

@@ -45,6 +45,11 @@ def progress(length: int, label: str, wanted: bool = True) -> Iterator[Any]:
         yield bar
 
 
+def erase_bar() -> None:
+    """Free the bar's line for other output. Its next step draws it again."""
+    click.echo("\r\x1b[K", nl=False, err=True)
+
+
 def result_as_json(tool: str | None, result: Result) -> dict[str, Any]:
     line = result.to_dict()
     line["tool"], line["violations"], line["repairs"] = tool, result.violations, result.repairs
