@@ -28,6 +28,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The long runs over real data start first, so that no worker is left alone with them."""
+    items.sort(key=lambda item: "real" not in item.path.name)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     server = Postgres()

@@ -12,6 +12,7 @@ from typing_extensions import TypeAliasType
 from ._contract.jsontext import copy_json, follow
 from ._contract.model import Contract, contract_from
 from ._contract.schema import Schema
+from ._contract.walk import Node
 from ._guard.tool import Tool
 
 __all__ = ["Model", "contract", "tool"]
@@ -115,17 +116,13 @@ class _Builders:
         return lambda value: by_type.get(type(value), copy_json)(value)
 
     def _choice(self, models: list[type[Model]]) -> _Build:
-        accepts, root = self._schema.accepts, self._schema.root
-        options = [
-            ([follow(root, pointer) for pointer in self._branches[model]], self._model(model))
-            for model in models
-        ]
-
-        def choose(value: Any) -> Any:
-            fitting = (build for nodes, build in options if all(accepts(n, value) for n in nodes))
-            return next(fitting)(value)
-
-        return choose
+        schema, builds = self._schema, dict[int, _Build]()
+        branches: list[Node] = []
+        for model in models:
+            nodes = [follow(schema.root, pointer) for pointer in self._branches[model]]
+            branches.append(nodes[0] if len(nodes) == 1 else {"allOf": [True, *nodes]})
+            builds.setdefault(id(branches[-1]), self._model(model))
+        return lambda value: builds[id(schema.branch_for(branches, value))](value)
 
     def _model(self, model: type[Model]) -> _Build:
         if model in self._models:
@@ -134,6 +131,7 @@ class _Builders:
         absent = dict.fromkeys(model.model_fields)
         is_open = model.model_config.get("extra") == "allow"
         fields: dict[str, tuple[str, _Build | None]] = {}
+        defaults: dict[str, tuple[Any, _Build | None]] = {}
         is_flat = False
 
         def build(value: dict[str, Any]) -> Model:
@@ -148,6 +146,10 @@ class _Builders:
                     into[name] = inner(member) if inner else member
                     if into is members or name not in absent:
                         given.add(name)
+            for name in defaults.keys() - given if defaults else ():
+                # The schema around this object held the default back, but None is not its type.
+                default, inner = defaults[name]
+                members[name] = inner(default) if inner else default
             instance = _new(model)
             _set_members(instance, members)
             _set_given(instance, given)
@@ -157,7 +159,10 @@ class _Builders:
 
         self._models[model] = build
         for name, field in model.model_fields.items():
-            fields[model.__json_keys__.get(name, name)] = name, self.of(field.annotation)
+            inner = self.of(field.annotation)
+            fields[model.__json_keys__.get(name, name)] = name, inner
+            if not field.is_required() and (default := field.default) is not None:
+                defaults[name] = default, inner
         is_flat = model.__is_plain__ and not any(inner for _, inner in fields.values())
         return build
 

@@ -196,3 +196,19 @@ def test_mypy_catches_each_mistake_and_accepts_a_shared_rule(tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "typed.py"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout
+
+
+def test_an_open_union_binds_as_the_branch_that_declares_the_keys(tmp_path):
+    everything = {"type": "object", "properties": {"kind": {"const": "all", "default": "all"}}}
+    by_tag = {"type": "object", "properties": {"kind": {"const": "tag"}, "tag": {}}}
+    files = tool("wipe", closed(scope={"anyOf": [everything, by_tag]}))
+    wipe = import_module(write_package(tmp_path, files), "wipe")
+    assert type(bound(wipe, {"scope": {"tag": "old"}}).scope) is wipe.ScopeTag
+    assert type(bound(wipe, {"scope": {}}).scope) is wipe.ScopeAll
+
+
+def test_an_attribute_keeps_its_type_where_its_default_is_held_back(tmp_path):
+    item = closed(n={"type": "integer", "default": 1})
+    files = tool("add", closed(items={"type": "array", "items": item, "uniqueItems": True}))
+    args = bound(import_module(write_package(tmp_path, files), "add"), {"items": [{}, {"n": 1}]})
+    assert [(item.n, item.model_fields_set) for item in args.items] == [(1, set()), (1, {"n"})]

@@ -31,6 +31,7 @@ def faults_of(folder):
         {"type": "function", "name": "weather", "description": None, "parameters": PARAMETERS},
         {"name": "weather", "input_schema": PARAMETERS, "cache_control": {"type": "ephemeral"}},
         {"name": "weather", "inputSchema": PARAMETERS, "outputSchema": None, "icons": []},
+        {"name": "weather", "input_schema": PARAMETERS, "input_examples": [{"city": "Oslo"}]},
         {"toolSpec": {"name": "weather", "inputSchema": {"json": PARAMETERS}}},
         PARAMETERS,
     ],
@@ -53,6 +54,10 @@ def test_only_a_true_read_only_hint_means_read(hint, risk):
         ({"name": "t", "parameters": {}, "permisions": ["a"]}, "did you mean permissions?"),
         ({"name": "t", "inputSchema": {}, "permisions": ["a"]}, "did you mean permissions?"),
         ({"name": "t", "parameters": {}, "confirmIf": True}, "did you mean confirm_if?"),
+        (
+            {"name": "t", "parameters": {"$ref": "#/$defs/ID", "$defs": {"Id": {}}}},
+            "did you mean Id?",
+        ),
         ({"name": "t", "parameters": {}, "owner": "me"}, "unknown key"),
         ({"name": "t", "parameters": {}, "risk": "low"}, "must be one of read, write, high"),
         ({"name": "t", "inputSchema": {}, "permissions": None}, "must be an array"),

@@ -72,6 +72,7 @@ OTHERS = [
     ("review-narrowed", {"review_if": at_least(10)}, {"review_if": at_least(11)}),
     ("review-narrowed", {"review_if": at_least(10)}, {"confirm_if": at_least(10)}),
     ("sensitive-lost", arguments(a=SECRET), arguments(a=TEXT)),
+    ("sensitive-lost", arguments(token=TEXT), arguments(token={**TEXT, "x-sensitive": False})),
     ("sensitive-lost", {"returns": closed(a=SECRET)}, {"returns": closed(a=TEXT)}),
     (
         "undecided",

@@ -114,6 +114,7 @@ BROKEN = {
     "invalid-example": [
         needs(day=text(format="date", examples=["2026-01-31", "today"])),
         {**needs(note=text()), "examples": [{"arguments": {}}]},
+        {**needs(note=text()), "examples": [{"arguments": {}, "code": "INVALID_ARGUMENTS"}]},
     ],
     "invalid-enum-member": [needs(floor=text(enum=["one", 2]))],
     "unsatisfiable": [

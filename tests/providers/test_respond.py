@@ -120,6 +120,25 @@ def test_another_providers_reply_is_an_error_and_not_an_empty_answer(target):
             box.respond(target, response_of(other, ("tool", {})), CALLER)
 
 
+@pytest.mark.parametrize(
+    ("target", "wrap"),
+    [
+        ("openai", lambda _: {"role": "assistant", "function_call": {"name": "tool"}}),
+        ("openai-responses", lambda whole: {"type": "response.completed", "response": whole}),
+        ("gemini", lambda chunk: [chunk]),
+        ("anthropic", lambda message: [message]),
+    ],
+)
+def test_calls_in_a_shape_that_is_not_read_are_an_error_too(target, wrap):
+    with pytest.raises(ValueError, match=f"not a response or message of {target}"):
+        make_box(make_tool()).respond(target, wrap(response_of(target, ("tool", {}))), CALLER)
+
+
+def test_a_write_that_needs_no_user_gets_no_key_that_would(tmp_path):
+    box = make_box(make_tool(risk="write"), store=tmp_path / "state.db")
+    assert box.respond("openai", response_of("openai", ("tool", {})), Context()).results[0].success
+
+
 def test_async_reads_run_side_by_side_and_a_write_waits_for_them():
     async def main():
         both, order = asyncio.Barrier(2), []

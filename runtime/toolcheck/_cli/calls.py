@@ -18,6 +18,7 @@ from .._guard.results import Result
 from .._guard.tool import Tool
 from .._providers.toolbox import Toolbox
 from .callfiles import CallReader, FoundCall, FoundReply
+from .hints import show_hints
 from .options import (
     F,
     caller_from,
@@ -134,7 +135,7 @@ def _run(
                     if not (quiet and result.success):
                         if on_screen and not bar.hidden:
                             erase_bar()
-                        _show(found, name, result, output)
+                        _show(found, name, result, output, box)
     if not counts:
         raise CannotRun("there is no call in " + ", ".join(map(_name, files)))
     if counts.total() > 1 or quiet:
@@ -154,12 +155,15 @@ def _with_progress(
             position = file.tell()
 
 
-def _show(found: FoundCall | FoundReply, tool: str | None, result: Result, output: str) -> None:
+def _show(
+    found: FoundCall | FoundReply, tool: str | None, result: Result, output: str, box: Toolbox[Any]
+) -> None:
     if output == "json":
         show_json(result_as_json(tool, result) | {"source": found.place})
         return
     guessed = " (chosen by its keys)" if isinstance(found, FoundCall) and found.guessed else ""
     show_result(f"{found.place}: {tool}{guessed}" if tool else found.place, result)
+    show_hints(box, tool, result)
 
 
 def _schemas_alone(folder: Path) -> Toolbox[None]:

@@ -12,6 +12,7 @@ from .._contract.text import as_json, shorten
 from .._guard.attempt import masked_for_display
 from .._guard.results import Pending, Result
 from .._project.conversation import chat_maker
+from .hints import show_hints
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
 from .terminal import CannotRun, remark, show, show_pending, show_result
 
@@ -75,6 +76,7 @@ def _decide(chat: "Chat", pending: Pending | None) -> None:
         agreed = (_ask("Run this? [y/N] ") or "").lower() in ("y", "yes")
         result = (chat.box.confirm if agreed else chat.box.reject)(pending.id, chat.ctx)
         show_result(pending.tool, result)
+        show_hints(chat.box, pending.tool, result)
         if result.code not in ("OK", "CANCELLED") and not result.pending:
             chat.tell(asked, result)
         pending = result.pending

@@ -12,6 +12,7 @@ from .._guard.context import Context
 from .._guard.decisions import tool_of
 from .._guard.results import Result
 from .._providers.toolbox import Toolbox
+from .hints import show_hints
 from .options import (
     F,
     caller_from,
@@ -108,4 +109,5 @@ def _decide(
         show_json(result_as_json(tool, result))
     else:
         show_result(tool or call_id, result)
+        show_hints(box, tool, result)
     raise SystemExit(2 if result.code == "UNAVAILABLE" else int(result.code != wanted))

@@ -1,6 +1,7 @@
 """`toolcheck init`."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -56,7 +57,8 @@ def init_command(where: Path | None, package: str | None, folder: Path | None) -
     _append(root / ".gitignore", ".toolcheck/\n__pycache__/\n")
     _append(root / "pyproject.toml", template("init/pyproject.toml").render(names))
     generate(find_project(root))
-    show("Next: toolcheck validate args.json")
+    move = "" if root == Path.cwd() else f"cd {shlex.quote(str(given))} && "
+    show(f"Next: {move}toolcheck validate args.json")
 
 
 def _package_name(project_name: str) -> str:

@@ -10,13 +10,16 @@ from typing import Any, TypeVar
 import click
 
 from .._contract.load import load_contracts
+from .._contract.text import nearest
 from .._guard.context import Context
 from .._project.settings import Project, find_project, make_context
 from .._providers.toolbox import Toolbox
+from .terminal import remark
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
+_CALLER_KEYS = ("user_id", "tenant_id", "permissions")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 project_option = click.option(
@@ -67,6 +70,10 @@ def caller_from(
         values[key] = value
     if permissions:
         values["permissions"] = [name for name in permissions if name]
+    for key in values:
+        # Any other key is a value of the host's own, so this cannot be an error.
+        if (meant := nearest(key, _CALLER_KEYS, cutoff=0.75)) and meant not in values:
+            remark(f"warning: the caller has {key}, but no {meant}; is that a slip?")
     return make_context(values, "the caller")
 
 

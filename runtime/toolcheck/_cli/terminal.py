@@ -70,7 +70,6 @@ def show_result(heading: str, result: Result) -> None:
         show(f"  repaired {repair.path or 'arguments'}: {repair.kind}")
     if result.pending:
         show(f"  preview: {result.pending.masked_preview.summary}")
-        show(f"  decide:  toolcheck confirm {result.pending.id}   (or reject)")
     elif result.data is not None:
         show(f"  data: {as_json(result.data)}")
 

@@ -67,13 +67,18 @@ def stale_modules(package: Path, contracts: Iterable[Contract]) -> list[str]:
     )
 
 
+def imported_modules(handlers: Path, package: str) -> dict[Path, set[str]]:
+    """For each of the user's files, the generated modules that it imports from."""
+    imported = re.compile(rf"\b{re.escape(package)}\.(\w+) import\b")
+    texts = {path: read_source(path) for path in sorted(handlers.rglob("*.py"))}
+    return {path: set(imported.findall(t)) for path, t in texts.items() if not is_ours(t)}
+
+
 def missing_stubs(
     handlers: Path, package: str, contracts: Iterable[Contract]
 ) -> dict[str, Contract]:
     """The tools that have no file among the handlers, and that no file there binds either."""
-    texts = (read_source(path) for path in handlers.rglob("*.py"))
-    imported = re.compile(rf"\b{re.escape(package)}\.(\w+) import\b")
-    bound = {name for text in texts if not is_ours(text) for name in imported.findall(text)}
+    bound = set[str]().union(*imported_modules(handlers, package).values())
     return {
         module: contract
         for module, contract in module_names(contracts).items()

@@ -62,7 +62,10 @@ def schema_problems(schema: Any, draft: int) -> Problems:
         ]
         for at, pattern in [(("pattern",), node.get("pattern")), *written]:
             if isinstance(pattern, str) and not patterns.is_valid(pattern):
-                yield path + at, "is not an ECMA-262 regular expression"
+                yield (
+                    path + at,
+                    "is not an ECMA-262 regular expression, or names half a surrogate pair",
+                )
 
 
 def parameters_problems(parameters: dict[str, Any]) -> Problems:

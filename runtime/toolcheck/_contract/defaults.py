@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .jsontext import copy_json
 from .places import Place
-from .schema import Schema
+from .schema import Schema, unions
 from .walk import Node
 
 # Through these, adding one valid member can make the value around it invalid.
@@ -22,14 +22,31 @@ class TooManyDefaults(Exception):
 
 class _Plan(NamedTuple):
     defaults: dict[str, Any]
+    nested: frozenset[str]  # the keys whose default has members, which may have defaults too
+    source: tuple[int, ...]  # the same wherever recursion meets these properties again
     entangled: bool
     deeper: bool
+
+
+class _Filling:
+    """What has been done to one call so far."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.added: list[tuple[Place, str, dict[str, Any]]] = []
+        self.visited: set[tuple[Place, int]] = set()
+        self.inside: list[tuple[int, ...]] = []  # the plans whose default is itself being filled
 
 
 def default_of(schema: Schema, nodes: Iterable[Node]) -> list[Any]:
     """The default for a member that all of `nodes` judge, in a list; empty if none is valid."""
     nodes = list(nodes)
-    stated = [part["default"] for n in nodes for part in schema.conjuncts(n) if "default" in part]
+    parts = [part for node in nodes for part in schema.conjuncts(node)]
+    for branches in [branches for part in parts for branches in unions(part)]:
+        # "This, or null" has the default of "this".
+        others = [branch for branch in branches if schema.kinds(branch) != {"null"}]
+        parts += schema.conjuncts(others[0]) if len(others) == 1 else []
+    stated = [part["default"] for part in parts if "default" in part]
     return [value for value in stated[:1] if all(schema.accepts(node, value) for node in nodes)]
 
 
@@ -49,43 +66,55 @@ class Completer:
 
     def complete(self, arguments: dict[str, Any], *, whole_floats: bool, limit: int) -> None:
         """Complete valid `arguments` in place. They are valid afterwards too."""
-        added: list[tuple[Place, str, dict[str, Any]]] = []
         if self.has_defaults:
-            self._fill(self._root, arguments, added, limit)
-        if added and not self._schema.is_valid(arguments):
-            self._keep_harmless(arguments, added)
+            filling = _Filling(limit)
+            self._fill(self._root, arguments, filling)
+            if filling.added and not self._schema.is_valid(arguments):
+                self._keep_harmless(arguments, filling.added)
         if whole_floats:
             _with_integers(self._root, arguments)
 
-    def _fill(
-        self, place: Place, value: Any, added: list[tuple[Place, str, dict[str, Any]]], limit: int
-    ) -> None:
-        place = place.taken_by(value)
+    def _fill(self, place: Place, value: Any, filling: _Filling) -> None:
+        if not place.conditions:
+            self._fill_stage(place, value, filling, undecided=False)
+        elif (place, id(value)) not in filling.visited:
+            filling.visited.add((place, id(value)))
+            # A branch is chosen after the defaults around it, as if those had been sent.
+            for decided, stage in enumerate(place.stages(value)):
+                self._fill_stage(stage, value, filling, decided < len(stage.conditions))
+
+    def _fill_stage(self, place: Place, value: Any, filling: _Filling, undecided: bool) -> None:
         plan = self._plans.get(place) or self._plan(place)
         if plan.deeper:
             for step, member in value.items() if type(value) is dict else enumerate(value):
                 if type(member) in (dict, list) and (inner := place.at(step)).holds_defaults:
-                    self._fill(inner, member, added, limit)
+                    self._fill(inner, member, filling)
         for key, default in plan.defaults.items() if type(value) is dict else ():
-            if key in value:
+            is_nested = key in plan.nested
+            if key in value or (is_nested and plan.source in filling.inside):
                 continue
             value[key] = copy_json(default)
-            if plan.entangled and not all(self._schema.accepts(n, value) for n in place.nodes):
+            if (plan.entangled or undecided) and not self._holds(place, value):
                 del value[key]
-            else:
-                added.append((place, key, value))
-        if len(added) > limit:
+                continue
+            filling.added.append((place, key, value))
+            if is_nested:
+                filling.inside.append(plan.source)
+                self._fill(place.at(key), value[key], filling)
+                filling.inside.pop()
+        if len(filling.added) > filling.limit:
             raise TooManyDefaults
 
+    def _holds(self, place: Place, value: Any) -> bool:
+        return all(self._schema.accepts(node, value) for node in place.nodes)
+
     def _plan(self, place: Place) -> _Plan:
-        defaults = {}
-        for key in place.declared:
-            for default in map(copy_json, default_of(self._schema, place.at(key).nodes)):
-                if type(default) in (dict, list):
-                    # A default gets its own members' defaults, unless that would never end.
-                    self._plans.setdefault(place, _Plan({}, False, False))
-                    self._fill(place.at(key), default, [], limit=10_000)
-                defaults[key] = _with_integers(place.at(key), default)
+        defaults = {
+            key: _with_integers(place.at(key), copy_json(default))
+            for key in place.declared
+            for default in default_of(self._schema, place.at(key).nodes)
+        }
+        nested = frozenset(k for k, v in defaults.items() if type(v) in (dict, list) and v != [])
         members = [sub for key in place.declared for sub in place.at(key).nodes]
         flat = all(not {"object", "array"} & self._schema.kinds(node) for node in members)
         closed = any(
@@ -94,7 +123,10 @@ class Completer:
             if node.get("type") == "object"
         )
         entangled = any(ENTANGLING.intersection(node) for node in place.nodes)
-        self._plans[place] = _Plan(defaults, entangled, deeper=not (flat and closed))
+        source = tuple(id(node) for node in place.nodes if "properties" in node)
+        self._plans[place] = _Plan(
+            defaults, nested, source, entangled, deeper=not (flat and closed)
+        )
         return self._plans[place]
 
     def _keep_harmless(

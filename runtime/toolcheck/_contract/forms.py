@@ -19,6 +19,8 @@ _PUBLISHED_NAMES = {
     **dict.fromkeys(("output_schema", "outputSchema", "responseJsonSchema"), "returns"),
 }
 _HARMLESS = frozenset({"$schema", "$comment", "strict", "title"})
+# A provider's own keys that could be taken for one of ours, misspelt.
+_LOOK_ALIKES = frozenset({"input_examples"})
 
 
 @dataclass
@@ -71,7 +73,7 @@ def _read_tool(document: dict[str, Any], form: Form) -> None:
             # SDKs dump an absent description or output schema as null.
             if value is not None or not published or key in GUARD_KEYS[:-2]:
                 form.put(_PUBLISHED_NAMES.get(key, key), value, path)
-        elif meant := nearest(key, CONTRACT_KEYS, cutoff=0.75):
+        elif key not in _LOOK_ALIKES and (meant := nearest(key, CONTRACT_KEYS, cutoff=0.75)):
             form.problems.append((path, f"unknown key; did you mean {meant}?"))
         elif not (published or key in _HARMLESS or key.startswith("x-")):
             form.problems.append((path, f"unknown key; the keys are {', '.join(CONTRACT_KEYS)}"))

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 import referencing
-from referencing.exceptions import NoSuchResource, Unresolvable
+from referencing.exceptions import NoSuchResource, PointerToNowhere, Unresolvable
 from referencing.jsonschema import specification_with
 
 from .dialect import LATEST, META_SCHEMAS, draft_named, upgrade
 from .faults import Origin
 from .jsontext import JsonPath
-from .text import unused
+from .text import nearest, unused
 from .walk import IN_PLACE, Node, rebuild, subschemas
 
 if TYPE_CHECKING:
@@ -138,15 +138,18 @@ class _Linker:
         self, keyword: str, reference: str, resolver: "Resolver[Any]", scope: _Scope, at: Origin
     ) -> str:
         """The name under `$defs` of what a reference points to, queued for copying if new."""
+        why = (
+            "a reference reaches only its own schema, and files in the schemas folder whose name "
+            "or folder starts with _"
+        )
         try:
             target, resolver = _look_up(keyword, reference, resolver, scope)
+        except PointerToNowhere as error:
+            target, why = None, _nothing_at(error.ref, error.resource.contents)
         except (Unresolvable, ValueError, TypeError):
             target = None
         if not isinstance(target, dict | bool):
-            cause = (
-                f"cannot resolve {reference}: a reference reaches only its own schema, and files "
-                "in the schemas folder whose name or folder starts with _"
-            )
+            cause = f"cannot resolve {reference}: {why}"
             self.problems.append((Origin(at.file, (*at.path, keyword)), cause))
             return ""
         scope = _widen(scope, resolver)
@@ -178,6 +181,14 @@ def _look_up(
         return static if keyword == "$ref" else scope.get(anchor, static)
     resolved = resolver.lookup(reference)
     return resolved.contents, resolved.resolver
+
+
+def _nothing_at(pointer: str, document: Any) -> str:
+    held = [document.get(key) for key in ("$defs", "definitions")] if type(document) is dict else []
+    names = [name for definitions in held if type(definitions) is dict for name in definitions]
+    meant = nearest(pointer.rpartition("/")[2], names)
+    is_other = meant and not pointer.endswith(f"/{meant}")
+    return "there is nothing at that place" + (f"; did you mean {meant}?" if is_other else "")
 
 
 def _widen(scope: _Scope, resolver: "Resolver[Any]", resource: Node | None = None) -> _Scope:

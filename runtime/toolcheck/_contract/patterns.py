@@ -24,6 +24,16 @@ KEYWORD = "x-toolcheck-backtracking-pattern"
 TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 _CLASS_MEMBER = re.compile(r"\\.|.", re.DOTALL)
 _SHORTHANDS = frozenset({r"\w", r"\d", r"\s", r"\W", r"\D", r"\S"})
+_RESPELT_TOKEN = re.compile(rf"\\[pPu]\{{[^}}]*\}}|\{{\d*,?\d+,?\}}|{TOKEN.pattern}", re.DOTALL)
+_ESCAPED_PAIR = re.compile(r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\.")
+_PLAIN_ESCAPES = {r"\<": "<", r"\>": ">"}
+_SPELLINGS = {"[^]": r"[\s\S]", "[]": r"[^\s\S]", "{": r"\{", **_PLAIN_ESCAPES}
+_ASCII_BOUNDARIES = {r"\b": r"(?-u:\b)", r"\B": r"(?-u:\B)"}
+_WORD = "[A-Za-z0-9_]"
+_LOOK_AROUND_BOUNDARIES = {
+    r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
+    r"\B": f"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
+}
 
 
 class TooCostly(Exception):
@@ -50,17 +60,26 @@ def within_budget(judge: Callable[[Any], bool], value: Any) -> bool:
     return verdict
 
 
-def respell(pattern: str) -> str:
-    r"""Escape the hyphen in classes like `[\w-.]`, which JavaScript reads as a plain hyphen."""
+def respell(pattern: str, engine: Any = LINEAR) -> str:
+    """The pattern for one engine, wherever that would read it otherwise than JavaScript does."""
+    spellings = _SPELLINGS | (_ASCII_BOUNDARIES if engine is LINEAR else _LOOK_AROUND_BOUNDARIES)
+    tokens = _RESPELT_TOKEN.findall(_ESCAPED_PAIR.sub(_as_one_character, pattern))
+    return "".join(spellings.get(t) or (_in_class(t) if t[0] == "[" else t) for t in tokens)
 
-    def in_class(token: str) -> str:
-        members = _CLASS_MEMBER.findall(token)
-        return "".join(
-            r"\-" if member == "-" and _SHORTHANDS & {members[i - 1], members[i + 1]} else member
-            for i, member in enumerate(members)
-        )
 
-    return "".join(in_class(t) if t[0] == "[" else t for t in TOKEN.findall(pattern))
+def _in_class(token: str) -> str:
+    r"""In `[\w-.]` the hyphen is a plain one."""
+    members = _CLASS_MEMBER.findall(token)
+    return "".join(
+        r"\-"
+        if member == "-" and _SHORTHANDS & {members[i - 1], members[i + 1]}
+        else _PLAIN_ESCAPES.get(member, member)
+        for i, member in enumerate(members)
+    )
+
+
+def _as_one_character(escape: re.Match[str]) -> str:
+    return bytes.fromhex(escape[1] + escape[2]).decode("utf-16-be") if escape[1] else escape[0]
 
 
 def is_linear(pattern: str) -> bool:
@@ -73,7 +92,7 @@ def is_valid(pattern: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _compiled(pattern: str, engine: Any, negated: bool = False) -> Callable[[Any], bool] | None:
-    schema = {"pattern": respell(pattern)}
+    schema = {"pattern": respell(pattern, engine)}
     try:
         return jsonschema_rs.Draft202012Validator(
             {"not": schema} if negated else schema, pattern_options=engine
@@ -98,16 +117,19 @@ def matches(pattern: str, text: str) -> bool:
     raise TooCostly
 
 
-def as_schema(pattern: str) -> dict[str, Any]:
+def as_schema(pattern: str, engine: Any = LINEAR) -> dict[str, Any]:
     """A schema with the meaning of `{"pattern": pattern}` and a bounded cost."""
     if is_linear(pattern):
-        return {"pattern": respell(pattern)}
+        spelt = respell(pattern)
+        return {"pattern": spelt} if spelt == respell(pattern, engine) else {KEYWORD: pattern}
     parts = list(_split_look_aheads(pattern))
     if not all(is_linear(part) for part, _ in parts):
         return {KEYWORD: pattern}
     return {
         "allOf": [
-            as_schema(part) if wanted else {"not": {"type": "string", **as_schema(part)}}
+            as_schema(part, engine)
+            if wanted
+            else {"not": {"type": "string", **as_schema(part, engine)}}
             for part, wanted in parts
         ]
     }

@@ -3,7 +3,8 @@
 Places are made on first use and shared, so walking a value costs a look-up for each member.
 """
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -30,7 +31,8 @@ class Place:
         self.declared = {key: None for node in nodes for key in node.get("properties", ())}
         self._prefix = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
         self._patterned = any("patternProperties" in node for node in nodes)
-        self._conditional = any(_CONDITIONAL.intersection(node) for node in nodes)
+        self.conditions = tuple(node for node in nodes if _CONDITIONAL.intersection(node))
+        self._wider: dict[int, Place] = {}
         self._members: dict[str | int | None, Place] = {}
 
     @classmethod
@@ -51,21 +53,45 @@ class Place:
         return self._members[slot]
 
     def taken_by(self, value: Any) -> "Place":
-        """This place, with the first matching branch of each union and each `if` decided."""
-        if not self._conditional:
-            return self
-        accepts, nodes = self.schema.accepts, list(self.nodes)
-        for node in nodes:
-            if _CONDITIONAL.isdisjoint(node):
-                continue
-            taken = [next((b for b in bs if accepts(b, value)), True) for bs in unions(node)]
-            for branch in (*taken, *self.schema.parts_for(node, value)):
-                nodes += [p for p in self.schema.conjuncts(branch) if id(p) not in map(id, nodes)]
-        return self._shared(nodes)
+        """This place, with the branch of each union and each `if` that `value` takes."""
+        place = self
+        if self.conditions:
+            *_, place = self.stages(value)
+        return place
+
+    def stages(self, value: Any) -> Iterator["Place"]:
+        """This place, then a wider one for each choice of branches. `value` may change between."""
+        place, decided = self, 0
+        yield place
+        while decided < len(place.conditions):
+            node, before = place.conditions[decided], place
+            for branches in unions(node):
+                place = place._with(self.schema.branch_for(branches, value))
+            for part in self.schema.parts_for(node, value):
+                place = place._with(part)
+            decided += 1
+            if place is not before:
+                yield place
+
+    def _with(self, branch: Node) -> "Place":
+        if id(branch) not in self._wider:
+            self._wider[id(branch)] = self._shared([*self.nodes, *self.schema.conjuncts(branch)])
+        return self._wider[id(branch)]
 
     @cached_property
     def sensitive(self) -> bool:
-        return any(map(is_sensitive, self.nodes))
+        names = (self.schema.conjuncts(node.get("propertyNames", True)) for node in self.nodes)
+        return any(map(is_sensitive, itertools.chain(self.nodes, *names)))
+
+    @cached_property
+    def exempt(self) -> frozenset[str]:
+        """The keys that have `"x-sensitive": false` wherever they are declared."""
+        return frozenset(self.declared).difference(
+            key
+            for node in self.nodes
+            for key, member in node.get("properties", {}).items()
+            if not any(part.get("x-sensitive") is False for part in self.schema.conjuncts(member))
+        )
 
     @cached_property
     def holds_sensitive(self) -> bool:
@@ -105,5 +131,6 @@ class Place:
         distinct = {id(node): node for node in nodes}
         key = tuple(distinct)
         if key not in self._known:
-            self._known[key] = Place(self.schema, tuple(distinct.values()), self._wide, self._known)
+            place = Place(self.schema, tuple(distinct.values()), self._wide, self._known)
+            self._known.setdefault(key, place)  # another thread may have been quicker
         return self._known[key]

@@ -24,6 +24,9 @@ class Schema:
         self.definitions: dict[str, Node] = root.get("$defs", {}) if isinstance(root, dict) else {}
         self._judges: dict[tuple[int, tuple[str, ...]], Callable[[Any], bool]] = {}
         self._kinds: dict[int, frozenset[str]] = {}
+        self._declared: dict[int, frozenset[str]] = {}
+        # The caches go by id, which another object could take over if a node were freed.
+        self._cached: list[Node] = []
 
     @functools.cached_property
     def is_valid(self) -> Callable[[Any], bool]:
@@ -75,6 +78,30 @@ class Schema:
             parts += [sub for key, sub in node.get("dependentSchemas", {}).items() if key in value]
         return parts
 
+    def branch_for(self, branches: list[Node], value: Any) -> Node:
+        """Of the branches that accept `value`, the first that declares the most of its keys."""
+        best: Node = True
+        fewest = None
+        for branch in branches:
+            if self.accepts(branch, value):
+                strays = len(value.keys() - self.declared(branch)) if type(value) is dict else 0
+                if not strays:
+                    return branch
+                if fewest is None or strays < fewest:
+                    best, fewest = branch, strays
+        return best
+
+    def declared(self, node: Node) -> frozenset[str]:
+        """The keys that `node`, or a branch of it, has under `properties`."""
+        if id(node) not in self._declared:
+            keys = set[str]()
+            for part in self.conjuncts(node):
+                below = (self.declared(branch) for union in unions(part) for branch in union)
+                keys.update(part.get("properties", ()), *below)
+            self._cached.append(node)
+            self._declared[id(node)] = frozenset(keys)
+        return self._declared[id(node)]
+
     def kinds(self, node: Node) -> frozenset[str]:
         """The types that a value of `node` can have. Where `number` is, `integer` is too."""
         if isinstance(node, bool):
@@ -87,6 +114,7 @@ class Schema:
                 kinds &= self.kinds(part)
             for branches in unions(node):
                 kinds &= frozenset().union(*map(self.kinds, branches))
+            self._cached.append(node)
             self._kinds[id(node)] = kinds
         return self._kinds[id(node)]
 
@@ -104,7 +132,7 @@ class Schema:
         part = _without_definitions(node)
         if only and isinstance(part, dict):
             part = {keyword: part[keyword] for keyword in only if keyword in part}
-        whole = _bounded(part)
+        whole = _bounded(part, self._engine)
         if self.definitions and any("$ref" in sub for _, sub in descendants(part)):
             whole["$defs"] = self._bounded_definitions
         judge: Callable[[Any], bool] = jsonschema_rs.Draft202012Validator(
@@ -112,17 +140,22 @@ class Schema:
             offline=True,
             validate_formats=True,
             email_options=_EMAIL,
-            pattern_options=patterns.BACKTRACKING if self._backtracking_keys else patterns.LINEAR,
+            pattern_options=self._engine,
             keywords={patterns.KEYWORD: patterns.BacktrackingPattern},
         ).is_valid
         if self._backtracks:
             judge = functools.partial(patterns.within_budget, judge)
+        self._cached.append(node)
         self._judges[id(node), only] = judge
         return judge
 
     @functools.cached_property
     def _bounded_definitions(self) -> dict[str, Any]:
-        return {name: _bounded(node) for name, node in self.definitions.items()}
+        return {name: _bounded(node, self._engine) for name, node in self.definitions.items()}
+
+    @property
+    def _engine(self) -> Any:
+        return patterns.BACKTRACKING if self._backtracking_keys else patterns.LINEAR
 
     @functools.cached_property
     def _backtracking_keys(self) -> list[str]:
@@ -175,14 +208,16 @@ def _without_definitions(node: Node) -> Node:
     return node
 
 
-def _bounded(node: Node) -> Any:
+def _bounded(node: Node, engine: Any) -> Any:
     """A copy for the engine, with each pattern in a form whose cost is bounded."""
-    copy = rebuild(node, lambda _, child: _bounded(child))
+    copy = rebuild(node, lambda _, child: _bounded(child, engine))
     if isinstance(copy, dict) and "pattern" in copy:
-        copy["allOf"] = [*copy.get("allOf", ()), patterns.as_schema(copy.pop("pattern"))]
+        copy["allOf"] = [*copy.get("allOf", ()), patterns.as_schema(copy.pop("pattern"), engine)]
     if isinstance(copy, dict) and "patternProperties" in copy:
         by_pattern = copy["patternProperties"]
-        copy["patternProperties"] = {patterns.respell(key): by_pattern[key] for key in by_pattern}
+        copy["patternProperties"] = {
+            patterns.respell(key, engine): by_pattern[key] for key in by_pattern
+        }
     return copy
 
 

@@ -39,9 +39,11 @@ def _as_judged(node: Node) -> Any:
     copy = rebuild(node, lambda _, child: _as_judged(child))
     if isinstance(copy, dict):
         if "pattern" in copy:
-            copy["pattern"] = patterns.respell(copy["pattern"])
+            copy["pattern"] = patterns.respell(copy["pattern"], patterns.BACKTRACKING)
         if keyed := copy.get("patternProperties"):
-            copy["patternProperties"] = {patterns.respell(key): keyed[key] for key in keyed}
+            copy["patternProperties"] = {
+                patterns.respell(key, patterns.BACKTRACKING): keyed[key] for key in keyed
+            }
         if copy.get("format") in ("email", "idn-email"):
             # `Bob <b@example.com>` is no address to the judge.
             copy["allOf"] = [*copy.get("allOf", ()), {"pattern": "[^>]$"}]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._contract.defaults import default_of
 from .._contract.explain import dotted
 from .._contract.jsontext import JsonPath, kind_of
+from .._contract.keynames import level_of_name
 from .._contract.places import Place
 from .._contract.schema import member_schemas
 from .._contract.text import as_json, nearest, shorten
@@ -72,7 +73,12 @@ class Members:
 
     def lost_marks(self) -> Iterator[Change]:
         lost: list[JsonPath] = []
-        for path, old, _, is_masked in self._pairs:
+        for path, old, new, is_masked in self._pairs:
+            for key in (key for key in old.declared if key in new.exempt - old.exempt):
+                if level_of_name(key) and not (is_masked or old.at(key).sensitive):
+                    at, fix = (*path, key), 'Take "x-sensitive": false out.'
+                    message = f"{dotted(at)} is no longer masked for its name, so it may be logged"
+                    yield Change(rules.SENSITIVE_LOST, self._key, message, fix, at)
             if old.sensitive and not is_masked and not _is_below(path, lost):
                 lost.append(path)
                 message = f"{dotted(path) or self._key} is no longer marked, so it may be logged"

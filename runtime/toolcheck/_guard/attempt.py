@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+import traceback
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -114,7 +115,15 @@ class Attempt:
     def log_failure(self, error: BaseException) -> None:
         trace_id, tool = self.trace_id, self.gate and self.gate.contract.name
         extra = {"trace_id": trace_id}
-        log.error("trace %s: %s failed", printable(trace_id), tool, exc_info=error, extra=extra)
+        written = "".join(traceback.format_exception(error))
+        try:
+            masked = self.secrets().text(written)
+        except patterns.TooCostly:
+            masked = MASK
+        if masked == written:
+            log.error("trace %s: %s failed", printable(trace_id), tool, exc_info=error, extra=extra)
+        else:
+            log.error("trace %s: %s failed\n%s", printable(trace_id), tool, masked, extra=extra)
 
     def _as_refusal(self, error: BaseException) -> Refusal | None:
         if isinstance(error, Refusal):
@@ -127,6 +136,11 @@ class Attempt:
     def _refused(self, refusal: Refusal) -> Result:
         code, secrets = refusal.code, self.secrets()
         declared = self.gate.contract.errors.get(code) if self.gate else None
+        if not (declared or refusal.message or code in BUILT_IN_CODES):
+            log.warning(
+                "%s has no message, and is not in the errors of %s",
+                *map(printable, (code, str(self.name))),
+            )
         standard = declared or self.say(code if code in BUILT_IN_CODES else "refused")
         message = self.tell(refusal.message, secrets) if refusal.message else standard
         errors = [self.tell(error, secrets) for error in refusal.errors]
@@ -151,6 +165,8 @@ class Attempt:
         caller, message = self.caller, result.message
         arguments, scrubber = self.masked_arguments()
         if message is not self.setup.done:
+            if result.code == "OK" and self.gate:
+                message = self.gate.result_masker.without_marked(result.data)[1].text(message)
             message = mask_shapes(scrubber.text(message))
         line = {
             "time": "",

@@ -9,6 +9,8 @@ from typing import Any, Generic
 import jiter
 from typing_extensions import TypeVar
 
+from .._contract.text import nearest
+
 DepsT = TypeVar("DepsT", default=Any)
 
 _IDENTITY = ("user_id", "tenant_id", "trace_id")
@@ -43,10 +45,7 @@ class Context:
         held = frozenset(permissions)
         if isinstance(permissions, str) or not all(isinstance(name, str) for name in held):
             raise TypeError('permissions must be a collection of names, such as {"orders:refund"}')
-        try:
-            own = _frozen(jiter.from_json(_json(values))) if values else _NO_VALUES
-        except (TypeError, ValueError, RecursionError):
-            raise TypeError("context values must be JSON data; services belong in deps") from None
+        own = MappingProxyType({name: _own_value(name, value) for name, value in values.items()})
         stated = {**own, **identity, "permissions": held or None}
         supplied = frozenset(name for name, value in stated.items() if not _is_blank(value))
         for name, given in identity.items():
@@ -105,7 +104,13 @@ class CallContext(Generic[DepsT]):
         return self.caller.values
 
 
-_NO_VALUES: Mapping[str, Any] = MappingProxyType({})
+def _own_value(name: str, value: Any) -> Any:
+    try:
+        return _frozen(jiter.from_json(_json({name: value}))[name])
+    except (TypeError, ValueError, RecursionError):
+        meant = nearest(name, (*_IDENTITY, "permissions"), cutoff=0.75)
+        advice = f"did you mean {meant}?" if meant else "services belong in deps"
+        raise TypeError(f"the context value {name} must be JSON data; {advice}") from None
 
 
 def _restore(stated: dict[str, Any]) -> Context:

@@ -73,6 +73,8 @@ async def decision_path(
     `decide` returns None if there was nothing to decide, or someone else got there first; the
     answer is then whatever the record says.
     """
+    if isinstance(record_id, Pending):
+        raise TypeError("give the pending call's id, as in result.pending.id")
     attempt = Attempt(setup, mode, None, UNREAD, person)
     attempt.event, attempt.decided_by = event, person.user_id
     attempt.reason = None if reason is None else str(reason)
@@ -139,7 +141,8 @@ async def confirm(attempt: Attempt, record: Record, person: Context) -> Result |
     attempt.event = "review" if is_review else "confirm"
     try:
         caller = await _caller_now(attempt, Context(**record.secret["context"]), person, is_review)
-        gate, ctx, preview = await _check_again(attempt, record.secret["arguments"], caller)
+        now = caller if is_review else caller.replace(**person.values)
+        gate, ctx, preview = await _check_again(attempt, record, caller, now)
     except Exception:
         # If another decision has just run the call, that is why a rule refuses it now.
         latest = await mode.blocking(lambda: attempt.setup.store.get(record.id))
@@ -172,7 +175,8 @@ async def _caller_now(
 ) -> Context:
     """The original caller, with the rights that they hold now."""
     if not is_review:
-        return stored.replace(**{**person.to_dict(), "trace_id": stored.trace_id})
+        # The host's own values, such as a workspace, say what was asked for, and so they stay.
+        return stored.replace(permissions=person.permissions)
     refresh = attempt.setup.options.refresh_context
     if refresh is None:
         return stored
@@ -187,26 +191,31 @@ async def _caller_now(
 
 
 async def _check_again(
-    attempt: Attempt, arguments: dict[str, Any], caller: Context
+    attempt: Attempt, record: Record, caller: Context, now: Context
 ) -> tuple[Gate, CallContext[Any], Preview]:
-    """Steps 1 to 6 and the preview, on the stored arguments."""
+    """Steps 1 to 6 and the preview, on the stored arguments.
+
+    `now` is `caller` with today's values. One may be a right, so the rules must pass for both.
+    """
     attempt.caller = caller
     gate = attempt.gate = attempt.setup.gate(attempt.name, caller)
     gate.admit(caller)
-    arguments = _judge_again(attempt, gate, arguments)
-    ctx = CallContext(caller, attempt.setup.options.deps, attempt.trace_id)
-    args = gate.bind(arguments)
-    for rule in gate.functions[attempt.mode].rules:
-        await heed(attempt, rule(args, ctx))
+    arguments = _judge_again(attempt, gate, record)
+    for context in [caller] if now == caller else [now, caller]:
+        ctx = CallContext(context, attempt.setup.options.deps, attempt.trace_id)
+        args = gate.bind(arguments)
+        for rule in gate.functions[attempt.mode].rules:
+            await heed(attempt, rule(args, ctx))
     return gate, ctx, await waiting.build_preview(attempt, gate, gate.bind(arguments), ctx)
 
 
-def _judge_again(attempt: Attempt, gate: Gate, stored: dict[str, Any]) -> dict[str, Any]:
+def _judge_again(attempt: Attempt, gate: Gate, record: Record) -> dict[str, Any]:
     """The contract may have changed. The arguments were shown to a person, so none is repaired."""
-    arguments: dict[str, Any] = copy_json(stored)
+    arguments: dict[str, Any] = copy_json((record.secret or {})["arguments"])
     if not gate.is_valid(arguments):
         raise gate.refusal_of(arguments)
-    gate.complete(arguments, whole_floats=True)
+    if gate.contract.digest != record.contract_digest:  # then the person is asked again
+        gate.complete(arguments, whole_floats=True)
     attempt.arguments, attempt.valid, attempt.erased = arguments, True, False
     return arguments
 

@@ -120,15 +120,14 @@ class Gate:
             return "review"
         return "confirm" if self._confirm_if and self._confirm_if(arguments) else None
 
-    def default_preview(self, arguments: dict[str, Any]) -> Preview:
-        """A preview made from the arguments. Its targets are the ids among them."""
-        shown, secrets = self.masker.without_secrets(arguments)
-        shown, targets = secrets.data(shown), []
-        for key, value in shown.items():
+    def default_preview(self, arguments: Any) -> Preview:
+        """A preview made from the arguments, true or masked. Its targets are the ids among them."""
+        targets = []
+        for key, value in arguments.items() if type(arguments) is dict else ():
             if words(key)[-1:] in (["id"], ["ids"]):
                 listed = value if isinstance(value, list) else [value]
                 targets += [str(member) for member in listed if type(member) in (str, int)]
-        text = shorten(as_json(shown), 500)
+        text = shorten(as_json(arguments), 500)
         summary = say("preview", self.language, tool=self.contract.name, arguments=text)
         return Preview(summary, targets[:_LISTED_TARGETS], len(targets))
 

@@ -112,7 +112,7 @@ class Guard(Generic[DepsT]):
         Nothing that a model sends makes this raise.
         """
         attempt = Attempt(self._setup, SYNC, name, arguments, ctx)
-        if idempotency_key:
+        if idempotency_key is not None and idempotency_key != "":
             attempt.key = str(idempotency_key)
         return drive(call_path(attempt))
 
@@ -120,7 +120,7 @@ class Guard(Generic[DepsT]):
         self, name: str, arguments: object, ctx: Context, idempotency_key: str | None = None
     ) -> Result:
         attempt = Attempt(self._setup, ASYNC, name, arguments, ctx)
-        if idempotency_key:
+        if idempotency_key is not None and idempotency_key != "":
             attempt.key = str(idempotency_key)
         return await call_path(attempt)
 

@@ -9,13 +9,15 @@ from typing import Any
 from .._contract import patterns
 from .._contract.explain import dotted
 from .._contract.jsontext import JsonPath, kind_of
+from .._contract.keynames import Level, level_of_name
 from .._contract.places import Place
 from .._contract.schema import Schema
-from .shapes import MASK, Level, level_of_name, mask_shapes
+from .shapes import MASK, mask_shapes
 
 # Past this many sensitive values, or searches for them, text is masked whole, to save time.
 _MAX_SEARCHED = 200
 _MAX_SEARCHES = 2_000_000
+_SHORTEST_IN_A_KEY = 6  # a shorter value is inside a key by chance
 _SHORT_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]{1,3}(?![A-Za-z0-9])")
 _PROSE = "Call me on 5 May"
 
@@ -41,7 +43,7 @@ class Scrubber:
     def text(self, text: str) -> str:
         if not self.values:
             return text
-        if len(self.values) > _MAX_SEARCHED or self._searches > _MAX_SEARCHES:
+        if self._is_spent():
             return MASK
         anywhere, short = self._spellings
         self._searches += len(anywhere)
@@ -56,15 +58,30 @@ class Scrubber:
         if not self.values:
             return value
         if type(value) is dict:
-            return {self._key(key): self.data(member) for key, member in value.items()}
+            shown: dict[str, Any] = {}
+            for key, member in value.items():
+                name = self._key(key)
+                shown[f"{name}{len(shown)}" if name in shown else name] = self.data(member)
+            return shown
         if type(value) is list:
             return [self.data(member) for member in value]
         if type(value) is str:
             return self.text(value)
-        return MASK if type(value) in (int, float) and value in self.values else value
+        is_number = type(value) in (int, float)
+        return MASK if is_number and (value in self.values or str(value) in self.values) else value
 
     def _key(self, key: str) -> str:
-        return MASK if key in self.values else key
+        if key in self.values:
+            return MASK
+        if len(key) > _SHORTEST_IN_A_KEY and not self._is_spent():
+            self._searches += len(self._spellings[0])
+            for secret in self._spellings[0]:
+                if len(secret) >= _SHORTEST_IN_A_KEY and secret in key:
+                    key = key.replace(secret, MASK)
+        return key
+
+    def _is_spent(self) -> bool:
+        return len(self.values) > _MAX_SEARCHED or self._searches > _MAX_SEARCHES
 
 
 NOTHING = Scrubber(())
@@ -105,11 +122,13 @@ class Masker:
         shown = self._mask(self.root, value, Level.PLAIN, Level.SECRET, True, hidden)
         return shown, Scrubber(_scalars(hidden))
 
-    def without_marked(self, value: Any) -> Any:
+    def without_marked(self, value: Any) -> tuple[Any, Scrubber]:
         """A valid value with only what the schema marks taken out."""
         if not self.root.holds_sensitive:
-            return value
-        return self._mask(self.root, value, Level.PLAIN, _MARKED_ONLY, True, [])
+            return value, NOTHING
+        hidden: list[Any] = []
+        shown = self._mask(self.root, value, Level.PLAIN, _MARKED_ONLY, True, hidden)
+        return shown, Scrubber(_scalars(hidden))
 
     def show_path(self, path: JsonPath) -> str:
         """A path for an error. An undeclared key is the model's text, so it may be sensitive."""
@@ -131,7 +150,7 @@ class Masker:
         if value is None:
             return None
         if place.sensitive or (level >= least and kind is not bool):
-            hidden.append(value)
+            hidden += [value, list(value)] if kind is dict and _is_map(place) else [value]
             return MASK
         if not valid and place.holds_sensitive and self._misshapen(place, value):
             hidden.append(value)
@@ -144,7 +163,7 @@ class Masker:
         if kind is dict:
             shown: dict[str, Any] = {}
             for key, member in value.items():
-                name, implied = key, level_of_name(key)
+                name, implied = key, Level.PLAIN if key in place.exempt else level_of_name(key)
                 if key not in place.declared and least == Level.PERSONAL:
                     name = mask_shapes(key)
                     name = f"{name}{len(shown)}" if name in shown else name
@@ -173,6 +192,13 @@ class Masker:
         if len(text) > 128 or "@" in text or len(text.split()) != 1:
             return False
         return any(_is_id_pattern(p) and patterns.matches(p, text) for p in _patterns(place))
+
+
+def _is_map(place: Place) -> bool:
+    """Whether the keys of an object here are data, as its values are."""
+    keywords = ("additionalProperties", "patternProperties", "propertyNames")
+    described = (type(node.get(keyword)) is dict for node in place.nodes for keyword in keywords)
+    return not place.declared and any(described)
 
 
 def _patterns(place: Place) -> list[str]:

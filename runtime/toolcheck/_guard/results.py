@@ -56,7 +56,7 @@ class Stop(Exception):
         self.retryable = retryable
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # with slots, `Ok[X](...)` would fail on Python 3.11
 class Ok(Generic[DataT_co]):
     """A handler's data, with a message of its own."""
 

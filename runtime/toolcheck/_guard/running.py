@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from .context import CallContext
 from .gate import BrokenResult, Gate
 from .records import Record, State
 from .results import Ok, Result, UnavailableError
+from .shapes import MASK
 
 
 async def run_timed_read(attempt: Attempt, gate: Gate, args: Any, ctx: CallContext[Any]) -> Result:
@@ -28,7 +29,7 @@ async def run_write(
         ctx.idempotency_key = records.new_id()
         _announce(attempt)
         return await _run(attempt, gate, args, ctx, None)
-    record = waiting.new_record(attempt, gate, gate.default_preview(attempt.arguments))
+    record = waiting.new_record(attempt, gate, None)
     result = await claim_and_run(attempt, gate, args, ctx, record, before=None)
     return result or await waiting.answer_of_the_winner(attempt)
 
@@ -107,6 +108,9 @@ def success(attempt: Attempt, gate: Gate, returned: Any) -> Result:
     try:
         data = gate.data_of(returned)
     except BrokenResult as error:
+        if isinstance(returned, Awaitable | Generator | AsyncGenerator):
+            # Its work may never have begun, so it must not count as done.
+            raise TypeError(f"the handler left a {type(returned).__name__} unfinished") from None
         attempt.log_failure(error)
         return attempt.result(*(("OK", "withheld") if gate.changes_things else ("INTERNAL_ERROR",)))
     return Result("OK", message, attempt.trace_id, data, (), (), attempt.repairs)
@@ -115,11 +119,12 @@ def success(attempt: Attempt, gate: Gate, returned: Any) -> Result:
 def _save(attempt: Attempt, gate: Gate, record: Record, result: Result) -> None:
     """Store a result for later retries, without the sensitive values that it repeats."""
     try:
-        data = attempt.secrets().data(gate.result_masker.without_marked(result.data))
+        shown, marked = gate.result_masker.without_marked(result.data)
+        data, message = attempt.secrets().data(marked.data(shown)), marked.text(result.message)
     except Exception as error:  # noqa: BLE001 - the outcome matters more than its data
         attempt.log_failure(error)
-        data = None
-    stored = {"code": result.code, "message": result.message, "data": data, "errors": result.errors}
+        data, message = None, MASK
+    stored = {"code": result.code, "message": message, "data": data, "errors": result.errors}
     state = State.UNKNOWN if result.code == "OUTCOME_UNKNOWN" else State.DONE
     attempt.setup.store.finish(record.id, state, stored, free_key=result.retryable)
 

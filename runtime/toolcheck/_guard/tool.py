@@ -1,6 +1,7 @@
 """A tool: a contract, and the functions that serve it."""
 
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -44,6 +45,8 @@ class Tool(Generic[DepsT]):
             causes.append(f"the rule {rule} is registered, but the contract does not name it{hint}")
         functions = {"run": self.run, **self.rules, "preview": self.preview or self.run}
         causes += [f"{name} is not a function" for name, f in functions.items() if not callable(f)]
+        if inspect.isgeneratorfunction(self.run) or inspect.isasyncgenfunction(self.run):
+            causes.append("run must return its result, not yield it")
         if causes:
             raise ContractError(Fault(self.name, cause) for cause in causes)
         in_order = MappingProxyType({rule: self.rules[rule] for rule in named})

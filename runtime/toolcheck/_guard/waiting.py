@@ -105,23 +105,32 @@ async def build_preview(attempt: Attempt, gate: Gate, args: Any, ctx: CallContex
 
 
 def pending_record(attempt: Attempt, gate: Gate, preview: Preview, needs: str | None) -> Record:
+    shown, secrets = gate.masker.without_secrets(attempt.arguments)
+    own = preview if gate.tool.preview else None
+    for_model = _reworded(own, secrets.text) if own else gate.default_preview(secrets.data(shown))
     secret = {
         "arguments": attempt.arguments,
         "context": attempt.caller.to_dict(),
         "hidden": list(attempt.masked_arguments()[1].values),
         "preview": preview.to_dict(),
-        "preview_for_model": _reworded(preview, attempt.secrets().text).to_dict(),
+        "preview_for_model": for_model.to_dict(),
     }
     lasts = attempt.setup.options.confirm_within.total_seconds()
-    record = new_record(attempt, gate, preview)
+    record = new_record(attempt, gate, own)
     return replace(
         record, secret=secret, needs_review=needs == "review", due_at=record.due_at + lasts
     )
 
 
-def new_record(attempt: Attempt, gate: Gate, preview: Preview) -> Record:
+def new_record(attempt: Attempt, gate: Gate, own_preview: Preview | None) -> Record:
     record_id, key, moment = records.new_id(), _key_digest(attempt), records.now()
     arguments, scrubber = attempt.masked_arguments()
+    # Ours is made from masked arguments, since escaping or cutting a value would hide its shape.
+    preview = (
+        _masked(own_preview, scrubber, arguments)
+        if own_preview
+        else gate.default_preview(arguments)
+    )
     return Record(
         id=record_id,
         state=State.CONFIRM,
@@ -136,7 +145,7 @@ def new_record(attempt: Attempt, gate: Gate, preview: Preview) -> Record:
         needs_review=False,
         created_at=moment,
         due_at=moment,
-        shown={"arguments": arguments, "preview": _masked(preview, scrubber, arguments).to_dict()},
+        shown={"arguments": arguments, "preview": preview.to_dict()},
     )
 
 
@@ -146,8 +155,9 @@ def stored_reason(attempt: Attempt) -> str | None:
     return shorten(attempt.tell(attempt.reason, attempt.masked_arguments()[1]), 2000)
 
 
-def _masked(preview: Preview, scrubber: Scrubber, readable: dict[str, Any]) -> Preview:
-    ids = {value for value in readable.values() if type(value) is str}
+def _masked(preview: Preview, scrubber: Scrubber, readable: Any) -> Preview:
+    values = readable.values() if type(readable) is dict else ()
+    ids = {value for value in values if type(value) is str}
     return _reworded(
         preview, lambda text: text if text in ids else mask_shapes(scrubber.text(text))
     )

@@ -113,6 +113,8 @@ def unmarked_secret(tool: Subject, _: Conventions) -> Problems:
     for _name, value in tool.parameters:
         if not _is_secret(value) or value.is_masked:
             continue
+        if any(node.get("x-sensitive") is False for node in value.possible):
+            continue
         # For a list or an object, a mark on what it holds will do.
         if not any(map(is_sensitive, value.schema.reachable(value.nodes))):
             fix = 'add "x-sensitive": true'

@@ -10,6 +10,7 @@ from .._contract.describe import list_values
 from .._contract.explain import Explainer
 from .._contract.jsontext import follow
 from .._contract.schema import Schema
+from .._contract.sentences import BUILT_IN_CODES
 from .._contract.text import as_json, nearest, shorten
 from .._contract.walk import Node, rebuild
 from .subject import Conventions, Problem, Problems, Subject, about
@@ -59,6 +60,11 @@ def invalid_example(tool: Subject, _: Conventions) -> Problems:
             message = f"the example expects {call.code}, but the schema refuses it: {why}"
             fix = "correct its arguments, or expect INVALID_ARGUMENT"
             yield Problem(tool.key("examples", index), message, fix)
+        codes = [*tool.contract.errors, *BUILT_IN_CODES]
+        # A rule may use a code that is not declared, so only a near miss is a finding.
+        if call.code not in codes and (meant := nearest(call.code, codes, cutoff=0.9)):
+            message = f"the example expects {call.code}, which the contract does not declare"
+            yield Problem(tool.key("examples", index), message, f"did you mean {meant}?")
 
 
 def invalid_enum_member(tool: Subject, _: Conventions) -> Problems:

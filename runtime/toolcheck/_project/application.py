@@ -14,6 +14,10 @@ from .._providers.toolbox import Toolbox
 from .settings import Project, ProjectError
 
 
+class StaleError(ProjectError):
+    """The generated package was made from other contracts."""
+
+
 def import_path(package: Path) -> tuple[Path, str]:
     """The folder that must be on `sys.path` for a package, and the package's dotted name."""
     top = package
@@ -27,7 +31,8 @@ def import_setting(project: Project, setting: str) -> Any:
     reference = project.settings.get(setting, "")
     module, _, attribute = reference.partition(":")
     if not (module and attribute):
-        raise ProjectError(f'set {setting} = "package.module:name" under [tool.toolcheck]')
+        found = f", not {reference!r}" if reference else ""
+        raise ProjectError(f'set {setting} = "package.module:name" under [tool.toolcheck]{found}')
     packages = [project.generated, *filter(None, [project.handlers])]
     roots = [project.root, *(import_path(package)[0] for package in packages)]
     sys.path[:0] = [str(root) for root in dict.fromkeys(roots) if str(root) not in sys.path]
@@ -42,11 +47,11 @@ def import_setting(project: Project, setting: str) -> Any:
 def load_toolbox(project: Project) -> Toolbox[Any]:
     """Import `app`. The project's root becomes the working folder, which anchors `.toolcheck/`."""
     contracts = project.load_schemas().contracts
-    mend = f"{project.shown(project.generated)}/ is stale ({{}}): run `toolcheck generate`"
+    package = project.shown(project.generated)
     # An application of untyped tools has no generated package, and needs none.
     is_typed = "generated" in project.settings or our_files(project.generated)
     if is_typed and (stale := stale_modules(project.generated, contracts.values())):
-        raise ProjectError(mend.replace("{}", ", ".join(stale[:5])))
+        raise StaleError(f"{package}/ is stale ({', '.join(stale[:5])}): run `toolcheck generate`")
     os.chdir(project.root)
     box = import_setting(project, "app")
     try:
@@ -59,7 +64,10 @@ def load_toolbox(project: Project) -> Toolbox[Any]:
         raise ProjectError(f"{project.settings['app']} is not a Toolbox, and does not return one")
     for name, tool in box.tools.items():
         if name in contracts and contracts[name].digest != tool.contract.digest:
-            raise ProjectError(mend.replace("{}", f"the application holds another {name}"))
+            raise ProjectError(
+                f"the application holds another {name}, which is stale: run `toolcheck generate`, "
+                f"and see that it is imported from {package}/"
+            )
     return box
 
 

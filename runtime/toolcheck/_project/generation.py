@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from .._codegen.drift import Drift, find_drift, missing_stubs
+from .._codegen.drift import Drift, find_drift, imported_modules, missing_stubs
 from .._codegen.render import render_package, render_stub
 from .._contract.load import Folder
 from .application import import_path
@@ -19,6 +19,14 @@ def project_drift(
         wanted[name] = text
         on_file()
     return find_drift(project.generated, wanted)
+
+
+def orphaned_handlers(project: Project, drifts: list[Drift]) -> list[Path]:
+    gone = {drift.file.removesuffix(".py") for drift in drifts if drift.wanted is None}
+    if not (gone and project.handlers):
+        return []
+    imports = imported_modules(project.handlers, project.generated.name)
+    return [path for path, modules in imports.items() if modules & gone]
 
 
 def write_stubs(project: Project, folder: Folder) -> list[Path]:

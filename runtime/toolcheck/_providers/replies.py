@@ -46,8 +46,12 @@ def recognise(document: Any) -> tuple[str, Received] | None:
 
 
 def _holds_calls(response: Any) -> bool:
-    found = recognise(response)
-    return bool(found and found[1].calls)
+    """Also as a list of chunks or messages, in a stream's event, or as OpenAI's older function."""
+    candidates = [response, *_list(response), _get(response, "response")]
+    if any(found and found[1].calls for found in map(recognise, candidates)):
+        return True
+    choice = next(iter(_list(_get(response, "choices"))), response)
+    return _get(_get(choice, "message") or choice, "function_call") is not None
 
 
 def _get(holder: Any, *names: str) -> Any:

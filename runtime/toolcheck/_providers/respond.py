@@ -133,9 +133,10 @@ class Responder:
         return digest(call_id, self._tool_name(call), arguments)
 
     def _key(self, received: Received, given: str | None, index: int, call: str) -> str | None:
-        if given:
+        if given is not None and given != "":
             return f"{given}/{index}"
-        if received.response_id and self.setup.options.store:
+        # A key needs a store and a user. One that the host did not ask for must refuse nothing.
+        if received.response_id and self.setup.options.store and "user_id" in self.caller._supplied:
             return f"{received.response_id}/{index}/{call}"
         return None
 

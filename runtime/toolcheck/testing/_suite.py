@@ -14,7 +14,7 @@ from .._contract.schema import Schema
 from .._contract.text import nearest, printable, unused
 from .._guard.context import Context
 from .._guard.tool import Tool
-from .._project.application import load_toolbox
+from .._project.application import StaleError, load_toolbox
 from .._project.settings import Project, ProjectError
 from .._providers.toolbox import Toolbox
 from ._checks import Check, Checks
@@ -84,7 +84,7 @@ class Suite:
             raise Failure("\n".join(map(printable, lines)))
 
     def _example(self, contract: Contract, example: Example, supplied: Supplied) -> None:
-        box, tool = self._served(contract, supplied)
+        box, tool = self._served_if_current(contract, supplied)
         if contract.rules and not (supplied.toolbox or "app" in self._project.settings):
             raise CannotTest("an example needs the rules, and the project names no application")
         caller = entitled(self._caller, contract)
@@ -105,7 +105,7 @@ class Suite:
         outcome.expect_record(tool.name, Place.root(Schema(contract.parameters), wide=True))
 
     def _on_rig(self, contract: Contract, check: Check, supplied: Supplied) -> None:
-        box, tool = self._served(contract, supplied)
+        box, tool = self._served_if_current(contract, supplied)
         if (box, tool.name) not in self._rigs:
             # A tool's tests run together, so one rig at a time is enough.
             while self._rigs:
@@ -113,11 +113,23 @@ class Suite:
             self._rigs[box, tool.name] = Rig(box, tool)
         check(self._rigs[box, tool.name])
 
+    def _served_if_current(
+        self, contract: Contract, supplied: Supplied
+    ) -> tuple[Toolbox[Any], Tool[Any]]:
+        try:
+            return self._served(contract, supplied)
+        except StaleError as error:
+            # The tool's drift test fails for this, and a hundred more failures would bury it.
+            raise CannotTest(str(error)) from None
+
     def _served(self, contract: Contract, supplied: Supplied) -> tuple[Toolbox[Any], Tool[Any]]:
         box = supplied.toolbox() if supplied.toolbox else self._toolbox
         tool = box.tools.get(contract.name)
         if tool is None:
-            raise ProjectError(f"the application does not serve {contract.name}")
+            raise ProjectError(
+                f"the application does not serve {contract.name}: its Tool is not in the Toolbox "
+                "(collect_tools takes the name `tool` from each module)"
+            )
         if tool.contract.digest != contract.digest:
             raise ProjectError(f"the application holds another contract for {contract.name}")
         return box, tool
