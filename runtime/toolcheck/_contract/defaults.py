@@ -81,7 +81,8 @@ class Completer:
             filling.visited.add((place, id(value)))
             # A branch is chosen after the defaults around it, as if those had been sent.
             for decided, stage in enumerate(place.stages(value)):
-                self._fill_stage(stage, value, filling, decided < len(stage.conditions))
+                if stage.describes_members:
+                    self._fill_stage(stage, value, filling, decided < len(stage.conditions))
 
     def _fill_stage(self, place: Place, value: Any, filling: _Filling, undecided: bool) -> None:
         plan = self._plans.get(place) or self._plan(place)

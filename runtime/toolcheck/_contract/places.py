@@ -99,6 +99,10 @@ class Place:
         return any(map(is_sensitive, self.schema.reachable(self.nodes)))
 
     @cached_property
+    def describes_members(self) -> bool:
+        return any(path[0] not in IN_PLACE for n in self.nodes for path, _ in subschemas(n))
+
+    @cached_property
     def wants_integer(self) -> bool:
         return any("number" not in own_kinds(node) for node in self.nodes)
 

@@ -20,6 +20,8 @@ _EXACT_FLOATS = 2**53
 # The judge compares floats exactly, at a cost that grows with their exponent.
 _MAX_EXTREME_FLOATS = 2_000
 _NEEDS_A_LOOK = frozenset({dict, list, float})
+_ARRAYS = (list, tuple)
+_CONTAINERS = (dict, *_ARRAYS, Mapping)
 _ALIKE = bytes.maketrans(b"123456789E{}", b"000000000e[]")
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]")
 
@@ -174,19 +176,20 @@ def _check_python_value(root: object, limits: Limits) -> None:
             elif isinstance(value, float):
                 if not math.isfinite(value):
                     raise JsonError("not_finite")
-            elif isinstance(value, dict | list | tuple | Mapping):
+            elif isinstance(value, _CONTAINERS):
                 count += len(value)
                 if count > limits.max_values:
                     raise LimitError("values", limits.max_values)
                 if depth == limits.max_depth:
                     raise LimitError("depth", limits.max_depth)
-                if isinstance(value, list | tuple):
+                if isinstance(value, _ARRAYS):
                     below += value
-                elif all(isinstance(key, str) for key in value):
-                    size += sum(map(len, value))
-                    below += value.values()
-                else:
-                    raise JsonError("not_json")
+                    continue
+                for key in value:
+                    if not isinstance(key, str):
+                        raise JsonError("not_json")
+                    size += len(key)
+                below += value.values()
             elif value is not None:
                 raise JsonError("not_json")
         if size > limits.max_bytes:
