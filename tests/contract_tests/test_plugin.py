@@ -109,3 +109,8 @@ def test_a_wrong_example_and_drift_fail_and_no_handler_runs(example, monkeypatch
     with (example / "generated/add_order_note.py").open("a") as module:
         module.write("# An edit by hand.\n")
     assert "add_order_note-no_drift" in failed(run_pytest(example))
+
+    write_json(file, contract | {"description": "Changed, and not generated."})
+    outcomes = run_pytest(example)
+    assert failed(outcomes) == {"add_order_note-no_drift"}
+    assert outcomes["add_order_note-valid_call"] == "SKIPPED"
