@@ -9,6 +9,7 @@ import click
 from .._contract.model import Contract
 from .._guard.results import Result
 from .._providers.toolbox import Toolbox
+from .options import named_folder
 from .terminal import show
 
 
@@ -34,13 +35,13 @@ def _hints(contract: Contract, result: Result) -> Iterator[str]:
 
 def _flags(assignments: Sequence[str] = (), permissions: Sequence[str] = ()) -> list[str]:
     """The flags that name this run's project and caller, with these changes."""
-    context = click.get_current_context()
-    folder = context.params.get("folder") or context.find_root().params.get("project")
+    given = click.get_current_context().params
+    folder = named_folder(given["folder"])
     flags = ["--project", str(folder)] if folder else []
-    values = {a.partition("=")[0]: a for a in (*context.params["assignments"], *assignments)}
+    values = {a.partition("=")[0]: a for a in (*given["assignments"], *assignments)}
     for assignment in values.values():
         flags += ["--context", assignment]
-    for permission in permissions or context.params["permissions"]:
+    for permission in permissions or given["permissions"]:
         flags += ["--permission", permission]
     return flags
 

@@ -10,6 +10,7 @@ import click
 from .._codegen.naming import identifier
 from .._project.settings import find_project, read_pyproject
 from .generate import generate
+from .options import named_folder
 from .terminal import CannotRun, show
 
 # A package with one of these names would hide something that the project needs.
@@ -24,7 +25,7 @@ def init_command(where: Path | None, package: str | None, folder: Path | None) -
     """Start a working project: settings, a contract, its handler, a Makefile and tests."""
     from .._codegen.render import template
 
-    given = where or folder or click.get_current_context().find_root().params.get("project")
+    given = where or named_folder(folder)
     root = Path(given or ".").resolve()
     pyproject = read_pyproject(root / "pyproject.toml")
     if "toolcheck" in pyproject.get("tool", {}):

@@ -12,7 +12,7 @@ from .._lint.run import lint
 from .._lint.settings import KEYS, Settings, SettingsError, read_settings
 from .._project.settings import Project, ProjectError
 from .findings import findings_format_option, show_findings
-from .options import project_from, project_option, schemas_option
+from .options import named_folder, project_from, project_option, schemas_option
 from .terminal import show, show_json
 
 
@@ -27,7 +27,7 @@ def lint_command(list_rules: bool, schemas: Path | None, folder: Path | None, ou
         _show_rules(output)
         return
     if schemas:
-        is_named = folder or click.get_current_context().find_root().params.get("project")
+        is_named = named_folder(folder)
         settings = _settings(project_from(folder)) if is_named else Settings()
         loaded, root = load_folder(schemas), Path()
     else:

@@ -54,9 +54,14 @@ def caller_options(command: F) -> F:
     )(command)
 
 
+def named_folder(folder: Path | None) -> Path | None:
+    """The folder that `--project` names, before or after the command's name."""
+    return folder or click.get_current_context().find_root().params.get("project")
+
+
 def project_from(folder: Path | None) -> Project:
-    """The project that `--project` names, before or after the command's name, or the nearest."""
-    return find_project(folder or click.get_current_context().find_root().params.get("project"))
+    """The project that `--project` names, or the nearest."""
+    return find_project(named_folder(folder))
 
 
 def caller_from(

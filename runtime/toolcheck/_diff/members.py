@@ -74,16 +74,21 @@ class Members:
     def lost_marks(self) -> Iterator[Change]:
         lost: list[JsonPath] = []
         for path, old, new, is_masked in self._pairs:
-            for key in (key for key in old.declared if key in new.exempt - old.exempt):
-                if level_of_name(key) and not (is_masked or old.at(key).sensitive):
-                    at, fix = (*path, key), 'Take "x-sensitive": false out.'
-                    message = f"{dotted(at)} is no longer masked for its name, so it may be logged"
-                    yield Change(rules.SENSITIVE_LOST, self._key, message, fix, at)
+            if not is_masked:
+                yield from self._newly_exempt(path, old, new)
             if old.sensitive and not is_masked and not _is_below(path, lost):
                 lost.append(path)
                 message = f"{dotted(path) or self._key} is no longer marked, so it may be logged"
                 fix = 'Put "x-sensitive": true back.'
                 yield Change(rules.SENSITIVE_LOST, self._key, message, fix, path)
+
+    def _newly_exempt(self, path: JsonPath, old: Place, new: Place) -> Iterator[Change]:
+        exempted = new.exempt - old.exempt
+        for key in old.declared:
+            if key in exempted and level_of_name(key) and not old.at(key).sensitive:
+                at, fix = (*path, key), 'Take "x-sensitive": false out.'
+                message = f"{dotted(at)} is no longer masked for its name, so it may be logged"
+                yield Change(rules.SENSITIVE_LOST, self._key, message, fix, at)
 
     def changed_defaults(self) -> Iterator[Change]:
         for path, old, new, _ in self._pairs:

@@ -29,7 +29,7 @@ async def run_write(
         ctx.idempotency_key = records.new_id()
         _announce(attempt)
         return await _run(attempt, gate, args, ctx, None)
-    record = waiting.new_record(attempt, gate, None)
+    record = waiting.new_record(attempt, gate, attempt.masked_arguments())
     result = await claim_and_run(attempt, gate, args, ctx, record, before=None)
     return result or await waiting.answer_of_the_winner(attempt)
 

@@ -106,25 +106,28 @@ async def build_preview(attempt: Attempt, gate: Gate, args: Any, ctx: CallContex
 
 def pending_record(attempt: Attempt, gate: Gate, preview: Preview, needs: str | None) -> Record:
     shown, secrets = gate.masker.without_secrets(attempt.arguments)
+    masked = attempt.masked_arguments()
     own = preview if gate.tool.preview else None
     for_model = _reworded(own, secrets.text) if own else gate.default_preview(secrets.data(shown))
     secret = {
         "arguments": attempt.arguments,
         "context": attempt.caller.to_dict(),
-        "hidden": list(attempt.masked_arguments()[1].values),
+        "hidden": list(masked[1].values),
         "preview": preview.to_dict(),
         "preview_for_model": for_model.to_dict(),
     }
     lasts = attempt.setup.options.confirm_within.total_seconds()
-    record = new_record(attempt, gate, own)
+    record = new_record(attempt, gate, masked, own)
     return replace(
         record, secret=secret, needs_review=needs == "review", due_at=record.due_at + lasts
     )
 
 
-def new_record(attempt: Attempt, gate: Gate, own_preview: Preview | None) -> Record:
+def new_record(
+    attempt: Attempt, gate: Gate, masked: tuple[Any, Scrubber], own_preview: Preview | None = None
+) -> Record:
     record_id, key, moment = records.new_id(), _key_digest(attempt), records.now()
-    arguments, scrubber = attempt.masked_arguments()
+    arguments, scrubber = masked
     # Ours is made from masked arguments, since escaping or cutting a value would hide its shape.
     preview = (
         _masked(own_preview, scrubber, arguments)

@@ -50,8 +50,8 @@ def _holds_calls(response: Any) -> bool:
     candidates = [response, *_list(response), _get(response, "response")]
     if any(found and found[1].calls for found in map(recognise, candidates)):
         return True
-    choice = next(iter(_list(_get(response, "choices"))), response)
-    return _get(_get(choice, "message") or choice, "function_call") is not None
+    _, message = _first_choice(response)
+    return _get(message, "function_call") is not None
 
 
 def _get(holder: Any, *names: str) -> Any:
@@ -77,10 +77,15 @@ def _received(calls: list[Call], response_id: Any, *stop_reasons: Any) -> Receiv
     return Received(tuple(calls), response_id if isinstance(response_id, str) else None, is_whole)
 
 
+def _first_choice(response: Any) -> tuple[Any, Any]:
+    """OpenAI's first choice and its message, given the response or either of those."""
+    choice = next(iter(_list(_get(response, "choices"))), response)
+    return choice, _get(choice, "message") or choice
+
+
 def _openai(response: Any) -> Received | None:
     choices = _get(response, "choices")
-    choice = next(iter(_list(choices)), response)
-    message = _get(choice, "message") or choice
+    choice, message = _first_choice(response)
     if choices != [] and _get(message, "role", "tool_calls") is None:
         return None
     if any(_get(block, "type") == "tool_use" for block in _list(_get(message, "content"))):
