@@ -294,3 +294,12 @@ print(*sys.modules)
         "openai",
         "mcp",
     }
+
+
+@pytest.mark.parametrize(("code", "warned"), [("SLOT_TAKEN", False), ("SLOT_TAKN", True)])
+def test_a_refusal_that_has_no_sentence_anywhere_is_logged(caplog, code, warned):
+    def refuse(args, ctx):
+        raise Refusal(code)
+
+    box = make_box(make_tool(run=refuse, errors={"SLOT_TAKEN": "That slot is taken."}))
+    assert (box.call("tool", "", CALLER).code, code in caplog.text) == (code, warned)

@@ -24,7 +24,11 @@ CONFIRM_NARROWED = Rule(
     "confirm-narrowed", "error", "A call that waited for a person runs at once."
 )
 REVIEW_NARROWED = Rule("review-narrowed", "error", "A call no longer needs a second person.")
-SENSITIVE_LOST = Rule("sensitive-lost", "error", "A value is no longer marked as sensitive.")
+SENSITIVE_LOST = Rule(
+    "sensitive-lost",
+    "error",
+    "A value is no longer marked as sensitive, or no longer masked for its name.",
+)
 TOOL_ADDED = Rule("tool-added", "info", "A tool is new.")
 COMPATIBLE_CHANGE = Rule(
     "compatible-change", "info", "A schema, the codes or the timeout changed, and nothing breaks."

@@ -59,7 +59,7 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "unmarked-secret",
         "error",
         authority.unmarked_secret,
-        "A parameter named like a secret is marked `x-sensitive`.",
+        "A parameter named like a secret states `x-sensitive`, as true or false.",
     ),
     ("missing-risk", "warning", authority.missing_risk, "A contract states its `risk`."),
     (
@@ -160,7 +160,7 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "invalid-example",
         "error",
         contradictions.invalid_example,
-        "An example satisfies its schema, unless it is a call that expects a refusal.",
+        "An example satisfies its schema, unless it expects a refusal. Its code is not misspelt.",
     ),
     (
         "invalid-enum-member",
