@@ -4,8 +4,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeAlias
 
-from ._guard.context import Context
-from ._guard.modes import ASYNC
+from ._core.execution import ASYNC
+from ._values.context import Context
 
 if TYPE_CHECKING:
     from starlette.requests import Request

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from ._core.execution import ASYNC, SYNC, Mode, drive
 from ._extras import require
-from ._guard.arguments import Limits, parse_arguments
-from ._guard.context import Context
-from ._guard.modes import ASYNC, SYNC, Mode, drive
-from ._guard.results import Pending, Result
 from ._providers.replies import read_reply
 from ._providers.respond import Reply
-from ._providers.toolbox import Toolbox
+from ._toolbox import Toolbox
+from ._values.arguments import Limits, parse_arguments
+from ._values.context import Context
+from ._values.results import Pending, Result
 
 require("chat", "openai")
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, TypeAlias
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypeAliasType
 
-from ._contract.jsontext import copy_json, follow
 from ._contract.model import Contract, contract_from
-from ._contract.schema import Schema
-from ._contract.walk import Node
-from ._guard.tool import Tool
+from ._schema.schema import Schema
+from ._schema.walk import Node
+from ._text.jsontext import copy_json, follow
+from ._values.tool import Tool
 
 __all__ = ["Model", "contract", "tool"]
 

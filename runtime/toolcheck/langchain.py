@@ -8,10 +8,10 @@ from typing import Any, Literal, NoReturn
 from typing_extensions import TypedDict
 
 from ._adapters.bridge import Answer, Approved, Bridge, ContextOf, Rejected, question_in
+from ._core.execution import SYNC, drive
 from ._extras import require
-from ._guard.context import Context
-from ._guard.modes import SYNC, drive
-from ._providers.toolbox import Toolbox
+from ._toolbox import Toolbox
+from ._values.context import Context
 
 require("langchain", "langchain", "langgraph")
 

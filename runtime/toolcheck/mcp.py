@@ -3,8 +3,8 @@
 from typing import Any
 
 from ._extras import require
-from ._guard.context import Context
-from ._providers.toolbox import Toolbox
+from ._toolbox import Toolbox
+from ._values.context import Context
 
 require("mcp", "mcp")
 

@@ -7,8 +7,8 @@ from typing import Any, cast
 
 from ._adapters.bridge import Answer, Approved, Bridge, ContextOf, Rejected, is_whole, question_in
 from ._extras import require
-from ._guard.results import Pending, Result, UnavailableError
-from ._providers.toolbox import Toolbox
+from ._toolbox import Toolbox
+from ._values.results import Pending, Result, UnavailableError
 
 require("openai-agents", "agents", "openai")
 

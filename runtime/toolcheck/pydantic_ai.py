@@ -5,8 +5,8 @@ from typing import Any
 
 from ._adapters.bridge import Approved, Bridge, ContextOf, Rejected, is_whole, question_in
 from ._extras import require
-from ._guard.records import digest
-from ._providers.toolbox import Toolbox
+from ._store.records import digest
+from ._toolbox import Toolbox
 
 require("pydantic-ai", "pydantic_ai")
 

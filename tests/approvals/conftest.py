@@ -1,7 +1,7 @@
 import time
 
 import pytest
-from toolcheck._guard import records
+from toolcheck._store import records
 
 from support.ledger import Ledger
 

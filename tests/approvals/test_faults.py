@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from toolcheck import UnavailableError
-from toolcheck._guard import liveness
+from toolcheck._store import liveness
 
 from support.ledger import OPERATOR, PAYER, Ledger
 from support.postgres import Postgres

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from pydantic import TypeAdapter
-from toolcheck._contract.schema import Schema
+from toolcheck._schema.schema import Schema
 
 from support.random_schemas import random_parameters, random_value
 from support.shared import ROOT

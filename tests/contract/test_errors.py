@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolcheck._contract.sentences import _SENTENCES
+from toolcheck._text.messages import _SENTENCES
 
 from support.tools import closed, judged
 

@@ -5,10 +5,10 @@ import json
 import pytest
 from toolcheck._contract.checks import schema_problems
 from toolcheck._contract.dialect import META_SCHEMAS
-from toolcheck._contract.explain import Explainer
 from toolcheck._contract.faults import Origin
 from toolcheck._contract.link import Library, link
-from toolcheck._contract.schema import Schema
+from toolcheck._schema.explain import Explainer
+from toolcheck._schema.schema import Schema
 
 from support.shared import shared
 

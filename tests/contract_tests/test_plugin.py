@@ -28,7 +28,9 @@ test_contract = contract_tests(__file__)
 """
 
 SABOTAGE = """
-from toolcheck._guard import audit, gate, masking
+from toolcheck._events import file as audit
+from toolcheck._core import gate
+from toolcheck._masking import masker as masking
 built = gate.Gate.__init__
 def after_building(**changes):
     def build(self, *arguments):

@@ -4,8 +4,8 @@ import random
 from collections import Counter
 
 from toolcheck import ContractError, read_contract
-from toolcheck._contract.schema import Schema
 from toolcheck._diff.compare import diff_contracts
+from toolcheck._schema.schema import Schema
 
 from support.mutations import mutated, random_parameters, random_value
 

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 from toolcheck import Context, Ok, Preview, Refusal
-from toolcheck._guard.shapes import mask_shapes
+from toolcheck._masking.shapes import mask_shapes
 
 from support.shared import read_lines
 from support.tools import CALLER, Recorder, closed, make_box, make_tool

@@ -5,9 +5,9 @@ import random
 
 import pytest
 from toolcheck import ContractError, read_contract
-from toolcheck._contract.jsontext import follow
 from toolcheck._lint.run import lint
 from toolcheck._lint.settings import Settings
+from toolcheck._text.jsontext import follow
 
 from support.random_schemas import random_parameters
 from support.shared import field_case, real_tools, shared

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from toolcheck._contract.jsontext import follow
 from toolcheck._contract.load import load_files
 from toolcheck._lint.run import lint
 from toolcheck._lint.settings import Settings
+from toolcheck._text.jsontext import follow
 
 from support.tools import closed
 

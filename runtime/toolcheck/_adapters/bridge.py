@@ -6,15 +6,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from .._contract.jsontext import JsonError
-from .._contract.sentences import say
-from .._guard.arguments import LimitError, parse_arguments
-from .._guard.context import Context
-from .._guard.modes import ASYNC, Mode
-from .._guard.results import Pending, Result, UnavailableError
+from .._core.execution import ASYNC, Mode
 from .._providers.replies import Call, read_reply
 from .._providers.targets import TargetName
-from .._providers.toolbox import Toolbox
+from .._text.jsontext import JsonError
+from .._text.messages import say
+from .._toolbox import Toolbox
+from .._values.arguments import LimitError, parse_arguments
+from .._values.context import Context
+from .._values.results import Pending, Result, UnavailableError
 
 log = logging.getLogger("toolcheck")
 

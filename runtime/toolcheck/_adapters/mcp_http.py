@@ -19,10 +19,10 @@ from starlette.responses import JSONResponse
 from starlette.routing import Router
 from starlette.types import Message, Receive, Scope, Send
 
-from .._guard.context import Context
-from .._guard.records import digest
 from .._identity import Authenticate, identify
-from .._providers.toolbox import Toolbox
+from .._store.records import digest
+from .._toolbox import Toolbox
+from .._values.context import Context
 from .mcp_server import build_server
 from .mcp_wire import keeping_raw_arguments
 

@@ -14,13 +14,13 @@ from mcp.server import Server, ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from .._contract.text import as_json, printable
-from .._guard.context import Context
-from .._guard.records import digest
-from .._guard.results import Pending, Result
 from .._providers.answers import messages_for
 from .._providers.replies import Call
-from .._providers.toolbox import Toolbox
+from .._store.records import digest
+from .._text.strings import as_json, printable
+from .._toolbox import Toolbox
+from .._values.context import Context
+from .._values.results import Pending, Result
 from .bridge import Answer, Approved, Bridge, Rejected, question_in
 from .mcp_wire import arguments_of
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from mcp import types
 
-from .._contract.jsontext import JsonError, locate, parse_json
+from .._text.jsontext import JsonError, locate, parse_json
 
 # Unguessable, so that a client cannot show a proxy one set of arguments and us another.
 _RAW = f"toolcheck/raw-{secrets.token_hex(16)}"

@@ -11,8 +11,8 @@ import click
 
 from .._contract.faults import ContractError
 from .._extras import MissingExtraError
-from .._guard.results import UnavailableError
 from .._project.settings import ProjectError
+from .._values.results import UnavailableError
 from .terminal import CannotRun
 
 # Each command's module is imported only when the command is used.

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from .._contract.text import as_json
-from .._guard.audit_search import search_audit
+from .._events.search import search_audit
+from .._text.strings import as_json
 from .options import duration, format_option, project_from, project_option, toolbox_of
 from .terminal import CannotRun, remark, show, show_json
 

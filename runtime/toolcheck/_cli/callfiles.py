@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
-from .._contract.jsontext import JsonError, parse_json
 from .._contract.model import Contract
-from .._contract.places import Place
-from .._contract.schema import Schema
 from .._providers.replies import Received, recognise
+from .._schema.places import Place
+from .._schema.schema import Schema
+from .._text.jsontext import JsonError, parse_json
 from .terminal import CannotRun
 
 MAX_DOCUMENT_BYTES = 64 << 20

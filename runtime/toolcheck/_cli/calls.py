@@ -11,12 +11,12 @@ from typing import IO, Any
 import click
 
 from .._contract.load import load_contracts
-from .._guard.context import Context
-from .._guard.modes import SYNC, drive
-from .._guard.path import refusal_of_unreadable
-from .._guard.results import Result
-from .._guard.tool import Tool
-from .._providers.toolbox import Toolbox
+from .._core.execution import SYNC, drive
+from .._core.path import refusal_of_unreadable
+from .._toolbox import Toolbox
+from .._values.context import Context
+from .._values.results import Result
+from .._values.tool import Tool
 from .callfiles import CallReader, FoundCall, FoundReply
 from .hints import show_hints
 from .options import (

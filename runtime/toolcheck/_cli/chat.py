@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._contract.text import as_json, shorten
-from .._guard.attempt import masked_for_display
-from .._guard.results import Pending, Result
+from .._core.attempt import masked_for_display
 from .._project.conversation import chat_maker
+from .._text.strings import as_json, shorten
+from .._values.results import Pending, Result
 from .hints import show_hints
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
 from .terminal import CannotRun, remark, show, show_pending, show_result

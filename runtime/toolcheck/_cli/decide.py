@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from .._guard.context import Context
-from .._guard.decisions import tool_of
-from .._guard.results import Result
-from .._providers.toolbox import Toolbox
+from .._core.decisions import tool_of
+from .._toolbox import Toolbox
+from .._values.context import Context
+from .._values.results import Result
 from .hints import show_hints
 from .options import (
     F,

@@ -8,11 +8,11 @@ import click
 
 from .._codegen.naming import identifier
 from .._contract.faults import ContractError
-from .._contract.jsontext import JsonError, parse_json
 from .._contract.load import load_folder, read_contract
+from .._importing.tool_lists import as_contract_file, definitions_in, is_built_in
 from .._providers.export import Exporter
-from .._providers.importing import as_contract_file, definitions_in, is_built_in
 from .._providers.targets import TARGETS
+from .._text.jsontext import JsonError, parse_json
 from .options import contracts_from, project_from, project_option, schemas_option
 from .terminal import CannotRun, remark, show
 

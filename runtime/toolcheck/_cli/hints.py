@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from .._contract.model import Contract
-from .._guard.results import Result
-from .._providers.toolbox import Toolbox
+from .._toolbox import Toolbox
+from .._values.results import Result
 from .options import named_folder
 from .terminal import show
 

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import click
 
 from .._contract.load import load_contracts
-from .._contract.text import nearest
-from .._guard.context import Context
 from .._project.settings import Project, find_project, make_context
-from .._providers.toolbox import Toolbox
+from .._text.strings import nearest
+from .._toolbox import Toolbox
+from .._values.context import Context
 from .terminal import remark
 
 F = TypeVar("F", bound=Callable[..., Any])

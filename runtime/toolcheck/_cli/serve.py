@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from .._extras import require
-from .._guard.context import Context
 from .._project.settings import Project, ProjectError, make_context
+from .._values.context import Context
 from .options import project_from, project_option, toolbox_of
 from .serving import authenticate_of, listen
 from .terminal import CannotRun, show

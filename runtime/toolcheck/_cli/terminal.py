@@ -8,8 +8,8 @@ from typing import IO, Any
 import click
 import jiter
 
-from .._contract.text import as_json, printable
-from .._guard.results import Pending, Result
+from .._text.strings import as_json, printable
+from .._values.results import Pending, Result
 
 
 class CannotRun(click.ClickException):

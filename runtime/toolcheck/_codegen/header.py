@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .._contract.text import printable
+from .._text.strings import printable
 
 FORMAT_VERSION = 1
 

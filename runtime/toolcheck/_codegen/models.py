@@ -8,11 +8,11 @@ from urllib.parse import quote
 from datamodel_code_generator import DataModelType, InputFileType, PythonVersion, generate
 
 from .._contract.faults import Origin
-from .._contract.jsontext import pointer
 from .._contract.link import Library, LinkError, link
 from .._contract.load import Folder
 from .._contract.model import Contract
-from .._contract.schema import Schema
+from .._schema.schema import Schema
+from .._text.jsontext import pointer
 from .projection import SHARED, Module, Projector
 
 # A batch shares the generator's start-up. Larger ones gain nothing, and hold up the progress bar.

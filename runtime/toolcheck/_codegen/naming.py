@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from .._contract.faults import ContractError, Fault
 from .._contract.model import Contract
-from .._contract.text import unused, words
+from .._text.strings import unused, words
 
 # Names that a generated module binds, or that its annotations use.
 MODULE_NAMES = frozenset(

@@ -10,13 +10,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .._contract.defaults import ENTANGLING, completed_default
-from .._contract.describe import requirement
 from .._contract.faults import Origin
-from .._contract.jsontext import kind_of, pointer
-from .._contract.schema import KINDS, Schema, choices, member_schemas, own_kinds, unions
-from .._contract.text import printable, unused
-from .._contract.walk import ASSERTIONS, CONSTRAINTS, Node, descendants
+from .._schema.defaults import ENTANGLING, completed_default
+from .._schema.describe import requirement
+from .._schema.schema import KINDS, Schema, choices, member_schemas, own_kinds, unions
+from .._schema.walk import ASSERTIONS, CONSTRAINTS, Node, descendants
+from .._text.jsontext import kind_of, pointer
+from .._text.strings import printable, unused
 from .naming import MODULE_NAMES, class_name, field_names
 
 Type: TypeAlias = dict[str, Any]

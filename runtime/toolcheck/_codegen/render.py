@@ -9,7 +9,7 @@ import jinja2
 
 from .._contract.load import Folder
 from .._contract.model import Contract
-from .._contract.text import as_json, printable, unused
+from .._text.strings import as_json, printable, unused
 from .header import FORMAT_VERSION, header
 from .models import Models, render_models, render_shared, shared_module
 from .naming import identifier, module_names

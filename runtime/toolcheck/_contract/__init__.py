@@ -1,1 +1,1 @@
-"""Contracts: reading them, linking them into one dialect, and judging values against them."""
+"""Reading, checking and linking contract files."""

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import jsonschema_rs
 
-from . import patterns
-from .describe import requirement
+from .._schema import patterns
+from .._schema.describe import requirement
+from .._schema.walk import ASSERTIONS, OWN_KEYWORDS, descendants
+from .._text.jsontext import JsonPath
+from .._text.strings import as_json, nearest, shorten
 from .dialect import META_SCHEMAS, draft_named
 from .forms import GUARD_KEYS
-from .jsontext import JsonPath
-from .text import as_json, nearest, shorten
-from .walk import ASSERTIONS, OWN_KEYWORDS, descendants
 
 Problems: TypeAlias = Iterator[tuple[JsonPath, str]]
 

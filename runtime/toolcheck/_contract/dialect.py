@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .walk import CONSTRAINTS
+from .._schema.walk import CONSTRAINTS
 
 LATEST = 2020
 META_SCHEMAS = {

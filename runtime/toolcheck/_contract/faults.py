@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .jsontext import JsonPath, locate, pointer
-from .text import printable
+from .._text.jsontext import JsonPath, locate, pointer
+from .._text.strings import printable
 
 
 class Origin(NamedTuple):

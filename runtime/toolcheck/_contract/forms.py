@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .jsontext import JsonPath
-from .text import nearest
-from .walk import CONSTRAINTS
+from .._schema.walk import CONSTRAINTS
+from .._text.jsontext import JsonPath
+from .._text.strings import nearest
 
 CONTRACT_KEYS = (
     *("name", "description", "risk", "confirm_if", "review_if", "context", "permissions", "rules"),

@@ -15,11 +15,11 @@ import referencing
 from referencing.exceptions import NoSuchResource, PointerToNowhere, Unresolvable
 from referencing.jsonschema import specification_with
 
+from .._schema.walk import IN_PLACE, Node, rebuild, subschemas
+from .._text.jsontext import JsonPath
+from .._text.strings import nearest, unused
 from .dialect import LATEST, META_SCHEMAS, draft_named, upgrade
 from .faults import Origin
-from .jsontext import JsonPath
-from .text import nearest, unused
-from .walk import IN_PLACE, Node, rebuild, subschemas
 
 if TYPE_CHECKING:
     from referencing._core import Resolver

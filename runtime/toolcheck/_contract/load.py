@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from .._schema.schema import Schema
+from .._text.jsontext import JsonError, JsonPath, parse_json
 from .checks import contract_problems, parameters_problems, schema_problems
 from .dialect import LATEST, draft_named
 from .faults import ContractError, Document, Fault, Origin
 from .forms import read_form
-from .jsontext import JsonError, JsonPath, parse_json
 from .link import Library, LinkError, link
 from .model import SCHEMA_KEYS, Contract, Source, contract_from
-from .schema import Schema
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+from .._schema.walk import Node
+from .._text.jsontext import JsonPath, locate
 from .faults import Document, Origin
-from .jsontext import JsonPath, locate
-from .walk import Node
 
 Risk: TypeAlias = Literal["read", "write", "high"]
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._contract.faults import Origin
-from .._contract.jsontext import pointer
 from .._contract.model import SCHEMA_KEYS, Contract
-from .._contract.places import Place
-from .._contract.schema import Schema
-from .._contract.text import nearest
 from .._findings import Finding
 from .._samples.joined import bare, spelling
+from .._schema.places import Place
+from .._schema.schema import Schema
+from .._text.jsontext import pointer
+from .._text.strings import nearest
 from . import rules
 from .guards import guard_changes
 from .rules import Change

@@ -8,13 +8,13 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._contract.jsontext import JsonPath
-from .._contract.schema import member_schemas
-from .._contract.walk import CONSTRAINTS, Node
 from .._samples.joined import Joined, bare, spelling
 from .._samples.language import language
 from .._samples.negation import holding
 from .._samples.scalars import size_range, stated
+from .._schema.schema import member_schemas
+from .._schema.walk import CONSTRAINTS, Node
+from .._text.jsontext import JsonPath
 from .engine import Engine
 from .sent import Sent, declared_names, unevaluated
 

@@ -8,10 +8,10 @@ from typing import Any
 import jsonschema_rs
 from jsonschema_rs.canonical import Containment
 
-from .._contract import patterns
-from .._contract.schema import Schema
-from .._contract.walk import Node, rebuild
 from .._samples.joined import bare, references, spelling
+from .._schema import patterns
+from .._schema.schema import Schema
+from .._schema.walk import Node, rebuild
 
 
 class Engine:

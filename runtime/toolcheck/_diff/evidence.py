@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._contract.describe import describe, requirement
-from .._contract.explain import dotted
-from .._contract.jsontext import JsonPath
-from .._contract.places import Place
-from .._contract.text import shorten
-from .._contract.walk import Node
 from .._samples.joined import Joined, as_written
+from .._schema.describe import describe, requirement
+from .._schema.explain import dotted
+from .._schema.places import Place
+from .._schema.walk import Node
+from .._text.jsontext import JsonPath
+from .._text.strings import shorten
 from .containment import Gap, Prover
 from .sent import Sent, key_schema
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._contract.defaults import ENTANGLING, Completer, TooManyDefaults, default_of
-from .._contract.jsontext import copy_json
 from .._contract.model import Contract
-from .._contract.places import Place
-from .._contract.schema import Schema
-from .._contract.walk import Node
 from .._findings import Rule
 from .._samples.joined import Joined, spelling
 from .._samples.maker import Maker
+from .._schema.defaults import ENTANGLING, Completer, TooManyDefaults, default_of
+from .._schema.places import Place
+from .._schema.schema import Schema
+from .._schema.walk import Node
+from .._text.jsontext import copy_json
 from . import rules
 from .evidence import OBJECT, breaches
 from .rules import Change

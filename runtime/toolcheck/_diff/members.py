@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
-from .._contract.defaults import default_of
-from .._contract.explain import dotted
-from .._contract.jsontext import JsonPath, kind_of
-from .._contract.keynames import level_of_name
-from .._contract.places import Place
-from .._contract.schema import member_schemas
-from .._contract.text import as_json, nearest, shorten
-from .._contract.walk import Node
+from .._masking.keynames import level_of_name
 from .._samples.joined import spelling
 from .._samples.maker import Maker
 from .._samples.negation import holding, reaching
 from .._samples.scalars import stated
+from .._schema.defaults import default_of
+from .._schema.explain import dotted
+from .._schema.places import Place
+from .._schema.schema import member_schemas
+from .._schema.walk import Node
+from .._text.jsontext import JsonPath, kind_of
+from .._text.strings import as_json, nearest, shorten
 from . import rules
 from .evidence import OBJECT
 from .rules import Change

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from .._contract.jsontext import JsonPath
 from .._findings import Rule
+from .._text.jsontext import JsonPath
 
 TOOL_REMOVED = Rule("tool-removed", "error", "A tool is gone, or has another name.")
 ARGUMENTS_NARROWED = Rule("arguments-narrowed", "error", "A call that was valid is refused.")

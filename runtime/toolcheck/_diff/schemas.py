@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._contract.model import Contract
-from .._contract.text import as_json, shorten
-from .._contract.walk import Node
 from .._samples.joined import Joined, bare, spelling
 from .._samples.maker import Maker
+from .._schema.walk import Node
+from .._text.strings import as_json, shorten
 from . import rules
 from .evidence import OBJECT, Breach, breaches
 from .members import Members

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from .._contract.places import Place
-from .._contract.schema import KINDS, member_schemas
-from .._contract.walk import ASSERTIONS, IN_PLACE, Node, subschemas
 from .._samples.joined import Joined, bare
 from .._samples.scalars import Parts, stated
+from .._schema.places import Place
+from .._schema.schema import KINDS, member_schemas
+from .._schema.walk import ASSERTIONS, IN_PLACE, Node, subschemas
 
 _SHALLOW = frozenset({*ASSERTIONS, "required", "dependentRequired"})
 _LEFTOVERS = ("additionalProperties", "unevaluatedProperties")

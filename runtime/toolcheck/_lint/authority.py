@@ -2,8 +2,8 @@
 
 import re
 
-from .._contract.text import words
-from .._contract.walk import is_sensitive
+from .._schema.walk import is_sensitive
+from .._text.strings import words
 from .subject import Conventions, Problem, Problems, Subject, about
 from .values import Part, Value
 

@@ -4,8 +4,8 @@ import re
 from functools import partial
 from typing import Any
 
-from .._contract.schema import KINDS, Schema
-from .._contract.walk import CONSTRAINTS, Node
+from .._schema.schema import KINDS, Schema
+from .._schema.walk import CONSTRAINTS, Node
 from . import regexes
 from .subject import Conventions, Problem, Problems, Subject, about
 from .values import Part, Spot

@@ -5,14 +5,14 @@ from typing import Any
 
 from jsonschema_rs import canonical
 
-from .._contract import patterns
-from .._contract.describe import list_values
-from .._contract.explain import Explainer
-from .._contract.jsontext import follow
-from .._contract.schema import Schema
-from .._contract.sentences import BUILT_IN_CODES
-from .._contract.text import as_json, nearest, shorten
-from .._contract.walk import Node, rebuild
+from .._schema import patterns
+from .._schema.describe import list_values
+from .._schema.explain import Explainer
+from .._schema.schema import Schema
+from .._schema.walk import Node, rebuild
+from .._text.jsontext import follow
+from .._text.messages import BUILT_IN_CODES
+from .._text.strings import as_json, nearest, shorten
 from .subject import Conventions, Problem, Problems, Subject, about
 from .values import Part, Spot, Value, is_never
 

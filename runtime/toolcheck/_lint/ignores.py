@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from .._contract.faults import Origin
-from .._contract.walk import Node, subschemas
+from .._schema.walk import Node, subschemas
 from .subject import Problem, Subject
 from .values import Spot
 

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterator
 
-from .._contract.schema import KNOWN_FORMATS, own_kinds
-from .._contract.text import as_json, nearest, shorten
-from .._contract.walk import CONSTRAINTS, OWN_KEYWORDS
+from .._schema.schema import KNOWN_FORMATS, own_kinds
+from .._schema.walk import CONSTRAINTS, OWN_KEYWORDS
+from .._text.strings import as_json, nearest, shorten
 from .subject import Conventions, Problem, Problems, Subject
 from .values import Part, Spot
 

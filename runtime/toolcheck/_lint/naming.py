@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from .._contract.text import as_json, shorten, words
+from .._text.strings import as_json, shorten, words
 from .subject import Conventions, Problem, Problems, Subject, about
 
 # The narrowest of the providers' rules.

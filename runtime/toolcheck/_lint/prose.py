@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from .._contract.describe import list_values
-from .._contract.schema import choices
-from .._contract.text import shorten, words
+from .._schema.describe import list_values
+from .._schema.schema import choices
+from .._text.strings import shorten, words
 from .regexes import NOT_BLANK
 from .subject import Conventions, Problem, Problems, Subject, about
 from .values import Spot, Value

@@ -2,7 +2,7 @@
 
 import re
 
-from .._contract import patterns
+from .._schema import patterns
 
 # The usual way to refuse blank text, which needs neither anchors nor an example.
 NOT_BLANK = r"\S"

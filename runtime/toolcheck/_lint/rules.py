@@ -1,8 +1,8 @@
 """The table of rules. The command line, the settings and the rule reference all read it."""
 
 from .._contract.faults import Origin
-from .._contract.text import as_json, nearest, shorten
 from .._findings import Rule, Severity
+from .._text.strings import as_json, nearest, shorten
 from . import authority, bounds, contradictions, keywords, naming, prose
 from .ignores import KEYWORD
 from .subject import Check, Conventions, Problem, Problems, Subject

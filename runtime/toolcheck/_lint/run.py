@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from .._contract.faults import Origin
-from .._contract.jsontext import pointer
 from .._contract.model import Contract
 from .._findings import Finding
+from .._text.jsontext import pointer
 from .ignores import Ignores
 from .naming import rarer_spellings
 from .rules import CHECKS, RULES

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from .._contract.faults import Document, Origin
-from .._contract.jsontext import follow, pointer
 from .._contract.model import SCHEMA_KEYS, Contract, Source
-from .._contract.schema import Schema
-from .._contract.walk import descendants
+from .._schema.schema import Schema
+from .._schema.walk import descendants
+from .._text.jsontext import follow, pointer
 from .values import Part, Spot, Value, values_of
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from .._contract.explain import dotted
-from .._contract.jsontext import JsonPath
-from .._contract.schema import KINDS, Schema, choices, unions
-from .._contract.text import words
-from .._contract.walk import Node, is_sensitive
+from .._schema.explain import dotted
+from .._schema.schema import KINDS, Schema, choices, unions
+from .._schema.walk import Node, is_sensitive
+from .._text.jsontext import JsonPath
+from .._text.strings import words
 
 Part: TypeAlias = dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import Any
 from .._codegen.drift import stale_modules
 from .._codegen.header import our_files
 from .._contract.faults import ContractError
-from .._providers.toolbox import Toolbox
+from .._toolbox import Toolbox
 from .settings import Project, ProjectError
 
 

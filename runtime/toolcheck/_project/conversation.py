@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._guard.context import Context
-from .._providers.toolbox import Toolbox
+from .._toolbox import Toolbox
+from .._values.context import Context
 from .settings import Project, ProjectError
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .._contract.load import Folder, load_folder
-from .._contract.text import nearest
-from .._guard.context import Context
+from .._text.strings import nearest
+from .._values.context import Context
 
 _TEXTS = ("schemas", "generated", "handlers", "app", "authenticate")
 _TABLES = ("context", "lint", "chat", "identities")

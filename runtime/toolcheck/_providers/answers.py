@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._guard.results import Result
+from .._values.results import Result
 from .replies import Call
 
 Message = dict[str, Any]

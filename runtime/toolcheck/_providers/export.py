@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._contract.explain import dotted
-from .._contract.jsontext import copy_json
 from .._contract.model import Contract
-from .._contract.schema import Schema
-from .._contract.walk import descendants
+from .._schema.explain import dotted
+from .._schema.schema import Schema
+from .._schema.walk import descendants
+from .._text.jsontext import copy_json
 from .names import property_names, safe_names
 from .targets import Budget, SchemaLimits, Target
 from .walker import Inexpressible, Walker

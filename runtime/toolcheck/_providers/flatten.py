@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._contract.schema import Schema, own_kinds
-from .._contract.walk import CONSTRAINTS, Node, subschemas
+from .._schema.schema import Schema, own_kinds
+from .._schema.walk import CONSTRAINTS, Node, subschemas
 
 Part = dict[str, Any]
 

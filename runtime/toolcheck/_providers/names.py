@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._contract.mend import without_refused_nulls
-from .._contract.places import Place
-from .._contract.walk import Node, descendants
+from .._schema.places import Place
+from .._schema.repair import without_refused_nulls
+from .._schema.walk import Node, descendants
 from .targets import NameRule
 
 

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._contract.explain import dotted
-from .._contract.jsontext import JsonError
-from .._contract.sentences import say
-from .._guard.arguments import LimitError, parse_arguments
-from .._guard.attempt import Attempt, Translated
-from .._guard.context import Context
-from .._guard.gate import Gate
-from .._guard.modes import ASYNC, Mode
-from .._guard.path import call_path
-from .._guard.records import digest
-from .._guard.results import Pending, Result, Stop
-from .._guard.setup import Setup
+from .._core.attempt import Attempt, Translated
+from .._core.execution import ASYNC, Mode
+from .._core.gate import Gate
+from .._core.path import call_path
+from .._core.setup import Setup
+from .._schema.explain import dotted
+from .._store.records import digest
+from .._text.jsontext import JsonError
+from .._text.messages import say
+from .._values.arguments import LimitError, parse_arguments
+from .._values.context import Context
+from .._values.results import Pending, Result, Stop
 from .answers import Message, messages_for
 from .export import Exporter
 from .names import restored

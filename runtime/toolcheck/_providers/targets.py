@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from .._contract.walk import CONSTRAINTS
+from .._schema.walk import CONSTRAINTS
 
 TargetName: TypeAlias = Literal[
     "openai", "openai-responses", "deepseek", "anthropic", "gemini", "bedrock", "mcp"

@@ -8,11 +8,11 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._contract.describe import describe, requirement
-from .._contract.jsontext import JsonPath, copy_json, kind_of
-from .._contract.schema import Schema, choices, own_kinds
-from .._contract.text import as_json
-from .._contract.walk import CONSTRAINTS, Node, rebuild
+from .._schema.describe import describe, requirement
+from .._schema.schema import Schema, choices, own_kinds
+from .._schema.walk import CONSTRAINTS, Node, rebuild
+from .._text.jsontext import JsonPath, copy_json, kind_of
+from .._text.strings import as_json
 from .flatten import CONDITIONAL, Part, for_kind, hoisted, merged, type_keyword
 from .targets import Dialect
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._contract.explain import dotted
-from .._contract.jsontext import JsonPath
-from .._contract.schema import KINDS, KNOWN_FORMATS, own_kinds
-from .._contract.walk import ASSERTIONS, Node
+from .._schema.explain import dotted
+from .._schema.schema import KINDS, KNOWN_FORMATS, own_kinds
+from .._schema.walk import ASSERTIONS, Node
+from .._text.jsontext import JsonPath
 from .maker import Maker
 from .negation import OPAQUE, SIZED, holding
 

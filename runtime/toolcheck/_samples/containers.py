@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
-from .._contract.schema import member_schemas
-from .._contract.walk import Node
+from .._schema.schema import member_schemas
+from .._schema.walk import Node
 from .scalars import MAX_LENGTH, Parts, size_range, stated
 
 # Gives the distinct values that all of some schemas accept.

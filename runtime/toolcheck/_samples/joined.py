@@ -5,8 +5,8 @@ import json
 import re
 from typing import Any
 
-from .._contract.schema import KNOWN_FORMATS, Schema
-from .._contract.walk import CONSTRAINTS, Node, rebuild
+from .._schema.schema import KNOWN_FORMATS, Schema
+from .._schema.walk import CONSTRAINTS, Node, rebuild
 from .maker import Maker
 
 _PREFIX = "#/$defs/"

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from .._contract import patterns
+from .._schema import patterns
 from .regex import Characters, Choice, LookAhead, Repeat, Term, parse
 
 _MAX_STATES = 5_000

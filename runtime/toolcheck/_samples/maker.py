@@ -10,10 +10,10 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .._contract import patterns
-from .._contract.jsontext import copy_json, kind_of
-from .._contract.schema import KINDS, Schema, choices, own_kinds
-from .._contract.walk import ASSERTIONS, CONSTRAINTS, Node
+from .._schema import patterns
+from .._schema.schema import KINDS, Schema, choices, own_kinds
+from .._schema.walk import ASSERTIONS, CONSTRAINTS, Node
+from .._text.jsontext import copy_json, kind_of
 from . import containers
 from .negation import OPAQUE, ways_to_fail
 from .scalars import Parts, numbers, stated, strings

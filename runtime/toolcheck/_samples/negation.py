@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._contract.schema import KINDS, KNOWN_FORMATS, Schema, member_schemas, own_kinds
-from .._contract.walk import Node
+from .._schema.schema import KINDS, KNOWN_FORMATS, Schema, member_schemas, own_kinds
+from .._schema.walk import Node
 from .scalars import MAX_LENGTH
 
 # These have no opposite. `{"not": {keyword: ...}}` is as far as they can be taken apart.

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import Request
 
-from .._guard.context import Context
 from .._identity import identify
+from .._values.context import Context
 from ._answers import Refused
 from ._service import service_of
 

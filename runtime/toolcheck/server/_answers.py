@@ -7,7 +7,7 @@ from typing import Any
 import jiter
 from starlette.responses import Response
 
-from .._guard.results import Result
+from .._values.results import Result
 
 STATUSES = {
     "OK": 200,

@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from .._identity import Authenticate
-from .._providers.toolbox import Toolbox
+from .._toolbox import Toolbox
 from . import _audit_pages, _chat_route, _decision_routes, _inbox_pages, _rendering, _tool_routes
 from ._failures import HANDLERS
 from ._service import MakeChat, Service

@@ -12,8 +12,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._contract.sentences import BUILT_IN_CODES
-from .._guard.context import Context
+from .._text.messages import BUILT_IN_CODES
+from .._values.context import Context
 from ._admission import Caller
 from ._answers import Refused
 from ._desk import AUDIT_PERMISSION, Desk, desk_or_empty

@@ -7,10 +7,10 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
-from .._contract.jsontext import JsonError
-from .._contract.sentences import say
-from .._contract.text import printable, shorten
-from .._guard.arguments import LimitError, parse_arguments
+from .._text.jsontext import JsonError
+from .._text.messages import say
+from .._text.strings import printable, shorten
+from .._values.arguments import LimitError, parse_arguments
 from ._admission import require_browser_origin
 from ._answers import Refused
 from ._service import service_of

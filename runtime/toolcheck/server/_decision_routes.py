@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._guard.results import Pending
+from .._values.results import Pending
 from . import _shapes as shapes
 from ._admission import Caller
 from ._answers import json_response, result_response

@@ -4,10 +4,10 @@ import contextlib
 from dataclasses import dataclass
 from typing import Any
 
-from .._guard.context import Context
-from .._guard.records import digest
-from .._guard.results import Pending, UnavailableError
-from .._providers.toolbox import Toolbox
+from .._store.records import digest
+from .._toolbox import Toolbox
+from .._values.context import Context
+from .._values.results import Pending, UnavailableError
 
 AUDIT_PERMISSION = "audit:read"
 

@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._contract.sentences import say
-from .._guard.results import UnavailableError
+from .._text.messages import say
+from .._values.results import UnavailableError
 from ._answers import Refused, result_response, status_of
 from ._bodies import complaint, invalid
 from ._rendering import PAGE_TAG, render

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._guard.results import Result
+from .._values.results import Result
 from ._admission import Caller
 from ._answers import status_of
 from ._bodies import read_form

@@ -13,8 +13,8 @@ from fastapi import APIRouter
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, Response
 
-from .._contract.text import as_json, printable, shorten
-from .._guard.shapes import MASK
+from .._masking.shapes import MASK
+from .._text.strings import as_json, printable, shorten
 
 PAGE_TAG = "page"
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from starlette.requests import Request
 
-from .._guard.context import Context
 from .._identity import Authenticate
-from .._providers.toolbox import Toolbox
+from .._toolbox import Toolbox
+from .._values.context import Context
 
 if TYPE_CHECKING:
     from ..chat import Chat

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .._contract.explain import Violation
-from .._contract.mend import Repair
-from .._guard.results import Pending
+from .._schema.explain import Violation
+from .._schema.repair import Repair
+from .._values.results import Pending
 from ._answers import STATUSES
 
 MAX_REASON = 2000

@@ -8,10 +8,10 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._contract.text import printable
-from .._guard.results import Result
 from .._providers.replies import read_reply
 from .._providers.targets import TargetName
+from .._text.strings import printable
+from .._values.results import Result
 from . import _shapes as shapes
 from ._admission import Caller, admit
 from ._answers import json_response, result_body, result_response

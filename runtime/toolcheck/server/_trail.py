@@ -8,9 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._contract.text import as_json
-from .._guard.audit_search import search_audit
-from .._guard.results import UnavailableError
+from .._events.search import search_audit
+from .._text.strings import as_json
+from .._values.results import UnavailableError
 
 Record: TypeAlias = dict[str, Any]
 

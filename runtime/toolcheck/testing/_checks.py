@@ -5,18 +5,18 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._contract.defaults import Completer
-from .._contract.explain import dotted
-from .._contract.jsontext import copy_json
 from .._contract.model import Contract
-from .._contract.patterns import TooCostly
-from .._contract.schema import Schema
-from .._contract.text import as_json
-from .._contract.walk import Node, is_sensitive
-from .._guard.arguments import Limits
 from .._samples.boundaries import Constraint, Spot, constraints, inside, outside, spots
 from .._samples.joined import Joined
 from .._samples.maker import Maker
+from .._schema.defaults import Completer
+from .._schema.explain import dotted
+from .._schema.patterns import TooCostly
+from .._schema.schema import Schema
+from .._schema.walk import Node, is_sensitive
+from .._text.jsontext import copy_json
+from .._text.strings import as_json
+from .._values.arguments import Limits
 from ._rig import CannotTest, Outcome, Rig
 from ._sandbox import reviewer_for
 from ._second_opinion import second_opinion

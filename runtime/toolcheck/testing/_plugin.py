@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 
 from .._contract.faults import ContractError
-from .._contract.text import printable
-from .._guard.context import Context
 from .._project.settings import ProjectError, find_project, read_pyproject
+from .._text.strings import printable
+from .._values.context import Context
 from ._rig import CannotTest, Failure
 from ._suite import Suite, Supplied, Test
 

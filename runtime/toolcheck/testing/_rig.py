@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._contract.explain import dotted
-from .._contract.jsontext import JsonPath
-from .._contract.places import Place
-from .._contract.schema import Schema
-from .._contract.text import as_json, printable, shorten
-from .._guard.context import Context
-from .._guard.results import Result
-from .._guard.shapes import MASK
-from .._guard.tool import Tool
-from .._providers.toolbox import Toolbox
+from .._masking.shapes import MASK
+from .._schema.explain import dotted
+from .._schema.places import Place
+from .._schema.schema import Schema
+from .._text.jsontext import JsonPath
+from .._text.strings import as_json, printable, shorten
+from .._toolbox import Toolbox
+from .._values.context import Context
+from .._values.results import Result
+from .._values.tool import Tool
 from ._sandbox import Handled, entitled, raising_hidden_errors, with_recorder
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .._contract.model import Contract
-from .._contract.text import nearest
-from .._guard.context import CallContext, Context
-from .._guard.results import Result
-from .._guard.tool import Tool
-from .._providers.toolbox import Toolbox
 from .._samples.maker import Maker
+from .._text.strings import nearest
+from .._toolbox import Toolbox
+from .._values.context import CallContext, Context
+from .._values.results import Result
+from .._values.tool import Tool
 
 _OWN_DEPS: Any = object()
 

@@ -11,9 +11,9 @@ from typing import Any
 import jsonschema
 import referencing
 
-from .._contract.schema import Schema
-from .._contract.walk import Node
 from .._samples.scalars import exact
+from .._schema.schema import Schema
+from .._schema.walk import Node
 
 # On short, printable ASCII, a pattern without these means the same to Python, and is quick.
 _READ_OTHERWISE = re.compile(r"\\[AZacpPuUk]|\[\^?\]|\[\[|\{,|\)[*+{]")

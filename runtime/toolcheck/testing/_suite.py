@@ -9,14 +9,14 @@ from .._codegen.drift import Drift
 from .._codegen.header import our_files
 from .._codegen.naming import module_names
 from .._contract.model import Contract, Example
-from .._contract.places import Place
-from .._contract.schema import Schema
-from .._contract.text import nearest, printable, unused
-from .._guard.context import Context
-from .._guard.tool import Tool
 from .._project.application import StaleError, load_toolbox
 from .._project.settings import Project, ProjectError
-from .._providers.toolbox import Toolbox
+from .._schema.places import Place
+from .._schema.schema import Schema
+from .._text.strings import nearest, printable, unused
+from .._toolbox import Toolbox
+from .._values.context import Context
+from .._values.tool import Tool
 from ._checks import Check, Checks
 from ._rig import CannotTest, Failure, Outcome, Rig
 from ._sandbox import Sandbox, entitled

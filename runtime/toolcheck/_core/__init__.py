@@ -1,0 +1,1 @@
+"""The call path: `evaluate` decides, and `enforce` acts."""

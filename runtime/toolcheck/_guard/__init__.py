@@ -1,1 +1,0 @@
-"""The call path, approvals and the audit log."""

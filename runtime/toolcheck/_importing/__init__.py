@@ -1,0 +1,1 @@
+"""Making contracts from the tools that an application already has."""

@@ -1,0 +1,1 @@
+"""Masking sensitive values: by mark, by key name and by shape."""

@@ -1,0 +1,1 @@
+"""Validating values against a linked schema: errors, defaults and repair."""

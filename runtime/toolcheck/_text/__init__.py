@@ -1,0 +1,1 @@
+"""Strict JSON, other people's text, and the built-in messages."""

@@ -1,0 +1,73 @@
+"""How calls and decisions end. Upper-case keys are the built-in result codes."""
+
+MESSAGES: dict[str, tuple[str, str]] = {
+    "OK": ("Done.", "已完成。"),
+    "UNKNOWN_TOOL": ("There is no such tool.", "没有这个工具。"),
+    "CONTEXT_MISSING": (
+        "The host did not supply the context that this tool needs. Arguments cannot supply it.",
+        "宿主未提供此工具所需的上下文，参数不能代替它。",
+    ),
+    "PERMISSION_DENIED": ("The caller is not allowed to do this.", "调用者无权执行此操作。"),
+    "LIMIT_EXCEEDED": ("The arguments exceed a limit.", "参数超出了限制。"),
+    "INVALID_JSON": ("The arguments are not valid JSON.", "参数不是有效的 JSON。"),
+    "INVALID_ARGUMENT": ("The arguments are not valid.", "参数不合法。"),
+    "NEED_CONFIRM": (
+        "Nothing has run yet. A person must confirm this call; do not send it again.",
+        "尚未执行。此调用需要人工确认，请勿重复发送。",
+    ),
+    "NEED_REVIEW": (
+        "Nothing has run yet. The call is confirmed, and a second person must approve it.",
+        "尚未执行。此调用已确认，还需要另一人审批。",
+    ),
+    "INTERNAL_ERROR": (
+        "The tool failed unexpectedly. Nothing was changed.",
+        "工具发生意外错误，未做任何更改。",
+    ),
+    "OUTCOME_UNKNOWN": (
+        "The action started, but its outcome is unknown. Do not retry: a person must check it.",
+        "操作已开始，但结果未知。请勿重试，需要人工核实。",
+    ),
+    "TIMEOUT": ("The tool took too long. Nothing was changed.", "工具执行超时，未做任何更改。"),
+    "CANCELLED": ("The call was cancelled, and nothing ran.", "调用已取消，未执行任何操作。"),
+    "CONFIRMATION_NOT_FOUND": ("There is no such pending call.", "没有这条待确认的调用。"),
+    "CONFIRMATION_EXPIRED": (
+        "Nobody decided in time, and nothing ran.",
+        "未在时限内确认，未执行任何操作。",
+    ),
+    "IN_PROGRESS": ("This call is already running.", "此调用正在执行中。"),
+    "IDEMPOTENCY_CONFLICT": (
+        "This idempotency key was already used with other arguments.",
+        "此幂等键已用于其他参数。",
+    ),
+    "UNAVAILABLE": (
+        "A service that this call needs is unavailable, and nothing ran.",
+        "此调用所需的服务不可用，未执行任何操作。",
+    ),
+    "valid": ("The call is valid.", "调用合法。"),
+    "valid.confirm": (
+        "The call is valid. It would wait for the caller's confirmation.",
+        "调用合法，执行前需要调用者确认。",
+    ),
+    "valid.review": (
+        "The call is valid. It would wait for confirmation and a second person's approval.",
+        "调用合法，执行前需要调用者确认并由另一人审批。",
+    ),
+    "refused": ("The call was refused.", "调用被拒绝。"),
+    "retryable": ("This may pass: the same call can be tried again.", "可以稍后重试同一调用。"),
+    "withheld": (
+        "Done, but the result did not match the tool's contract and is withheld.",
+        "已完成，但返回结果不符合契约，已被隐去。",
+    ),
+    "changed": (
+        "Nothing has run. The call's preview or contract has changed: confirm it again.",
+        "尚未执行。预览或契约已变化，请重新确认。",
+    ),
+    "settled.done": ("A person checked: the action was done.", "经人工核实，操作已完成。"),
+    "settled.not_done": ("A person checked: the action was not done.", "经人工核实，操作未执行。"),
+    "started": ("The handler is starting.", "处理程序即将开始。"),
+    "preview": ("Run {tool} with {arguments}", "执行 {tool}，参数为 {arguments}"),
+    "ask.confirm": ("Run this call", "执行此调用"),
+    "ask.targets": ("Targets ({count}): {targets}", "目标（{count} 个）：{targets}"),
+    "did_you_mean": ("did you mean {name}?", "是否想用 {name}？"),
+    "context.missing": ("context: {name} is missing", "上下文：缺少 {name}"),
+}

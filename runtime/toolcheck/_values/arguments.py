@@ -1,0 +1,197 @@
+"""Step 3: what a model sent becomes a JSON value of our own, within the limits."""
+
+import codecs
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import jiter
+
+from .._text.jsontext import JsonError, parse_json
+from .._text.messages import say
+
+# The judge compares larger integers wrongly, and a float holds no more.
+_MAX_DIGITS = 308
+_TOO_LARGE = 10**_MAX_DIGITS
+_EXACT_FLOATS = 2**53
+# The judge compares floats exactly, at a cost that grows with their exponent.
+_MAX_EXTREME_FLOATS = 2_000
+_NEEDS_A_LOOK = frozenset({dict, list, float})
+_ARRAYS = (list, tuple)
+_CONTAINERS = (dict, *_ARRAYS, Mapping)
+_ALIKE = bytes.maketrans(b"123456789E{}", b"000000000e[]")
+_NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]")
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Bounds on one call's arguments. Every object, array and scalar counts as a value."""
+
+    max_bytes: int = 1 << 20
+    max_depth: int = 64
+    max_values: int = 100_000
+    _trivial_length: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if min(self.max_bytes, self.max_depth, self.max_values) < 1 or self.max_depth > 128:
+            raise ValueError("limits must be positive, and max_depth at most 128")
+        trivial = min(_MAX_DIGITS, self.max_bytes // 4, self.max_values)
+        object.__setattr__(self, "_trivial_length", trivial)
+
+
+class LimitError(ValueError):
+    def __init__(self, what: str, limit: int) -> None:
+        super().__init__(what, limit)
+        self.what, self.limit = what, limit
+
+    def sentence(self, language: str = "en") -> str:
+        return say(f"limit.{self.what}", language, limit=self.limit)
+
+
+def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
+    """A fresh JSON value, and whether it holds a whole float such as `5.0`."""
+    # Most calls are one short object with no float in it, which no limit can touch.
+    if type(sent) is str and len(sent) < limits._trivial_length:
+        try:
+            value = jiter.from_json(sent.encode(), catch_duplicate_keys=True)
+            for member in value.values():
+                if type(member) in _NEEDS_A_LOOK:
+                    break
+            else:
+                return value, False
+        except (ValueError, AttributeError):
+            pass  # the general way names the cause
+    data = _as_bytes(sent, limits)
+    if len(data) > limits.max_bytes:
+        raise LimitError("bytes", limits.max_bytes)
+    outline = _outline(data)
+    _check_size(outline, limits)
+    try:
+        value = parse_json(data)
+    except JsonError as error:
+        if not data.decode("utf-8-sig", "replace").strip():
+            return {}, False
+        if error.cause == "too_deep":
+            raise LimitError("depth", limits.max_depth) from None
+        if error.cause == "huge_number":
+            raise LimitError("number", _MAX_DIGITS) from None
+        raise
+    if not (b"0." in outline or b"0e" in outline or b"0" * (_MAX_DIGITS + 1) in outline):
+        return value, False
+    largest = _largest_whole_float(value)
+    if largest >= _EXACT_FLOATS:
+        exact = jiter.from_json(data.removeprefix(codecs.BOM_UTF8), float_mode="lossless-float")
+        value = _without_rounding(exact)
+    return value, largest >= 0
+
+
+def _outline(data: bytes) -> bytes:
+    """The text without white space, with each string and digit as `0`, and braces as brackets."""
+    between_strings = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2]
+    return b"0".join(between_strings).translate(_ALIKE, b" \t\r\n")
+
+
+def _check_size(outline: bytes, limits: Limits) -> None:
+    """Count values and levels before they are built, since building them is what costs."""
+    opened = outline.count(b"[")
+    if 1 + outline.count(b",") + opened - outline.count(b"[]") > limits.max_values:
+        raise LimitError("values", limits.max_values)
+    if opened > limits.max_depth:
+        brackets = outline.translate(None, _NOT_BRACKETS)
+        for _ in range(limits.max_depth):
+            brackets, before = brackets.replace(b"[]", b""), len(brackets)  # the innermost level
+            if len(brackets) == before:
+                return
+        if b"[]" in brackets:
+            raise LimitError("depth", limits.max_depth)
+
+
+def _largest_whole_float(root: Any) -> float:
+    """Refuse numbers that are past a limit. -1 if there is no whole float."""
+    values, largest, extreme = [root], -1.0, 0
+    for value in values:
+        kind = type(value)
+        if kind is dict or kind is list:
+            values += value.values() if kind is dict else value
+        elif kind is float:
+            size = abs(value)
+            if size and not 1e-30 <= size <= 1e30:
+                if not math.isfinite(size):
+                    raise JsonError("not_finite")
+                if (extreme := extreme + 1) > _MAX_EXTREME_FLOATS:
+                    raise LimitError("exponents", _MAX_EXTREME_FLOATS)
+            if size > largest and size.is_integer():
+                largest = size
+        elif kind is int and not -_TOO_LARGE < value < _TOO_LARGE:
+            raise LimitError("number", _MAX_DIGITS)
+    return largest
+
+
+def _without_rounding(value: Any) -> Any:
+    """Floats as floats, but `9007199254740993.0`, which no float can hold, as an integer."""
+    if type(value) is dict:
+        return {key: _without_rounding(member) for key, member in value.items()}
+    if type(value) is list:
+        return [_without_rounding(member) for member in value]
+    if type(value) is not jiter.LosslessFloat:
+        return value
+    rounded = float(value)
+    if abs(rounded) < _EXACT_FLOATS or len(bytes(value)) <= sys.float_info.dig:
+        return rounded
+    written = value.as_decimal()
+    is_lost = written == written.to_integral_value() and written != Decimal(repr(rounded))
+    return int(written) if is_lost else rounded
+
+
+def _as_bytes(sent: object, limits: Limits) -> bytes:
+    if isinstance(sent, str | bytes | bytearray | memoryview):
+        if len(sent) > limits.max_bytes:
+            raise LimitError("bytes", limits.max_bytes)
+    elif sent is None:
+        return b"{}"
+    else:
+        _check_python_value(sent, limits)
+    try:
+        if isinstance(sent, bytes | bytearray | memoryview):
+            return bytes(sent)
+        return sent.encode() if isinstance(sent, str) else jiter.to_json(sent, fallback=dict)
+    except UnicodeEncodeError:
+        raise JsonError("surrogate") from None
+
+
+def _check_python_value(root: object, limits: Limits) -> None:
+    """Refuse what is not JSON, or would be too much of it, before any of it is written out."""
+    level, depth, count, size = [root], 0, 1, 0
+    while level:
+        below: list[Any] = []
+        for value in level:
+            if isinstance(value, str):
+                size += len(value)
+            elif isinstance(value, int):
+                if not -_TOO_LARGE < value < _TOO_LARGE:
+                    raise LimitError("number", _MAX_DIGITS)
+            elif isinstance(value, float):
+                if not math.isfinite(value):
+                    raise JsonError("not_finite")
+            elif isinstance(value, _CONTAINERS):
+                count += len(value)
+                if count > limits.max_values:
+                    raise LimitError("values", limits.max_values)
+                if depth == limits.max_depth:
+                    raise LimitError("depth", limits.max_depth)
+                if isinstance(value, _ARRAYS):
+                    below += value
+                    continue
+                for key in value:
+                    if not isinstance(key, str):
+                        raise JsonError("not_json")
+                    size += len(key)
+                below += value.values()
+            elif value is not None:
+                raise JsonError("not_json")
+        if size > limits.max_bytes:
+            raise LimitError("bytes", limits.max_bytes)
+        level, depth = below, depth + 1
