@@ -6,10 +6,10 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo generate check test bench fuzz serve
+.PHONY: help setup demo generate check test test-all bench fuzz serve
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: $(VENV)/.core ## Install toolcheck into .venv; the other targets do this as needed
 
@@ -28,7 +28,10 @@ check: $(VENV)/.dev ## Drift, lint, breaking changes since BASE, import directio
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: $(VENV)/.dev .venv-schemathesis/.ready ## Run the tests
+test: $(VENV)/.dev ## Run the quick tests
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'
+
+test-all: $(VENV)/.dev .venv-schemathesis/.ready ## Run every test
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchmarks
