@@ -14,6 +14,7 @@ def import_into(folder, document, *flags):
     return toolcheck("import", source, "--schemas", folder / "schemas", *flags, cwd=folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 def test_an_export_can_be_imported_again(tmp_path, target):
     export = toolcheck("export", "--for", target, "--strict", cwd=ROOT)
@@ -26,6 +27,7 @@ def test_an_export_can_be_imported_again(tmp_path, target):
     assert theirs["queryOrderStatus"].risk == ("read" if target == "mcp" else "high")
 
 
+@pytest.mark.slow
 def test_a_real_tools_list_result_keeps_every_contract(tmp_path):
     tools = json.loads(shared("data/tools/signoz-mcp-server.json").read_bytes())
     assert (

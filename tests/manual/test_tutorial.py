@@ -12,6 +12,8 @@ import pytest
 from support.docs import blocks
 from support.shared import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
