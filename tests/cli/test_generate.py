@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import pytest
+
 from support.projects import toolcheck, write_json
 from support.tools import closed
 
@@ -22,7 +24,8 @@ def test_output_is_the_same_in_any_place_locale_and_hash_order(example):
     assert snapshot(example / "generated") == committed
 
 
-def test_drift_is_shown_blocks_the_application_and_is_mended(example):
+@pytest.mark.slow
+def test_drift_is_shown_blocks_the_application_and_is_put_right(example):
     schemas, generated = example / "schemas", example / "generated"
     contract = json.loads((schemas / "queryOrderStatus.json").read_text())
     contract["parameters"]["properties"]["orderId"]["pattern"] = "^B\\d+$"
@@ -65,6 +68,7 @@ def test_a_hand_edited_contract_in_a_module_is_never_used(example):
     assert (run.returncode, "holds another refund_order" in run.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_crlf_is_no_drift_and_a_file_without_our_header_is_never_overwritten(example):
     module = example / "generated/refund_order.py"
     module.write_bytes(module.read_bytes().replace(b"\n", b"\r\n"))

@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 
+import pytest
 from pydantic import TypeAdapter
 from toolcheck._schema.schema import Schema
 
@@ -11,6 +12,7 @@ from support.shared import ROOT
 from support.tools import CALLER, Recorder, holds, import_module, make_box, make_tool, write_package
 
 
+@pytest.mark.slow
 def test_what_the_schema_accepts_always_binds_unchanged(tmp_path):
     rng = random.Random(2026)
     schemas = [random_parameters(rng) for _ in range(250)]

@@ -48,6 +48,7 @@ def lint(*paths):
         assert run.returncode == 0, run.stdout[-3000:]
 
 
+@pytest.mark.slow
 def test_a_shared_definition_is_one_class_and_the_schema_picks_a_unions_branch(tmp_path):
     pay = closed(
         to=ADDRESS,
@@ -80,6 +81,7 @@ def test_names_that_give_one_module_collide():
         list(render_package(folder_of({**tool("getUser", {}), **tool("get-user", {})})))
 
 
+@pytest.mark.slow
 def test_text_in_a_schema_stays_text(tmp_path):
     planted = tmp_path / "planted"
     code = f"__import__('pathlib').Path({str(planted)!r}).touch()"
@@ -190,6 +192,7 @@ refund.bind(run=wrong_result, rules=rules)  # type: ignore[arg-type]
 """
 
 
+@pytest.mark.slow
 def test_mypy_catches_each_mistake_and_accepts_a_shared_rule(tmp_path):
     """Strict mode reports an ignore that is not needed, so a lost error fails too."""
     (tmp_path / "typed.py").write_text(TYPED)

@@ -11,6 +11,8 @@ from toolcheck._codegen.naming import identifier
 from support.shared import ROOT, real_calls, real_tools
 from support.tools import CALLER, Recorder, as_sent, holds, import_module, make_box, write_package
 
+pytestmark = pytest.mark.slow
+
 
 def test_real_definitions_generate_import_and_pass_mypy_and_ruff(tmp_path):
     packages, refused, imported = [], {}, 0

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolcheck._text.messages import _SENTENCES
+from toolcheck._text.messages import _MESSAGES
 
 from support.tools import closed, judged
 
@@ -90,5 +90,5 @@ def test_chinese_messages():
 
 
 def test_both_languages_of_each_sentence_take_the_same_fields():
-    for english, chinese in _SENTENCES.values():
+    for english, chinese in _MESSAGES.values():
         assert set(re.findall(r"\{\w+}", english)) == set(re.findall(r"\{\w+}", chinese))

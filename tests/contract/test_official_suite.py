@@ -12,6 +12,8 @@ from toolcheck._schema.schema import Schema
 
 from support.shared import shared
 
+pytestmark = pytest.mark.slow
+
 CUSTOM_DIALECT = "a contract's $schema must name a published draft; others are refused at load"
 
 # Every exception, by draft, file and group, with its reason.

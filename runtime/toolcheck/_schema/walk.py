@@ -30,7 +30,7 @@ CONSTRAINTS = (
     .difference({"contentSchema", "$defs", "definitions"})
     .union(ASSERTIONS, {"$ref", "required", "dependentRequired", "minContains", "maxContains"})
 )
-OWN_KEYWORDS = ("x-message", "x-sensitive", "x-lint-ignore")
+OWN_KEYWORDS = ("x-message", "x-sensitive", "x-lint-ignore", "x-from", "x-under")
 
 
 def subschemas(node: Node) -> Iterator[tuple[JsonPath, Node]]:

@@ -28,15 +28,20 @@ _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]")
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """Bounds on one call's arguments. Every object, array and scalar counts as a value."""
+    """Bounds on one call. Every object, array and scalar counts as a value.
+
+    `max_result_bytes` bounds a result's data as JSON. The others bound the arguments.
+    """
 
     max_bytes: int = 1 << 20
     max_depth: int = 64
     max_values: int = 100_000
+    max_result_bytes: int = 1 << 20
     _trivial_length: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if min(self.max_bytes, self.max_depth, self.max_values) < 1 or self.max_depth > 128:
+        limits = (self.max_bytes, self.max_depth, self.max_values, self.max_result_bytes)
+        if min(limits) < 1 or self.max_depth > 128:
             raise ValueError("limits must be positive, and max_depth at most 128")
         trivial = min(_MAX_DIGITS, self.max_bytes // 4, self.max_values)
         object.__setattr__(self, "_trivial_length", trivial)
