@@ -3,8 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support import environments, npm, shared
 from support.model_server import ModelServer
-from support.postgres import Postgres
+from support.postgres import PgBouncer, Postgres
 from support.projects import copy_example
 
 # No framework may report home or look for updates, here or in a subprocess.
@@ -28,16 +29,57 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# A test is slow if it uses one of these fixtures, or has one of these names as a parameter.
+SLOW_FIXTURES = {"postgres", "own_postgres", "pgbouncer", "browser", "npm_install", "pip_install"}
+
+
+def needs_more_than_python(item):
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
+    return bool(names & SLOW_FIXTURES) or "schemathesis" in item.originalname
+
+
+def pytest_configure():
+    shared.slow_allowed = False
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    shared.slow_allowed = item.get_closest_marker("slow") is not None
+
+
+# This runs first, so that `-m` sees the marks.
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The long runs over real data start first, so that no worker is left alone with them."""
+    for item in filter(needs_more_than_python, items):
+        item.add_marker(pytest.mark.slow)
+    # The long runs over real data start first, so that no worker is left alone with them.
     items.sort(key=lambda item: "real" not in item.path.name)
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    server = Postgres()
-    yield server
-    server.close()
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    """The URL of an empty database behind PgBouncer in transaction mode."""
+    with PgBouncer(postgres) as pooler:
+        yield pooler.new_database()
+
+
+@pytest.fixture(scope="session")
+def npm_install():
+    """`support.npm.install`. Asking for it as a fixture marks the test as slow."""
+    return npm.install
+
+
+@pytest.fixture(scope="session")
+def pip_install():
+    """`support.environments.install`. Asking for it as a fixture marks the test as slow."""
+    return environments.install
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -1,4 +1,4 @@
-"""The public data beside the checkout. Tests that need it skip without it, except in CI."""
+"""What slow tests need from outside the checkout, such as the public data beside it."""
 
 import json
 import os
@@ -9,17 +9,30 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 
+# conftest.py sets this to False, except while a test that is marked `slow` runs.
+slow_allowed = True
+
+
+def require_slow(what):
+    """Fail a quick test that uses `what`, so that `make test` needs nothing but Python."""
+    if not slow_allowed:
+        pytest.fail(f"Only a test marked @pytest.mark.slow may use {what}.", pytrace=False)
+
 
 def unavailable(reason):
-    """Skip the test, or fail it in CI, where nothing may be missing."""
+    """Skip the test for want of a program, or fail it in CI, which installs every program."""
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
 
 
 def shared(name):
+    """A path in the data. Without the folder the test skips; with it, nothing may be missing."""
+    require_slow("../shared")
+    if not SHARED.exists():
+        pytest.skip("../shared is not there")
     if not (SHARED / name).exists():
-        unavailable(f"../shared/{name} is not there")
+        pytest.fail(f"../shared has no {name}")
     return SHARED / name
 
 
