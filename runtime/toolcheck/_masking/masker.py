@@ -100,9 +100,9 @@ class Masker:
             if not (self.root.at(key).holds_sensitive or level_of_name(key))
         }
 
-    def masked(self, arguments: dict[str, Any], valid: bool) -> tuple[Any, Scrubber]:
-        """Arguments fit to be written down, and a scrubber for the values that were taken out."""
-        if valid:
+    def masked(self, arguments: Any, valid: bool) -> tuple[Any, Scrubber]:
+        """A JSON value fit to be written down, and a scrubber for what was taken out."""
+        if valid and type(arguments) is dict:
             for key, value in arguments.items():
                 is_id, kind = self._ordinary.get(key), type(value)
                 if is_id is None or kind is dict or kind is list:

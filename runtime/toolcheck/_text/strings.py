@@ -6,16 +6,24 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-# Control characters, line separators, direction overrides and lone surrogates.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
-)
+from .invisible import hidden_characters
+
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 def printable(text: str) -> str:
-    """`text` on one line that cannot drive a terminal. The escapes are valid inside JSON."""
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    """`text` on one line that hides nothing and cannot drive a terminal.
+
+    The escapes are valid inside JSON, so one beyond U+FFFF is a surrogate pair.
+    """
+    if text.isascii() and text.isprintable():
+        return text
+    pieces, start = [], 0
+    for index, character in hidden_characters(text):
+        units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+        pieces += [text[start:index], *(f"\\u{unit}" for unit in units)]
+        start = index + 1
+    return "".join(pieces) + text[start:]
 
 
 def as_json(value: Any) -> str:

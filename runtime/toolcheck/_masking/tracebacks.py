@@ -1,0 +1,47 @@
+"""Tracebacks without the secrets that exceptions repeat."""
+
+import re
+import traceback
+
+from .masker import Scrubber
+from .shapes import MASK, mask_shapes
+
+# Where libraries quote the data that they were given. They cut long values short, so looking for
+# the known values is not enough.
+_QUOTED_DATA = re.compile(
+    r"(?P<pydantic>\binput_value=).*"
+    r"|(?P<sqlalchemy>\[(?:SQL )?parameters: )(?s:.*)"
+    r"|(?P<postgresql>\bDETAIL: +(?:Failing row contains |Key \([^\n=]{1,500}=))(?s:.*?)"
+    r"(?=\n\[SQL: |\Z)"
+)
+_INPUT_TYPE = re.compile(r", input_type=\w{1,100}\]$")
+
+
+def masked_traceback(error: BaseException, scrubber: Scrubber) -> str | None:
+    """The formatted traceback with its secrets masked, or None if it holds none.
+
+    The messages and notes of the whole chain and of each group are masked. The frames are source
+    code, and stay as they are.
+    """
+    report = traceback.TracebackException.from_exception(error)
+    is_changed, queue = False, [report]
+    for link in queue:
+        queue += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
+        # From Python 3.13 this takes options. The line of a SyntaxError is among what it gives.
+        written = "".join(link.format_exception_only())
+        masked = _masked(written.removesuffix("\n"), scrubber) + "\n"
+        if masked != written:
+            is_changed = True
+            link.format_exception_only = lambda text=masked, **_: iter([text])  # type: ignore[method-assign,assignment]
+    return "".join(report.format()) if is_changed else None
+
+
+def _masked(text: str, scrubber: Scrubber) -> str:
+    return mask_shapes(scrubber.text(_QUOTED_DATA.sub(_without_data, text)))
+
+
+def _without_data(quoted: re.Match[str]) -> str:
+    if quoted["pydantic"]:
+        input_type = _INPUT_TYPE.search(quoted[0])
+        return f"{quoted['pydantic']}{MASK}{input_type[0] if input_type else ''}"
+    return f"{quoted['sqlalchemy']}{MASK}]" if quoted["sqlalchemy"] else quoted["postgresql"] + MASK
