@@ -9,6 +9,8 @@ from toolcheck.testing._suite import stand_in
 from support.shared import real_tools
 from support.tools import make_box
 
+pytestmark = pytest.mark.slow
+
 
 def real_contracts():
     for definition in (tool for tools in real_tools().values() for tool in tools):

@@ -11,6 +11,8 @@ from support.projects import json_lines, write_json
 from support.shared import read_lines, shared
 from support.tools import judged
 
+pytestmark = pytest.mark.slow
+
 ABOUT_ARGUMENTS = {"arguments-narrowed", "parameter-dropped"}
 
 

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 
+import pytest
 from toolcheck import ContractError, read_contract
 from toolcheck._diff.compare import diff_contracts
 from toolcheck._schema.schema import Schema
@@ -10,6 +11,7 @@ from toolcheck._schema.schema import Schema
 from support.mutations import mutated, random_parameters, random_value
 
 
+@pytest.mark.slow
 def test_a_change_that_refuses_a_sampled_call_is_never_called_compatible():
     rng, seen = random.Random(1), Counter()
     for _ in range(400):

@@ -12,6 +12,8 @@ from toolcheck._text.jsontext import follow
 from support.random_schemas import random_parameters
 from support.shared import field_case, real_tools, shared
 
+pytestmark = pytest.mark.slow
+
 
 def findings(definition):
     return lint([read_contract(definition)], Settings())

@@ -36,6 +36,7 @@ def is_reserved(code: str) -> bool:
 
 def contract_problems(stated: dict[str, Any]) -> Problems:
     yield from _against("contract", stated)
+    yield from _infinities(stated.get("budgets"), ("budgets",))
     errors = stated.get("errors")
     for code in filter(is_reserved, errors if isinstance(errors, dict) else ()):
         yield ("errors", code), "is a built-in code that is not a refusal"
@@ -77,14 +78,14 @@ def parameters_problems(parameters: dict[str, Any]) -> Problems:
 
 @functools.lru_cache(maxsize=1024)
 def _guard_key(key: str) -> str | None:
-    return nearest(key, GUARD_KEYS, cutoff=0.85)
+    return nearest(key, (*GUARD_KEYS, "parameters"), cutoff=0.85)
 
 
 @functools.lru_cache(maxsize=1024)
 def _misspelling_of(keyword: str) -> str | None:
     if keyword in OWN_KEYWORDS or not keyword.lower().startswith(("x", "sensitive")):
         return None
-    return nearest(keyword, OWN_KEYWORDS, cutoff=0.85)
+    return nearest(keyword.lower().replace("_", "-"), OWN_KEYWORDS, cutoff=0.85)
 
 
 def _infinities(value: Any, path: JsonPath) -> Problems:

@@ -7,20 +7,27 @@ from .._schema.walk import CONSTRAINTS
 from .._text.jsontext import JsonPath
 from .._text.strings import nearest
 
-CONTRACT_KEYS = (
-    *("name", "description", "risk", "confirm_if", "review_if", "context", "permissions", "rules"),
-    *("errors", "timeout_seconds", "parameters", "returns", "examples", "x-lint-ignore"),
-)
 # The keys that guard a call. Inside a schema they would be ignored, so there they are faults.
-GUARD_KEYS = tuple(CONTRACT_KEYS[2:12])
+GUARD_KEYS = (
+    *("risk", "idempotent", "confirm_if", "review_if", "confirm_when", "review_when", "budgets"),
+    *("unsourced", "context", "permissions", "rules", "errors", "timeout_seconds"),
+)
+CONTRACT_KEYS = (
+    *("name", "description", *GUARD_KEYS),
+    *("parameters", "returns", "examples", "x-lint-ignore"),
+)
 
 _PUBLISHED_NAMES = {
     **dict.fromkeys(("input_schema", "inputSchema", "parametersJsonSchema"), "parameters"),
     **dict.fromkeys(("output_schema", "outputSchema", "responseJsonSchema"), "returns"),
 }
+# A null here could be a guard that was lost on the way, so it is a fault in every form.
+_NEVER_NULL = frozenset(GUARD_KEYS) - {"timeout_seconds"}
 _HARMLESS = frozenset({"$schema", "$comment", "strict", "title"})
 # A provider's own keys that could be taken for one of ours, misspelt.
-_LOOK_ALIKES = frozenset({"input_examples"})
+_LOOK_ALIKES = frozenset(
+    {"input_examples", "source", "resource", "idempotentHint", "idempotency", "widget", "widgets"}
+)
 
 
 @dataclass
@@ -71,7 +78,7 @@ def _read_tool(document: dict[str, Any], form: Form) -> None:
             path, value = (*path, "json"), value.get("json")
         if key in CONTRACT_KEYS or key in _PUBLISHED_NAMES:
             # SDKs dump an absent description or output schema as null.
-            if value is not None or not published or key in GUARD_KEYS[:-2]:
+            if value is not None or not published or key in _NEVER_NULL:
                 form.put(_PUBLISHED_NAMES.get(key, key), value, path)
         elif key not in _LOOK_ALIKES and (meant := nearest(key, CONTRACT_KEYS, cutoff=0.75)):
             form.problems.append((path, f"unknown key; did you mean {meant}?"))

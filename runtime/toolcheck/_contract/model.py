@@ -4,16 +4,57 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from .._schema.walk import Node
+from .._schema.schema import Schema
+from .._schema.walk import Node, rebuild
 from .._text.jsontext import JsonPath, locate
 from .faults import Document, Origin
 
 Risk: TypeAlias = Literal["read", "write", "high"]
 
 SCHEMA_KEYS = ("parameters", "returns", "confirm_if", "review_if")
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+# Schema keywords that only a reader uses.
+_WORDING = frozenset(
+    {"title", "description", "examples", "example", "$comment", "x-message", "x-lint-ignore"}
+)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A limit on what the calls within a sliding window add up to.
+
+    `sum` points to the argument that is added up; without it, calls are counted. `per` holds
+    names of context values, and pointers to arguments. `over` says what happens without room.
+    """
+
+    name: str
+    max: int | float
+    within: str
+    sum: str | None = None
+    per: tuple[str, ...] = ()
+    over: Literal["refuse", "confirm", "review"] = "refuse"
+
+    @property
+    def seconds(self) -> int:
+        """The length of the window."""
+        return int(self.within[:-1]) * _UNIT_SECONDS[self.within[-1]]
+
+    @property
+    def limit(self) -> Decimal:
+        """`max` as an exact number: 0.1 is one tenth."""
+        return Decimal(str(self.max))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The budget as the JSON of a contract file, without the keys that have their default."""
+        stated = {f.name: getattr(self, f.name) for f in fields(self)}
+        return {
+            f.name: _as_json(stated[f.name]) for f in fields(self) if stated[f.name] != f.default
+        }
 
 
 @dataclass(frozen=True)
@@ -67,13 +108,20 @@ class Contract:
     timeout_seconds: float | None = None
     examples: tuple[Example, ...] = field(default=(), compare=False)
     _source: Source | None = field(default=None, compare=False, repr=False)
+    idempotent: bool = False
+    confirm_when: Mapping[str, str] = field(default_factory=dict)
+    review_when: Mapping[str, str] = field(default_factory=dict)
+    budgets: tuple[Budget, ...] = ()
+    unsourced: Literal["confirm", "refuse"] = "confirm"
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that govern a call, as the JSON of a contract file."""
         stated = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+        if self.unsourced == "confirm":
+            del stated["unsourced"]
         order = [key for key in stated if key not in SCHEMA_KEYS] + list(SCHEMA_KEYS)
         return {
-            key: list(stated[key]) if isinstance(stated[key], tuple) else stated[key]
+            key: _as_json(stated[key])
             for key in order
             if (key in SCHEMA_KEYS and stated[key] is not None)
             or (key not in SCHEMA_KEYS and stated[key])
@@ -82,7 +130,37 @@ class Contract:
     @cached_property
     def digest(self) -> str:
         """Changes whenever `to_dict` does, whatever the order of its keys."""
-        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
+        return _digest(self.to_dict())
+
+    @cached_property
+    def guard_digest(self) -> str:
+        """Like `digest`, but the same after a change to descriptions, examples or messages."""
+        stated = self.to_dict()
+        stated.pop("description", None)
+        stated.pop("errors", None)
+        for key in stated.keys() & SCHEMA_KEYS:
+            stated[key] = _without_wording(stated[key])
+        for key in stated.keys() & {"confirm_when", "review_when"}:
+            stated[key] = sorted(stated[key])
+        return _digest(stated)
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether any call of this tool could wait for a person."""
+        return (
+            self.risk == "high"
+            or self.confirm_if not in (None, False)
+            or self.review_if not in (None, False)
+            or bool(self.confirm_when or self.review_when)
+            or any(budget.over != "refuse" for budget in self.budgets)
+            or (self.unsourced == "confirm" and uses_keyword(self, "x-from"))
+        )
+
+
+def uses_keyword(contract: Contract, keyword: str) -> bool:
+    """Whether the schema of any argument has this keyword."""
+    schema = Schema(contract.parameters)
+    return any(keyword in node for node in schema.reachable([schema.root]))
 
 
 def contract_from(stated: Mapping[str, Any], source: Source | None = None) -> Contract:
@@ -90,8 +168,29 @@ def contract_from(stated: Mapping[str, Any], source: Source | None = None) -> Co
     values = {f.name: stated[f.name] for f in fields(Contract) if f.compare and f.name in stated}
     for key in values.keys() & {"context", "permissions", "rules"}:
         values[key] = tuple(values[key])
+    values["budgets"] = tuple(map(_budget_from, stated.get("budgets", ())))
     examples = tuple(
         Example(**{**e, "permissions": tuple(e["permissions"]) if "permissions" in e else None})
         for e in stated.get("examples", ())
     )
     return Contract(**values, examples=examples, _source=source)
+
+
+def _budget_from(stated: Mapping[str, Any]) -> Budget:
+    values = {f.name: stated[f.name] for f in fields(Budget) if f.name in stated}
+    return Budget(**{**values, "per": tuple(stated.get("per", ()))})
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [item.to_dict() if isinstance(item, Budget) else item for item in value]
+    return value
+
+
+def _without_wording(node: Node) -> Any:
+    copy = rebuild(node, lambda _, child: _without_wording(child))
+    return {k: v for k, v in copy.items() if k not in _WORDING} if isinstance(copy, dict) else copy
+
+
+def _digest(stated: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()
