@@ -1,0 +1,50 @@
+"""Exact numbers. The arguments of a tool with rich types are JSON that may hold a `Decimal`."""
+
+import math
+import re
+from decimal import Decimal
+from typing import Any
+
+# The validator compares longer numbers wrongly or slowly, and a float holds no more.
+MAX_DIGITS = 308
+
+DECIMAL_PATTERN = r"^[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?$"
+_DECIMAL = re.compile(DECIMAL_PATTERN)
+
+
+def exact_amount(value: Any) -> Decimal | None:
+    """A number, or text that spells one, with the digits that were written. Otherwise None."""
+    if type(value) is str and _DECIMAL.fullmatch(value):
+        amount = Decimal(value)
+        return None if is_too_long(amount) else amount
+    return Decimal(str(value)) if type(value) in (int, float, Decimal) else None
+
+
+def is_too_long(amount: Decimal) -> bool:
+    """Whether a finite number has over `MAX_DIGITS` digits, or ends that far from its point."""
+    _, digits, exponent = amount.as_tuple()
+    return max(len(digits), abs(int(exponent)), amount.adjusted() + 1) > MAX_DIGITS
+
+
+def plain_number(amount: Decimal) -> int | float | None:
+    """The int or float that JSON writes with the value of a finite `amount`, if there is one."""
+    rounded = float(amount)
+    if amount.as_tuple().exponent != 0 and Decimal(repr(rounded)) == amount:
+        return rounded
+    return int(amount) if math.isfinite(rounded) and amount == amount.to_integral() else None
+
+
+def plain_json(value: Any) -> Any:
+    """A copy of arguments that any JSON library can write, with nothing rounded.
+
+    A `Decimal` becomes a number of the same value, or text where a float cannot hold it. Equal
+    amounts give equal results, so `19.90` and `19.9` have one digest.
+    """
+    if type(value) is dict:
+        return {key: plain_json(member) for key, member in value.items()}
+    if type(value) is list:
+        return [plain_json(member) for member in value]
+    if type(value) is not Decimal:
+        return value
+    number = plain_number(value)
+    return format(value, "f").rstrip("0") if number is None else number
