@@ -1,0 +1,108 @@
+"""Which values a tool's result vouches for."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import jiter
+
+from .wording import Wording, fold
+
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+# A tool may take a URL, a path or a query apart, and hand back the parts.
+_DELIMITER = re.compile(r"[/\\?&=#:,;]")
+
+
+def spelling(value: str | float) -> str:
+    """A string or a number as text, so that 1001, 1001.0 and "1001" are one value."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def parsed(text: str) -> Any:
+    """The JSON value in a tool's message. Any other text is one value."""
+    try:
+        return jiter.from_json(text.encode(errors="replace"), cache_mode="keys")
+    except ValueError:
+        return text.strip()
+
+
+def is_envelope(value: Any) -> bool:
+    """Whether a value is a result of ours, as the model reads it."""
+    return type(value) is dict and value.keys() >= {"success", "code", "message", "trace_id"}
+
+
+def scalars(values: Iterable[Any]) -> Iterator[str]:
+    """Every key, string and number in JSON values."""
+    queue = list(values)
+    for value in queue:
+        if type(value) is dict:
+            yield from value
+            queue += value.values()
+        elif type(value) is list:
+            queue += value
+        elif type(value) in (str, int, float):
+            yield spelling(value)
+
+
+def values_at(data: Any, pointer: str) -> Iterator[str]:
+    """The strings and numbers that a pointer names. Of an array, these are its items."""
+    reached = [data]
+    for step in pointer.split("/")[1:]:
+        reached = [member for value in reached for member in _members(value, step)]
+    for value in reached:
+        if type(value) is list:
+            reached += value
+        elif type(value) in (str, int, float):
+            yield spelling(value)
+
+
+def _members(value: Any, step: str) -> Iterable[Any]:
+    if type(value) is list:
+        if step == "*":
+            return value
+        return value[int(step) : int(step) + 1] if step.isdecimal() else ()
+    if type(value) is not dict:
+        return ()
+    key = step.replace("~1", "/").replace("~0", "~")
+    return value.values() if step == "*" else [value[key]] if key in value else ()
+
+
+class Sent:
+    """The arguments, as text, of a call or of several whose answers cannot be told apart."""
+
+    def __init__(self, *arguments: str) -> None:
+        self._arguments = list(arguments)
+        self._included: set[Sent] = set()
+        self._arguments_read = 0
+        self._bare: set[str] = set()
+        self._wording = Wording()
+
+    def add(self, arguments: str) -> None:
+        self._arguments.append(arguments)
+
+    def include(self, other: "Sent") -> None:
+        if other not in self._included:
+            self._included.add(other)
+            self._arguments += other._arguments
+
+    def is_echoed_by(self, value: str) -> bool:
+        """Whether a value was sent: alone, inside a text, or in another case or punctuation."""
+        if self._arguments_read < len(self._arguments):
+            self._read_arguments()
+        return _bare(value) in self._bare or self._wording.holds(value.strip())
+
+    def _read_arguments(self) -> None:
+        unread = self._arguments[self._arguments_read :]
+        for text in set(scalars(map(parsed, unread))):
+            # Arguments may hold JSON text, or be JSON that was only accepted after a repair.
+            decoded = _ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), unquote(text))
+            for form in {text, decoded}:
+                self._wording.add(form)
+                self._bare.update(map(_bare, {form, *_DELIMITER.split(form)}))
+        self._arguments_read += len(unread)
+
+
+def _bare(text: str) -> str:
+    return _NOT_ALPHANUMERIC.sub("", fold(text)).lstrip("0")

@@ -1,0 +1,88 @@
+"""Whether a value stands in a text as a whole, and not as part of a longer id, address or number.
+
+Text is cut into pieces: each id, address, number or word is one, and so is every other character.
+A value stands in the text if its own pieces appear there in a row.
+"""
+
+import functools
+import re
+import unicodedata
+from array import array
+from collections import defaultdict
+
+_OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
+_LIST_COMMA = re.compile("，(?=[0-9])")
+
+
+def fold(text: str) -> str:
+    """`text` without differences of letter case, character width or the amount of white space."""
+    if not text.isascii():
+        # A Chinese comma separates numbers, and must not come to look like one inside a number.
+        text = _LIST_COMMA.sub(", ", text).replace("’", "'")
+        text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+        text = unicodedata.normalize("NFC", text).lower().replace("ς", "σ")
+    return " ".join(text.lower().split())
+
+
+@functools.cache
+def _piece() -> re.Pattern[str]:
+    # Thai, Lao, Myanmar, Khmer, Chinese, Japanese and Korean put no space around an id.
+    unspaced = (
+        "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff"
+        "\U00020000-\U0003ffff"
+    )
+    # Accents and vowel signs belong to their word, though `\w` leaves them out.
+    signs = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+    word = rf"(?:[^\W{unspaced}]++|[{signs}]++)++"
+    joint = (
+        r"(?!\.\.\.)[-.@+/\\&%~\u00ad\u200b-\u200d\u2010\u2011\u2060]++"
+        r"|'(?!s\b)"  # O'Brien is one name, but Mia's holds Mia.
+        r"|(?<=\d)(?::(?=\d)|,(?=\d{1,3}(?!\w)))"  # 10:30 and 1,000, but not 1001,1002
+    )
+    start = r"-(?=\d)|(?:~|\.\.?)?[/\\]{1,2}|(?<![^ ])\."
+    run = rf"{word}(?:(?:{joint}){word})*+"
+    url = rf"[a-z][a-z0-9+]{{1,15}}://(?:[-.,:;!?'/#=&%+~@*$()\[\]]*+{word})++"
+    # One colon follows a label, as in `order:A1001`. More of them make one name, such as an ARN.
+    return re.compile(rf"{url}|(?:{start})?{run}(?:(?::++{run}){{2,}}+)?|.")
+
+
+def pieces(text: str) -> list[str]:
+    return _piece().findall(fold(text))
+
+
+class Wording:
+    """Texts, indexed so that a look-up does not depend on their length."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}  # a number for each distinct piece, from 1
+        self._sequence = array("I")
+        self._positions: defaultdict[int, array[int]] = defaultdict(functools.partial(array, "I"))
+
+    def add(self, text: str) -> None:
+        numbers, positions = self._numbers, self._positions
+        added = [numbers.setdefault(piece, len(numbers) + 1) for piece in pieces(text)]
+        for position, number in enumerate(added, len(self._sequence)):
+            positions[number].append(position)
+        self._sequence.extend([*added, 0])  # no value reaches from one text into the next
+
+    def holds(self, value: str) -> bool:
+        if value.isascii() and value.isalnum():
+            return value.lower() in self._numbers
+        # Any sentence has a full stop or a space in it, which must not make one a value.
+        if value != value.strip() or not any(map(str.isalnum, value)):
+            return False
+        wanted = array("I", [self._numbers.get(piece, 0) for piece in pieces(value)])
+        if 0 in wanted:
+            return False
+        rarest = min(wanted, key=lambda number: len(self._positions[number]))
+        positions, offset = self._positions[rarest], wanted.index(rarest)
+        if len(positions) * len(wanted) > len(self._sequence):
+            return self._scan(wanted)
+        return any(
+            self._sequence[position - offset : position - offset + len(wanted)] == wanted
+            for position in positions
+        )
+
+    def _scan(self, wanted: "array[int]") -> bool:
+        """One pass over everything, for a long value whose pieces are all frequent."""
+        return f" {' '.join(map(str, wanted))} " in f" {' '.join(map(str, self._sequence))} "
