@@ -4,9 +4,10 @@ BASE ?= HEAD
 FUZZ_SECONDS ?= 300
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo generate check test test-all bench fuzz serve
+.PHONY: help setup demo generate check test test-slow test-all bench fuzz serve
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,11 +29,14 @@ check: $(VENV)/.dev ## Drift, lint, breaking changes since BASE, import directio
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: $(VENV)/.dev ## Run the quick tests
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'
+test: $(VENV)/.dev ## Run the quick tests, which need only Python
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(VENV)/.dev .venv-schemathesis/.ready ## Run the others; .ci/run lists the programs they need
+	$(PYTEST) -m slow
 
 test-all: $(VENV)/.dev .venv-schemathesis/.ready ## Run every test
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(PYTEST)
 
 bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchmarks
 	PYTHONPATH=tests:runtime $(BIN)/python -m bench $(ONLY)
