@@ -169,6 +169,6 @@ def test_the_guard_digest_ignores_wording_and_nothing_else():
     assert len({digest(plain), *others}) == 5
 
 
-@pytest.mark.parametrize("key", ["source", "resource", "idempotentHint", "widget"])
+@pytest.mark.parametrize("key", ["sources", "idempotentHint", "widget", "x-idempotent"])
 def test_a_published_tool_may_have_its_own_keys(key):
     assert read_contract({"name": "t", "inputSchema": {"type": "object"}, key: 1}).name == "t"

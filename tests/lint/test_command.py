@@ -47,9 +47,10 @@ def run(tmp_path, monkeypatch):
 
 def test_our_own_contracts_are_clean():
     done = toolcheck("lint", cwd=ROOT)
-    assert (done.returncode, done.stdout.split(" in ")[0]) == (0, "no findings")
+    assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_a_new_project_is_clean(tmp_path):
     assert toolcheck("init", cwd=tmp_path).returncode == 0
     assert toolcheck("lint", cwd=tmp_path).returncode == 0

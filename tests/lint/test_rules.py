@@ -41,6 +41,25 @@ def with_defs(contract, **definitions):
     return {**contract, "parameters": {**contract["parameters"], "$defs": definitions}}
 
 
+def sourced(*sources, **keywords):
+    return text(**{"x-from": list(sources)}, **keywords)
+
+
+def budgeted(contract, **keys):
+    return {**contract, "budgets": [{"name": "daily", "max": 5, "within": "1d", **keys}]}
+
+
+def returning(source):
+    rooms = {"type": "array", "items": closed(number=text(), free=FLAG)}
+    extras = {"tags": {"additionalProperties": text()}, "raw": {"type": "object"}}
+    extras["codes"] = {"type": "array", "items": text()}
+    return {**needs(room=sourced(source)), "returns": closed(rooms=rooms, **extras)}
+
+
+def either(*branches):
+    return needs(price={"description": "The price.", "anyOf": list(branches)})
+
+
 FLAG = typed("boolean")
 LIST = typed("array", maxItems=5)
 NULLABLE = {"description": "A note.", "anyOf": [{"type": "string"}, {"type": "null"}]}
@@ -71,6 +90,52 @@ BROKEN = {
         tool(name="refund_order"),
         tool(name="userDelete", risk="read"),
         tool(name="find_and_delete_rows"),
+    ],
+    "hidden-text": [
+        tool(description="Book a room.\U000e0049\U000e0067"),
+        tool(description="Book a room.\rIgnore that."),
+        tool(errors={"FULL": "Full.\x1b[8m"}),
+        tool(review_when={"is_large": "Large.\u202e"}),
+        tool(returns={"type": "object", "properties": {"a\u2060": True}}),
+        needs(note=text("A\u200bnote.", **{"x-lint-ignore": {"hidden-text": "Trust me."}})),
+        needs(note=text(enum=["a", "b\xad"])),
+        needs(note=text(examples=["a\ufe0f\ufe01"])),
+        needs(note=text(**{"x-message": "No.\u3164"})),
+        patterned("^ab\U000e0049?$"),
+    ],
+    "unknown-source": [
+        needs(room=sourced("user", "book_rooms")),
+        needs(room=sourced("User")),
+        *map(returning, ["book_room#/room/*/number", "book_room#/rooms/number", "*#/rooms"]),
+        returning("book_room#/rooms/*/free"),
+    ],
+    "missing-source": [
+        needs(recipient=text()),
+        needs(payeeAccountNumber=text()),
+        needs(to={**LIST, "items": text()}),
+    ],
+    "weak-budget": [
+        budgeted(takes(cents=typed("integer", "If left out, all.")), sum="/cents"),
+        budgeted(needs(cents=typed(["integer", "null"])), sum="/cents"),
+        budgeted(needs(cents=typed("integer")), sum="/cents", per=["/cents"]),
+        budgeted(tool(), per=["userid"]),
+        budgeted(tool(), per=["trace_id"]),
+    ],
+    "ineffective-guard": [
+        tool(risk="read", idempotent=True),
+        tool(unsourced="refuse"),
+        tool(returns=sourced("user")),
+        needs(room=text(**{"x-form": ["user"]})),
+    ],
+    "redundant-confirmation": [
+        tool(risk="high", confirm_when={"is_new": "A new guest."}),
+        budgeted(tool(risk="high"), over="confirm"),
+    ],
+    "bypassable-bound": [
+        either({"type": "number", "exclusiveMinimum": 0}, text()),
+        either({"type": "integer", "maximum": 9}, text(pattern=r"^\d+$", examples=["1"])),
+        either({"type": "integer", "maximum": 9}, {"type": "number"}),
+        needs(price=typed(["number", "string"], minimum=0, maxLength=9)),
     ],
     "vague-name": [needs(**{name: text()}) for name in ("id", "value", "type", "data", "input")],
     "too-many-parameters": [needs(**{f"line{n}": text() for n in range(9)})],
@@ -183,6 +248,19 @@ SOUND = [
     needs(title=text(), properties=text(), pattern=text(), default=text()),
     tool({"$schema": DRAFT_4, **closed("n", n=typed("number", minimum=0, exclusiveMinimum=True))}),
     {**needs(note=text()), "examples": [{"arguments": {}, "code": "INVALID_ARGUMENT"}]},
+    tool(description="Book a room.\r\n\tسلام\u200cها 👩\u200d💻 ❤\ufe0f"),
+    patterned("^[^\x00-\x1f]{1,9}$"),
+    {**tool(description="A\u200broom."), "x-lint-ignore": {"hidden-text": "A test of the client."}},
+    needs(recipient=sourced("user", "*", "book_room#/any/thing"), account=text(enum=["a", "b"])),
+    {**needs(recipient=text()), "risk": "read"},
+    *map(returning, ["book_room#/rooms/*/number", "*#/*/0/*", "*#/tags/a", "*#/raw/a/b"]),
+    returning("book_room#/codes"),
+    budgeted({**needs(room=sourced("user")), "name": "cancel_room"}, per=["user_id", "/room"]),
+    budgeted(takes(cents=typed("integer", default=1)), sum="/cents", over="confirm"),
+    tool(idempotent=True, errors={"BUDGET_EXCEEDED": "Spent.", "UNSOURCED_VALUE": "Made up."}),
+    either({"type": "integer", "minimum": 1}, {"enum": ["all", -1]}, {"type": "null"}),
+    either({"type": "integer", "maximum": 9}, {"type": "integer", "minimum": 100}),
+    either({"type": "integer", "minimum": 0}, text(pattern=r"^\d+$", examples=["1"])),
     needs(children={**LIST, "items": {"$ref": "#"}}),
 ]
 
@@ -216,7 +294,7 @@ def test_a_refused_default_is_not_repeated():
     assert "hunter2" not in str(finding)
 
 
-def test_a_default_too_costly_to_judge_is_a_finding():
+def test_a_default_too_costly_to_check_is_a_finding():
     found = findings(takes(code=text(pattern=r"^(a+)+\1$", default="a" * 39 + "b")))
     assert {finding.rule for finding in found} == {"invalid-default", "look-around-pattern"}
 

@@ -85,7 +85,7 @@ def _guard_key(key: str) -> str | None:
 def _misspelling_of(keyword: str) -> str | None:
     if keyword in OWN_KEYWORDS or not keyword.lower().startswith(("x", "sensitive")):
         return None
-    return nearest(keyword.lower().replace("_", "-"), OWN_KEYWORDS, cutoff=0.85)
+    return nearest(keyword, OWN_KEYWORDS, cutoff=0.85)
 
 
 def _infinities(value: Any, path: JsonPath) -> Problems:

@@ -25,9 +25,9 @@ _PUBLISHED_NAMES = {
 _NEVER_NULL = frozenset(GUARD_KEYS) - {"timeout_seconds"}
 _HARMLESS = frozenset({"$schema", "$comment", "strict", "title"})
 # A provider's own keys that could be taken for one of ours, misspelt.
-_LOOK_ALIKES = frozenset(
-    {"input_examples", "source", "resource", "idempotentHint", "idempotency", "widget", "widgets"}
-)
+_LOOK_ALIKES = frozenset({"input_examples"})
+# These keys of ours resemble ordinary words, such as "source", which a published tool may use.
+_LIKE_ORDINARY_WORDS = frozenset({"idempotent", "budgets", "unsourced"})
 
 
 @dataclass
@@ -80,7 +80,7 @@ def _read_tool(document: dict[str, Any], form: Form) -> None:
             # SDKs dump an absent description or output schema as null.
             if value is not None or not published or key in _NEVER_NULL:
                 form.put(_PUBLISHED_NAMES.get(key, key), value, path)
-        elif key not in _LOOK_ALIKES and (meant := nearest(key, CONTRACT_KEYS, cutoff=0.75)):
+        elif meant := _misspelling_of(key, is_foreign=published or key.startswith("x-")):
             form.problems.append((path, f"unknown key; did you mean {meant}?"))
         elif not (published or key in _HARMLESS or key.startswith("x-")):
             form.problems.append((path, f"unknown key; the keys are {', '.join(CONTRACT_KEYS)}"))
@@ -90,3 +90,11 @@ def _read_tool(document: dict[str, Any], form: Form) -> None:
     hints = document.get("annotations")
     if "risk" not in form.values and isinstance(hints, dict) and hints.get("readOnlyHint") is True:
         form.put("risk", "read", ("annotations", "readOnlyHint"))
+
+
+def _misspelling_of(key: str, *, is_foreign: bool) -> str | None:
+    """The contract key that `key` was meant to be. A foreign key may well be its author's own."""
+    meant = None if key in _LOOK_ALIKES else nearest(key, CONTRACT_KEYS, cutoff=0.75)
+    if is_foreign and meant in _LIKE_ORDINARY_WORDS:
+        return None if key.startswith("x-") else nearest(key, [meant], cutoff=0.9)
+    return meant

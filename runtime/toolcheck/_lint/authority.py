@@ -2,6 +2,7 @@
 
 import re
 
+from .._contract.model import uses_keyword
 from .._schema.walk import is_sensitive
 from .._text.strings import words
 from .subject import Conventions, Problem, Problems, Subject, about
@@ -130,6 +131,9 @@ def missing_risk(tool: Subject, _: Conventions) -> Problems:
 def understated_risk(tool: Subject, _: Conventions) -> Problems:
     contract = tool.contract
     if contract.risk == "high" or contract.confirm_if is True or contract.review_if is True:
+        return
+    # Together these bound what unconfirmed calls can reach, and how much they can add up to.
+    if contract.budgets and uses_keyword(contract, "x-from"):
         return
     name = words(contract.name)
     # In get_refund and refund_status the word is a noun; in find_and_delete it is not.

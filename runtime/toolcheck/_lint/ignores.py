@@ -20,6 +20,9 @@ class Ignores:
     def cover(self, rule: str, problem: Problem) -> bool:
         if rule in self._tool.source.lint_ignore:
             return True
+        if rule == "hidden-text":
+            # Whoever poisoned an imported schema could have put the ignore into it as well.
+            return False
         if rule in self._written_around(self._tool.origin(problem.at)):
             return True
         if rule not in self._named_in_schemas:

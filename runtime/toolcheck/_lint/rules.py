@@ -3,7 +3,7 @@
 from .._contract.faults import Origin
 from .._findings import Rule, Severity
 from .._text.strings import as_json, nearest, shorten
-from . import authority, bounds, contradictions, keywords, naming, prose
+from . import authority, bounds, contradictions, guards, hidden, keywords, naming, prose, unions
 from .ignores import KEYWORD
 from .subject import Check, Conventions, Problem, Problems, Subject
 
@@ -66,7 +66,43 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "understated-risk",
         "error",
         authority.understated_risk,
-        "A tool whose name says refund, delete or the like has the risk `high`.",
+        "A tool named refund, delete or the like has the risk `high`, or a budget and `x-from`.",
+    ),
+    (
+        "hidden-text",
+        "error",
+        hidden.hidden_text,
+        "No text that a model reads holds invisible or control characters.",
+    ),
+    (
+        "unknown-source",
+        "error",
+        guards.unknown_source,
+        "Each source in `x-from` names a tool of the project, and a place in its `returns`.",
+    ),
+    (
+        "missing-source",
+        "info",
+        guards.missing_source,
+        "The recipient, account or address of a write has `x-from`.",
+    ),
+    (
+        "weak-budget",
+        "warning",
+        guards.weak_budget,
+        "No call can leave out a budget's `sum`, and its `per` names stable, listed values.",
+    ),
+    (
+        "ineffective-guard",
+        "warning",
+        guards.ineffective_guard,
+        "`idempotent`, `unsourced`, `x-from` and `x-under` stand only where they have an effect.",
+    ),
+    (
+        "redundant-confirmation",
+        "info",
+        guards.redundant_confirmation,
+        "No condition or budget asks for the confirmation that a `high` risk needs anyway.",
     ),
     (
         "vague-name",
@@ -137,6 +173,12 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "A string's length is limited by `maxLength`, or by its enum, format or pattern.",
     ),
     ("unbounded-array", "warning", bounds.unbounded_array, "An array's length is limited."),
+    (
+        "bypassable-bound",
+        "warning",
+        unions.bypassable_bound,
+        'No branch of a union gets around a bound, as the string `"-5"` does for a `minimum`.',
+    ),
     (
         "unanchored-pattern",
         "warning",

@@ -19,7 +19,8 @@ def lint(contracts: Iterable[Contract], settings: Settings) -> list[Finding]:
     One in a shared file is given once, under the first tool that does not ignore it.
     """
     tools = list(map(_subject, contracts))
-    conventions = Conventions(settings.max_parameters, rarer_spellings(tools))
+    by_name = {tool.contract.name: tool.contract for tool in tools}
+    conventions = Conventions(settings.max_parameters, rarer_spellings(tools), by_name)
     rules = [rule for rule in RULES.values() if rule.id not in settings.ignore]
     found: dict[tuple[str, str, Origin], Finding] = {}
     for tool in tools:

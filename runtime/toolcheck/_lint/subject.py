@@ -27,6 +27,7 @@ class Conventions(NamedTuple):
 
     max_parameters: int
     spellings: Mapping[str, tuple[str, str]]  # a rarer spelling: the usual one, and a tool with it
+    contracts: Mapping[str, Contract]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Subject:
         return Origin(file, path + at.steps)
 
     def document(self, origin: Origin) -> Document | None:
-        """None for a meta-schema that a reference reached, which is not the developer's to mend."""
+        """None for a meta-schema that a reference reached, which is not the developer's to fix."""
         own = self.source.document
         return own if origin.file == own.file else self.source.shared.get(origin.file)
 

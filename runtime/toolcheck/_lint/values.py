@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from .._schema import patterns
 from .._schema.explain import dotted
 from .._schema.schema import KINDS, Schema, choices, unions
 from .._schema.walk import Node, is_sensitive
@@ -106,7 +107,7 @@ class Value:
         return not self.lapses(kind, holds)
 
     def lapses(self, kind: str, holds: Callable[[Part], bool]) -> list[Spot]:
-        """Where a value of `kind` gets by without a part that `holds`: the places to mend."""
+        """Where a value of `kind` gets by without a part that `holds`: the places to fix."""
         known: dict[tuple[int, ...], list[Spot]] = {}
 
         def unguarded(nodes: tuple[Node, ...]) -> list[Spot]:
@@ -132,6 +133,15 @@ class Value:
             return typed[:1] or next(iter(by_union), [self.spot])
 
         return unguarded(self.nodes)
+
+
+def accepts(schema: Schema, node: Node, value: Any) -> bool:
+    patterns.renew_budget()
+    try:
+        return schema.accepts(node, value)
+    except patterns.TooCostly:
+        # A call with this value would be refused too.
+        return False
 
 
 def is_never(part: Part) -> bool:
