@@ -38,6 +38,7 @@ def own_order_book(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("agreed", "code"), [(True, "OK"), (False, "CANCELLED")])
 @pytest.mark.parametrize("module", EXAMPLES)
+@pytest.mark.slow
 def test_a_framework_example_asks_and_then_refunds(module, agreed, code, capsys):
     shared, *examples = code_blocks("docs/frameworks.md")
     [example] = [text for text in examples if f"from toolcheck.{module} import" in text]
@@ -50,6 +51,7 @@ def test_a_framework_example_asks_and_then_refunds(module, agreed, code, capsys)
     assert json.loads(capsys.readouterr().out)["code"] == code
 
 
+@pytest.mark.slow
 def test_the_mounted_server_refunds(monkeypatch):
     monkeypatch.setenv("DESK_TOKEN", "a-token")
     names = run_example(*code_blocks("docs/mcp.md"), {})
@@ -58,6 +60,7 @@ def test_the_mounted_server_refunds(monkeypatch):
     assert told(result)["data"] == {"refund_id": "R1"}
 
 
+@pytest.mark.slow
 def test_the_desktop_settings_work_from_any_folder(example, tmp_path):
     [settings] = code_blocks("docs/mcp.md", "json")
     settings = settings.replace("/PATH/TO/PROJECT/.venv/bin", str(Path(sys.executable).parent))

@@ -105,6 +105,7 @@ def test_a_client_that_fails_to_ask_leaves_the_call_waiting(shop):
     assert len(shop.waiting()) == 1
 
 
+@pytest.mark.slow
 def test_an_open_call_ends_when_its_question_expires(shop):
     server = local_server(shop.box.replace(confirm_within=timedelta(milliseconds=50)), ALICE)
 
@@ -183,6 +184,7 @@ serve_stdio(toolbox(), ALICE)
 
 
 @pytest.mark.parametrize("from_python", [False, True])
+@pytest.mark.slow
 def test_stdio_carries_raw_arguments_in_and_nothing_but_messages_out(shop, from_python):
     calls = [raw_call("refund", text) for text, _ in RAW_CALLS]
     calls.append(raw_call("look_up", b'{"order": "A1"}'))
@@ -221,6 +223,7 @@ def served(host_named):
     return host_named("mcp-http-2026")
 
 
+@pytest.mark.slow
 def test_http_carries_raw_arguments(served):
     for text, code in RAW_CALLS:
         body = raw_call("refund", text).replace(b'"params"', b'\n"params"')
@@ -228,6 +231,7 @@ def test_http_carries_raw_arguments(served):
     assert served.shop.waiting() == []
 
 
+@pytest.mark.slow
 def test_http_listens_on_loopback_and_refuses_strangers(served):
     body = raw_call("look_up", b'{"order": "A1"}')
     assert served.url.startswith("http://127.0.0.1:")
@@ -239,6 +243,7 @@ def test_http_listens_on_loopback_and_refuses_strangers(served):
     assert served.shop.runs() == [{"by": "bob", "order": "A1"}]
 
 
+@pytest.mark.slow
 def test_an_http_session_belongs_to_the_user_who_opened_it(served):
     client = {"capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
     start = {"method": "initialize", "params": {"protocolVersion": "2025-11-25", **client}}
@@ -268,6 +273,7 @@ def test_a_caller_who_loses_their_rights_while_asked_cannot_confirm(shop, mode):
     assert shop.runs() == []
 
 
+@pytest.mark.slow
 def test_without_authenticate_the_http_server_does_not_start(shop):
     settings = shop.folder / "pyproject.toml"
     settings.write_text(settings.read_text().replace("authenticate =", "# authenticate ="))

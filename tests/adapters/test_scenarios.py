@@ -12,9 +12,13 @@ from adapters.shop import ALICE, BOB, SECRET
 
 REFUND = {"order": "A1", "cents": 500}
 REFUNDED = {"by": "alice", **REFUND}
-EVERY_HOST = [*FRAMEWORKS, *MCP_CLIENTS]
+# Each MCP host starts a process, and the async LangChain host repeats the sync one.
+EVERY_HOST = [
+    pytest.param(name, marks=[pytest.mark.slow] * name.startswith(("mcp", "langchain-async")))
+    for name in (*FRAMEWORKS, *MCP_CLIENTS)
+]
 # In the older revision an answer belongs to one open request, and so cannot go astray.
-WITH_SAVED_STATE = [name for name in EVERY_HOST if not name.endswith("2025")]
+WITH_SAVED_STATE = [host for host in EVERY_HOST if not host.values[0].endswith("2025")]
 
 
 def a_valid_call(host):
@@ -162,7 +166,7 @@ def comparable(records):
         a_handler_that_raises,
         confirm,
         reject,
-        a_resume_in_a_new_process,
+        pytest.param(a_resume_in_a_new_process, marks=pytest.mark.slow),
         a_replayed_approval,
         a_changed_preview,
         a_rejection_after_a_changed_preview,
@@ -183,6 +187,7 @@ def test_an_adapter_behaves_as_the_toolbox_does(name, scenario, host_named, shop
 
 
 @pytest.mark.parametrize("name", EVERY_HOST)
+@pytest.mark.slow
 def test_eight_simultaneous_approvals_run_the_call_once(name, host_named, shop):
     host, together = host_named(name), threading.Barrier(8)
     pause = host.call("refund", REFUND)

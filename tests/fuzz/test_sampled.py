@@ -17,6 +17,7 @@ def mutated(rng, seed):
 
 
 @pytest.mark.parametrize("name", FUZZED)
+@pytest.mark.slow
 def test_every_call_ends_in_a_result_and_no_handler_sees_what_its_schema_refuses(name):
     rng = random.Random(8)
     for seed in rng.choices(list(seeds(name, rng)), k=4000):

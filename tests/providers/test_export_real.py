@@ -15,6 +15,8 @@ from support.replies import TARGETS, response_of
 from support.shared import real_calls, real_tools
 from support.tools import CALLER, Recorder, holds, make_box, make_tool
 
+pytestmark = pytest.mark.slow
+
 MODES = [(target, strict) for target in TARGETS for strict in (False, True)]
 
 

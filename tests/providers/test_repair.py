@@ -81,6 +81,7 @@ def test_decoded_text_is_held_to_the_limits():
     assert result.code == "LIMIT_EXCEEDED"
 
 
+@pytest.mark.slow
 def test_no_real_valid_call_changes():
     for row in real_calls():
         run = Recorder()
@@ -104,6 +105,7 @@ def mangled(rng, value):
     )
 
 
+@pytest.mark.slow
 def test_a_repaired_call_is_valid_and_repairing_again_changes_nothing():
     rng, repaired = random.Random(4), 0
     for schema in (random_parameters(rng) for _ in range(400)):

@@ -242,6 +242,7 @@ def exported(case_id, target, strict=True):
     }
 
 
+@pytest.mark.slow
 def test_b01_null_means_left_out_only_after_a_strict_export():
     strict, loose = exported("b01", "openai"), exported("b01", "openai", strict=False)
     assert strict["schema"]["properties"]["diet"]["anyOf"][1] == {"type": "null"}
@@ -272,6 +273,7 @@ def test_a_declared_null_stays_null_in_strict_mode():
         ("b09", "gemini", ["enum"], ["one of 1, 2, 3", '"type": "integer"']),
     ],
 )
+@pytest.mark.slow
 def test_what_a_target_cannot_say_is_described_reported_and_still_enforced(
     case_id, target, rules, words
 ):
@@ -281,6 +283,7 @@ def test_what_a_target_cannot_say_is_described_reported_and_still_enforced(
     assert all(word in text for word in words)
 
 
+@pytest.mark.slow
 def test_b05_b07_b08():
     assert list(exported("b05", "anthropic")["schema"]["properties"]) == [
         "skip",
