@@ -1,10 +1,12 @@
-"""Completing valid arguments: defaults are filled in, and `5.0` becomes `5` where it is an int."""
+"""Completing valid arguments: defaults are filled in, and each number gets its place's type."""
 
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from .._text.decimals import as_parsed
 from .._text.jsontext import copy_json
+from .patterns import budgeted
 from .places import Place
 from .schema import Schema, unions
 from .walk import Node
@@ -39,7 +41,7 @@ class _Filling:
 
 
 def default_of(schema: Schema, nodes: Iterable[Node]) -> list[Any]:
-    """The default for a member that all of `nodes` judge, in a list; empty if none is valid."""
+    """The default for a member that all of `nodes` apply to, in a list; empty if none is valid."""
     nodes = list(nodes)
     parts = [part for node in nodes for part in schema.conjuncts(node)]
     for branches in [branches for part in parts for branches in unions(part)]:
@@ -54,7 +56,7 @@ def completed_default(schema: Schema, nodes: list[Node]) -> list[Any]:
     """`default_of`, with its whole floats as a handler would get them."""
     found = default_of(schema, nodes)
     place = Place.root(schema, wide=False).of(nodes) if found else None
-    return [_with_integers(place, copy_json(default)) for default in found if place]
+    return [_typed_numbers(place, copy_json(default)) for default in found if place]
 
 
 class Completer:
@@ -64,6 +66,7 @@ class Completer:
         self._plans: dict[Place, _Plan] = {}
         self.has_defaults = self._root.holds_defaults
 
+    @budgeted
     def complete(self, arguments: dict[str, Any], *, whole_floats: bool, limit: int) -> None:
         """Complete valid `arguments` in place. They are valid afterwards too."""
         if self.has_defaults:
@@ -72,7 +75,7 @@ class Completer:
             if filling.added and not self._schema.is_valid(arguments):
                 self._keep_harmless(arguments, filling.added)
         if whole_floats:
-            _with_integers(self._root, arguments)
+            _typed_numbers(self._root, arguments)
 
     def _fill(self, place: Place, value: Any, filling: _Filling) -> None:
         if not place.conditions:
@@ -111,7 +114,7 @@ class Completer:
 
     def _plan(self, place: Place) -> _Plan:
         defaults = {
-            key: _with_integers(place.at(key), copy_json(default))
+            key: _typed_numbers(place.at(key), copy_json(default))
             for key in place.declared
             for default in default_of(self._schema, place.at(key).nodes)
         }
@@ -145,7 +148,10 @@ class Completer:
                     del holder[key]
 
 
-def _with_integers(place: Place, value: Any) -> Any:
+def _typed_numbers(place: Place, value: Any) -> Any:
+    """`5.0` becomes `5` where it must be an integer. Only a decimal's place keeps a `Decimal`."""
+    if type(value) is Decimal and "decimal" not in place.taken_by(value).formats:
+        value = as_parsed(value)
     if type(value) is float:
         if value.is_integer() and place.taken_by(value).wants_integer:
             # Through its shortest spelling, so that 1e23 is the number that was written.
@@ -153,6 +159,6 @@ def _with_integers(place: Place, value: Any) -> Any:
     elif type(value) in (dict, list):
         place = place.taken_by(value)
         for step in list(value) if type(value) is dict else range(len(value)):
-            if type(value[step]) in (float, dict, list):
-                value[step] = _with_integers(place.at(step), value[step])
+            if type(value[step]) in (float, Decimal, dict, list):
+                value[step] = _typed_numbers(place.at(step), value[step])
     return value

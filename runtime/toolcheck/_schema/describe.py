@@ -1,4 +1,4 @@
-"""What a keyword demands, as a sentence: for errors, docstrings and exported descriptions."""
+"""What a keyword demands, as a message: for errors, docstrings and exported descriptions."""
 
 import re
 from collections.abc import Collection
@@ -25,14 +25,14 @@ def requirement(keyword: str, node: dict[str, Any], language: str = "en") -> str
     """What `keyword` of a schema object asks of a value."""
     expected = node[keyword]
     if keyword == "type":
-        return type_sentence([expected] if isinstance(expected, str) else expected, language)
+        return type_message([expected] if isinstance(expected, str) else expected, language)
     if keyword in ("enum", "const"):
         members = expected if keyword == "enum" else [expected]
         return say(keyword, language, expected=list_values(members))
     if keyword in ("pattern", "format"):
-        sentence = say(keyword, language, expected=printable(expected))
+        message = say(keyword, language, expected=printable(expected))
         example = _FORMAT_EXAMPLES.get(expected) if keyword == "format" else None
-        return say("such_as", language, sentence=sentence, example=example) if example else sentence
+        return say("such_as", language, message=message, example=example) if example else message
     if keyword in ASSERTIONS:
         return say(keyword, language, expected=expected)
     if keyword == "contains":
@@ -47,7 +47,7 @@ def requirement(keyword: str, node: dict[str, Any], language: str = "en") -> str
     return say("schema", language, expected=describe({keyword: expected}))
 
 
-def type_sentence(kinds: Collection[str], language: str) -> str:
+def type_message(kinds: Collection[str], language: str) -> str:
     shown = [k for k in _KIND_ORDER if k in kinds and not (k == "integer" and "number" in kinds)]
     if not shown:
         return say("false", language)

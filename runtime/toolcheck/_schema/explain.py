@@ -1,4 +1,4 @@
-"""Why a schema refuses a value, in words from which a model can mend its call.
+"""Why a schema refuses a value, in words from which a model can correct its call.
 
 The engine's own error reports repeat the value and can take exponential time, so this walks only
 the parts that fail, follows one branch of a union, and stops when it has enough.
@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 from .._text.jsontext import JsonPath, kind_of
 from .._text.messages import say
 from .._text.strings import as_json, nearest, printable, shorten
-from .describe import describe, list_values, requirement, type_sentence
+from .describe import describe, list_values, requirement, type_message
+from .patterns import budgeted
 from .places import Place
 from .schema import Schema, choices, member_schemas
-from .walk import ASSERTIONS, CONSTRAINTS, IN_PLACE, Node
+from .walk import ASSERTIONS, CONSTRAINTS, IN_PLACE, Node, declared_properties
 
 MAX_VIOLATIONS = 20
 
@@ -41,15 +42,15 @@ class _Found(NamedTuple):
     path: JsonPath
     rule: str
     message: str
-    final: bool = False  # the contract's own sentence, or one that already names its branch
+    final: bool = False  # the contract's own message, or one that already names its branch
 
 
 class _Plan(NamedTuple):
     """What is asked of one schema object again and again, worked out once."""
 
-    assertions: list[tuple[Callable[[Any], bool], str, str]]  # judge, keyword, sentence
+    assertions: list[tuple[Callable[[Any], bool], str, str]]  # validator, keyword, message
     members: list[tuple[str, Node, Callable[[Any], bool]]]  # of the declared keys
-    has_parts: bool  # further subschemas judge the same value
+    has_parts: bool  # further subschemas apply to the same value
 
 
 def dotted(path: JsonPath) -> str:
@@ -71,26 +72,18 @@ class Explainer:
         self._accepts = schema.accepts
         self._places = Place.root(schema, wide=False)
         self._plans: dict[int, _Plan] = {}
-        self._usual: dict[tuple[JsonPath, str, str], Violation] = {}
 
+    @budgeted
     def violations(self, value: Any) -> tuple[Violation, ...]:
         """The first violations, in the order of the schema. `value` must be invalid."""
         distinct: dict[tuple[JsonPath, str], Violation] = {}
         # Overlapping subschemas can repeat one violation very many times.
         found = itertools.islice(self._why(self._schema.root, value, ()), 5 * MAX_VIOLATIONS)
         for path, rule, message, _ in found:
-            distinct.setdefault((path, message), self._violation(path, rule, message))
+            distinct.setdefault((path, message), Violation(self._show(path), rule, message))
             if len(distinct) == MAX_VIOLATIONS:
                 break
         return tuple(distinct.values())
-
-    def _violation(self, path: JsonPath, rule: str, message: str) -> Violation:
-        # Only the contract's own keys are kept, so a model cannot fill this cache.
-        if len(path) != 1 or path[0] not in self._places.declared:
-            return Violation(self._show(path), rule, message)
-        if (path, rule, message) not in self._usual:
-            self._usual[path, rule, message] = Violation(self._show(path), rule, message)
-        return self._usual[path, rule, message]
 
     def _say(self, key: str, **fields: Any) -> str:
         return say(key, self._language, **fields)
@@ -103,7 +96,7 @@ class Explainer:
         return self._reworded(found, node["x-message"], path) if "x-message" in node else found
 
     def _reworded(self, all_found: Iterator[_Found], own: str, path: JsonPath) -> Iterator[_Found]:
-        """A sentence speaks for its own value, and for members that have none of their own."""
+        """A message speaks for its own value, and for members that have none of their own."""
         for found in all_found:
             if found.path == path:
                 yield _Found(path, found.rule, own, True)
@@ -115,9 +108,9 @@ class Explainer:
 
     def _keywords(self, node: dict[str, Any], value: Any, path: JsonPath) -> Iterator[_Found]:
         plan = self._plans.get(id(node)) or self._plan(node)
-        for accepts, keyword, sentence in plan.assertions:
+        for accepts, keyword, message in plan.assertions:
             if not accepts(value):
-                yield _Found(path, keyword, sentence)
+                yield _Found(path, keyword, message)
                 if keyword in ("type", "const", "enum"):
                     return
         if type(value) is dict:
@@ -128,14 +121,14 @@ class Explainer:
             yield from self._parts(node, value, path)
 
     def _plan(self, node: dict[str, Any]) -> _Plan:
-        judge = self._schema.judge
-        sentences = {k: requirement(k, node, self._language) for k in ASSERTIONS if k in node}
-        if "type" in node and (listed := sentences.get("const") or sentences.get("enum")):
-            sentences["type"] = self._say("and", first=sentences["type"], second=listed)
+        validator = self._schema.validator
+        messages = {k: requirement(k, node, self._language) for k in ASSERTIONS if k in node}
+        if "type" in node and (listed := messages.get("const") or messages.get("enum")):
+            messages["type"] = self._say("and", first=messages["type"], second=listed)
         members = [(k, sub) for k in node.get("properties", ()) for sub in member_schemas(node, k)]
         self._plans[id(node)] = _Plan(
-            [(judge(node, (keyword,)), keyword, text) for keyword, text in sentences.items()],
-            [(key, sub, judge(sub)) for key, sub in members],
+            [(validator(node, (keyword,)), keyword, text) for keyword, text in messages.items()],
+            [(key, sub, validator(sub)) for key, sub in members],
             not _PARTS.isdisjoint(node),
         )
         return self._plans[id(node)]
@@ -175,26 +168,26 @@ class Explainer:
         for given, needed in node.get("dependentRequired", {}).items():
             for key in needed if given in value else ():
                 if key not in value:
-                    sentence = self._say("dependentRequired", other=printable(given))
-                    yield _Found((*path, key), "dependentRequired", sentence)
+                    message = self._say("dependentRequired", other=printable(given))
+                    yield _Found((*path, key), "dependentRequired", message)
         for key in sorted(value) if "propertyNames" in node else ():
             if not self._accepts(node["propertyNames"], key):
                 why = next(self._why(node["propertyNames"], key, ()))
-                sentence = self._say("propertyNames", sentence=why.message)
-                yield _Found((*path, key), "propertyNames", why.message if why.final else sentence)
+                message = self._say("propertyNames", message=why.message)
+                yield _Found((*path, key), "propertyNames", why.message if why.final else message)
 
     def _missing(self, node: Node, path: JsonPath) -> _Found:
-        sentence = self._say("required")
+        message = self._say("required")
         parts = self._schema.conjuncts(node)
         own = next((part["x-message"] for part in parts if "x-message" in part), None)
         if own:
-            return _Found(path, "required", self._say("and", first=sentence, second=own), True)
+            return _Found(path, "required", self._say("and", first=message, second=own), True)
         for keyword in ("const", "enum", "type"):
             for part in parts:
                 if keyword in part:
                     wanted = requirement(keyword, part, self._language)
-                    return _Found(path, "required", self._say("required.typed", sentence=wanted))
-        return _Found(path, "required", sentence)
+                    return _Found(path, "required", self._say("required.typed", message=wanted))
+        return _Found(path, "required", message)
 
     def _unknown(self, rule: str, path: JsonPath, declared: Any, value: Any) -> _Found:
         meant = nearest(str(path[-1]), (key for key in declared if key not in value), cutoff=0.7)
@@ -251,7 +244,7 @@ class Explainer:
             yield _Found(path, keyword, self._say("enum", expected=list_values(members)))
         elif not (fitting := [b for b in branches if kind_of(value) in schema.kinds(b)]):
             kinds = frozenset().union(*map(schema.kinds, branches))
-            yield _Found(path, keyword, type_sentence(kinds, language))
+            yield _Found(path, keyword, type_message(kinds, language))
         elif len(fitting) == 1:
             yield from self._why(fitting[0], value, path)
         elif tag := self._unknown_tag(fitting, value):
@@ -260,8 +253,8 @@ class Explainer:
             best = min(fitting, key=lambda branch: self._distance(branch, value))
             name = self._branch_name(best) or f"{branches.index(best) + 1}/{len(branches)}"
             for found in self._why(best, value, path):
-                sentence = self._say("nearest", sentence=found.message, name=name)
-                yield found if found.final else _Found(found.path, found.rule, sentence, True)
+                message = self._say("nearest", message=found.message, name=name)
+                yield found if found.final else _Found(found.path, found.rule, message, True)
 
     def _choices(self, branches: list[Node]) -> list[Any]:
         """Every value that the branches allow, if each of them lists its values."""
@@ -277,8 +270,8 @@ class Explainer:
         return members
 
     def _properties(self, branch: Node) -> dict[str, Node]:
-        parts = reversed(self._schema.conjuncts(branch))
-        return {key: sub for part in parts for key, sub in part.get("properties", {}).items()}
+        declared = declared_properties(reversed(self._schema.conjuncts(branch)))
+        return {key: members[-1] for key, members in declared.items()}
 
     def _unknown_tag(self, branches: list[Node], value: Any) -> tuple[str, list[Any]] | None:
         """A key that tells the branches apart, with its choices, if `value` picks none of them."""
@@ -296,7 +289,7 @@ class Explainer:
         return None
 
     def _distance(self, branch: Node, value: Any) -> tuple[int, int]:
-        """How far `value` is from a branch, judged one level deep: wrong tags, then the rest."""
+        """How far `value` is from a branch, looking one level deep: wrong tags, then the rest."""
         parts = self._schema.conjuncts(branch)
         if type(value) is not dict:
             return 0, sum(

@@ -2,29 +2,41 @@
 
 Most patterns run on an engine that takes linear time. Look-aheads at the start of an anchored
 pattern are split off as further linear patterns. Only what is left backtracks, under a budget.
+The budget counts work and not time, so a verdict is the same on every machine.
 """
 
 import functools
+import itertools
 import re
-import threading
-import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, ParamSpec, TypeVar
 
 import jsonschema_rs
 
+from .regex import class_members, nesting, tokens
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
 MAX_BACKTRACKED_LENGTH = 4096
-_BACKTRACKING_SECONDS = 0.25
 _PROGRAM_BYTES = 64 << 20
+# The unit of work is reading one character. A step back costs about as much as a hundred of those.
+_MAX_WORK = 500_000_000
+_WORK_OF_A_STEP = 100
 
 LINEAR = jsonschema_rs.RegexOptions(size_limit=_PROGRAM_BYTES)
-BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=50_000, size_limit=_PROGRAM_BYTES)
+# The engine does not report the steps that it took, so a match is tried under rising limits.
+_ENGINES = {
+    steps: jsonschema_rs.FancyRegexOptions(backtrack_limit=steps, size_limit=_PROGRAM_BYTES)
+    for steps in (16, 64, 256, 1024, 4096, 16_384, 50_000)
+}
+BACKTRACKING = _ENGINES[max(_ENGINES)]
 KEYWORD = "x-toolcheck-backtracking-pattern"
 
 TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)
-_CLASS_MEMBER = re.compile(r"\\.|.", re.DOTALL)
 _SHORTHANDS = frozenset({r"\w", r"\d", r"\s", r"\W", r"\D", r"\S"})
-_RESPELT_TOKEN = re.compile(rf"\\[pPu]\{{[^}}]*\}}|\{{\d*,?\d+,?\}}|{TOKEN.pattern}", re.DOTALL)
 _ESCAPED_PAIR = re.compile(r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\.")
 _PLAIN_ESCAPES = {r"\<": "<", r"\>": ">"}
 _SPELLINGS = {"[^]": r"[\s\S]", "[]": r"[^\s\S]", "{": r"\{", **_PLAIN_ESCAPES}
@@ -40,36 +52,54 @@ class TooCostly(Exception):
     """A backtracking pattern could not be decided within its budget."""
 
 
-class _Budget(threading.local):
-    seconds = _BACKTRACKING_SECONDS
-    spent = False
+@dataclass
+class _Budget:
+    work_left: int = _MAX_WORK
+    gave_up: bool = False
+    # A match that is asked for again, by another walk over the same value, costs nothing more.
+    verdicts: dict[tuple[str, str], bool] = field(default_factory=dict)
 
 
-_budget = _Budget()
+# The validator calls our keyword with the text alone, so the budget has to reach it this way.
+_budget: ContextVar[_Budget | None] = ContextVar("backtracking_budget", default=None)
+
+
+def budgeted(function: Callable[P, T]) -> Callable[P, T]:
+    """Give all the matches in one run of `function` one budget, which ends when it returns.
+
+    The outermost such function holds the budget. It raises `TooCostly` if any match gave up, even
+    where the validator took that for a mismatch: under `not`, a mismatch would let the value pass.
+    """
+
+    @functools.wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        budget = _budget.get() or _Budget()
+        token = _budget.set(budget)
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            _budget.reset(token)
+        if budget.gave_up:
+            raise TooCostly
+        return result
+
+    return run
 
 
 def renew_budget() -> None:
-    _budget.seconds, _budget.spent = _BACKTRACKING_SECONDS, False
-
-
-def within_budget(judge: Callable[[Any], bool], value: Any) -> bool:
-    """`judge(value)`, unless a pattern inside it gave up: under `not`, that must not pass."""
-    verdict = judge(value)
-    if _budget.spent:
-        raise TooCostly
-    return verdict
+    """Does nothing."""
 
 
 def respell(pattern: str, engine: Any = LINEAR) -> str:
     """The pattern for one engine, wherever that would read it otherwise than JavaScript does."""
     spellings = _SPELLINGS | (_ASCII_BOUNDARIES if engine is LINEAR else _LOOK_AROUND_BOUNDARIES)
-    tokens = _RESPELT_TOKEN.findall(_ESCAPED_PAIR.sub(_as_one_character, pattern))
-    return "".join(spellings.get(t) or (_in_class(t) if t[0] == "[" else t) for t in tokens)
+    pieces = tokens(_ESCAPED_PAIR.sub(_as_one_character, pattern))
+    return "".join(spellings.get(t) or (_in_class(t) if t[0] == "[" else t) for t in pieces)
 
 
 def _in_class(token: str) -> str:
     r"""In `[\w-.]` the hyphen is a plain one."""
-    members = _CLASS_MEMBER.findall(token)
+    members = class_members(token)
     return "".join(
         r"\-"
         if member == "-" and _SHORTHANDS & {members[i - 1], members[i + 1]}
@@ -102,19 +132,44 @@ def _compiled(pattern: str, engine: Any, negated: bool = False) -> Callable[[Any
 
 
 def matches(pattern: str, text: str) -> bool:
+    """Whether `pattern` is found in `text`. Raises `TooCostly` if that cannot be decided."""
     linear = _compiled(pattern, LINEAR)
-    if linear:
-        return linear(text)
-    found, missed = _compiled(pattern, BACKTRACKING), _compiled(pattern, BACKTRACKING, True)
-    if found and missed and len(text) <= MAX_BACKTRACKED_LENGTH and _budget.seconds > 0:
-        started = time.thread_time()
-        # When the engine gives up, neither the pattern nor its negation holds.
-        verdict = True if found(text) else False if missed(text) else None
-        _budget.seconds -= time.thread_time() - started
-        if verdict is not None:
+    return linear(text) if linear else _backtracked(pattern, text)
+
+
+@budgeted
+def _backtracked(pattern: str, text: str) -> bool:
+    budget = _budget.get()
+    assert budget is not None
+    if (pattern, text) in budget.verdicts:
+        return budget.verdicts[pattern, text]
+    # Each step back may read the whole text again, and so may a look-around at each position.
+    rereads = len(text) if _looks_far(pattern) else 0
+    for steps, engine in _ENGINES.items() if len(text) <= MAX_BACKTRACKED_LENGTH else ():
+        budget.work_left -= (steps + rereads) * (len(text) + _WORK_OF_A_STEP)
+        found, missed = _compiled(pattern, engine), _compiled(pattern, engine, True)
+        if budget.gave_up or budget.work_left < 0 or not (found and missed):
+            break
+        # When the engine reaches its limit, neither the pattern nor its negation holds.
+        if (verdict := found(text)) or missed(text):
+            budget.verdicts[pattern, text] = verdict
             return verdict
-    _budget.spent = True
+    budget.gave_up = True
     raise TooCostly
+
+
+@functools.lru_cache(maxsize=4096)
+def _looks_far(pattern: str) -> bool:
+    """Whether a look-around holds a repeat, so that it can read to the end of the text."""
+    open_groups = []
+    for token in tokens(pattern):
+        if nesting(token) > 0:
+            open_groups.append(token)
+        elif nesting(token) < 0:
+            del open_groups[-1:]
+        elif token[0] in "*+{" and any(group[-1] in "=!" for group in open_groups):
+            return True
+    return False
 
 
 def as_schema(pattern: str, engine: Any = LINEAR) -> dict[str, Any]:
@@ -137,14 +192,14 @@ def as_schema(pattern: str, engine: Any = LINEAR) -> dict[str, Any]:
 
 def _split_look_aheads(pattern: str) -> Iterator[tuple[str, bool]]:
     """`^(?=a)(?!b)c` as `^(?:a)` wanted, `^(?:b)` unwanted and `^c` wanted."""
-    ends, depth = list[int](), 0
-    for token in TOKEN.finditer(pattern):
-        depth += {"(": 1, ")": -1}.get(token[0], 0)
-        if depth == 0 and token[0] == "|":
+    ends, depth, pieces = list[int](), 0, tokens(pattern)
+    for token, end in zip(pieces, itertools.accumulate(map(len, pieces)), strict=True):
+        depth += nesting(token)
+        if depth == 0 and token == "|":
             ends = []
             break
-        if depth == 0 and token[0] == ")":
-            ends.append(token.end())
+        if depth == 0 and token == ")":
+            ends.append(end)
     start = 1
     for end in ends if pattern.startswith("^") else ():
         if not pattern.startswith(("(?=", "(?!"), start):

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from .schema import Schema, member_schemas, own_kinds, unions
-from .walk import IN_PLACE, Node, is_sensitive, subschemas
+from .walk import IN_PLACE, Node, declared_properties, is_sensitive, subschemas
 
 _CONDITIONAL = frozenset({"anyOf", "oneOf", "if", "dependentSchemas"})
 
@@ -20,15 +20,9 @@ class Place:
     A narrow place holds those that always apply, and `taken_by` adds a valid value's branches.
     """
 
-    def __init__(
-        self,
-        schema: Schema,
-        nodes: tuple[dict[str, Any], ...],
-        wide: bool,
-        known: dict[tuple[int, ...], "Place"],
-    ) -> None:
-        self.schema, self.nodes, self._wide, self._known = schema, nodes, wide, known
-        self.declared = {key: None for node in nodes for key in node.get("properties", ())}
+    def __init__(self, schema: Schema, nodes: tuple[dict[str, Any], ...], wide: bool) -> None:
+        self.schema, self.nodes, self._wide = schema, nodes, wide
+        self.declared = declared_properties(nodes)
         self._prefix = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
         self._patterned = any("patternProperties" in node for node in nodes)
         self.conditions = tuple(node for node in nodes if _CONDITIONAL.intersection(node))
@@ -37,7 +31,7 @@ class Place:
 
     @classmethod
     def root(cls, schema: Schema, *, wide: bool) -> "Place":
-        return cls(schema, (), wide, {}).of([schema.root])
+        return cls(schema, (), wide).of([schema.root])
 
     def at(self, step: str | int) -> "Place":
         """The place of the member at a key or an index."""
@@ -107,6 +101,10 @@ class Place:
         return any("number" not in own_kinds(node) for node in self.nodes)
 
     @cached_property
+    def formats(self) -> frozenset[str]:
+        return frozenset(node["format"] for node in self.nodes if "format" in node)
+
+    @cached_property
     def holds_defaults(self) -> bool:
         return any("default" in node for node in self.schema.reachable(self.nodes))
 
@@ -133,8 +131,9 @@ class Place:
 
     def _shared(self, nodes: Iterable[dict[str, Any]]) -> "Place":
         distinct = {id(node): node for node in nodes}
-        key = tuple(distinct)
-        if key not in self._known:
-            place = Place(self.schema, tuple(distinct.values()), self._wide, self._known)
-            self._known.setdefault(key, place)  # another thread may have been quicker
-        return self._known[key]
+        key, known = tuple(distinct), self.schema.places[self._wide]
+        if key not in known:
+            place = Place(self.schema, tuple(distinct.values()), self._wide)
+            known.setdefault(key, place)  # another thread may have been quicker
+        shared: Place = known[key]
+        return shared

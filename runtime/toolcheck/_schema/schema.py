@@ -1,4 +1,4 @@
-"""The judge: a linked schema, and whether it or any part of it accepts a value."""
+"""The validator: a linked schema, and whether it or any part of it accepts a value."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
@@ -6,12 +6,15 @@ from typing import Any
 
 import jsonschema_rs
 
+from .._text.decimals import exact_amount
 from .._text.jsontext import kind_of
 from . import patterns
 from .walk import Node, descendants, rebuild
 
 KINDS = frozenset({"object", "array", "string", "integer", "number", "boolean", "null"})
 KNOWN_FORMATS = frozenset(jsonschema_rs.known_formats(jsonschema_rs.Draft202012))
+# A keyword of our own, which holds number bounds and applies them to text that spells a number.
+BOUNDS_ON_TEXT = "x-toolcheck-bounds-on-text"
 
 _EMAIL = jsonschema_rs.EmailOptions(allow_display_text=False)
 
@@ -22,37 +25,36 @@ class Schema:
     def __init__(self, root: Node) -> None:
         self.root = root
         self.definitions: dict[str, Node] = root.get("$defs", {}) if isinstance(root, dict) else {}
-        self._judges: dict[tuple[int, tuple[str, ...]], Callable[[Any], bool]] = {}
+        self._validators: dict[tuple[int, tuple[str, ...]], Callable[[Any], bool]] = {}
         self._kinds: dict[int, frozenset[str]] = {}
         self._declared: dict[int, frozenset[str]] = {}
+        # The places made so far, wide and narrow. `places.py` fills this in.
+        self.places: dict[bool, dict[tuple[int, ...], Any]] = {True: {}, False: {}}
         # The caches go by id, which another object could take over if a node were freed.
         self._cached: list[Node] = []
 
     @functools.cached_property
     def is_valid(self) -> Callable[[Any], bool]:
-        """Judge a JSON value. Raises `TooCostly` if a backtracking pattern has to give up."""
-        judge = self._judge(self.root)
-        if not self._backtracks:
-            return judge
+        """Validate a JSON value. Raises `TooCostly` if a backtracking pattern has to give up."""
+        validator = self.validator(self.root)
 
-        def with_fresh_budget(value: Any) -> bool:
-            patterns.renew_budget()
+        @patterns.budgeted
+        def with_keys_first(value: Any) -> bool:
             # The engine runs `patternProperties` itself, so each key is tried under budget first.
             for pattern in self._backtracking_keys:
                 for key in _keys(value):
                     patterns.matches(pattern, key)
-            return judge(value)
+            return validator(value)
 
-        return with_fresh_budget
+        return with_keys_first if self._backtracking_keys else validator
 
     def accepts(self, node: Node, value: Any, only: tuple[str, ...] = ()) -> bool:
         """Whether a subschema of this schema, or `only` some of its keywords, accepts `value`."""
-        judge = self._judges.get((id(node), only)) or self._judge(node, only)
-        return judge(value)
+        return self.validator(node, only)(value)
 
-    def judge(self, node: Node, only: tuple[str, ...] = ()) -> Callable[[Any], bool]:
+    def validator(self, node: Node, only: tuple[str, ...] = ()) -> Callable[[Any], bool]:
         """`accepts` for one subschema, to keep and call many times."""
-        return self._judges.get((id(node), only)) or self._judge(node, only)
+        return self._validators.get((id(node), only)) or self._compile(node, only)
 
     def target(self, node: dict[str, Any]) -> Node:
         """What the `$ref` of `node` points to."""
@@ -128,26 +130,26 @@ class Schema:
                     seen.add(part["$ref"])
                     queue.append(self.target(part))
 
-    def _judge(self, node: Node, only: tuple[str, ...] = ()) -> Callable[[Any], bool]:
+    def _compile(self, node: Node, only: tuple[str, ...] = ()) -> Callable[[Any], bool]:
         part = _without_definitions(node)
         if only and isinstance(part, dict):
             part = {keyword: part[keyword] for keyword in only if keyword in part}
         whole = _bounded(part, self._engine)
         if self.definitions and any("$ref" in sub for _, sub in descendants(part)):
             whole["$defs"] = self._bounded_definitions
-        judge: Callable[[Any], bool] = jsonschema_rs.Draft202012Validator(
+        validator: Callable[[Any], bool] = jsonschema_rs.Draft202012Validator(
             whole,
             offline=True,
             validate_formats=True,
             email_options=_EMAIL,
             pattern_options=self._engine,
-            keywords={patterns.KEYWORD: patterns.BacktrackingPattern},
+            keywords={patterns.KEYWORD: patterns.BacktrackingPattern, BOUNDS_ON_TEXT: _TextBounds},
         ).is_valid
         if self._backtracks:
-            judge = functools.partial(patterns.within_budget, judge)
+            validator = patterns.budgeted(validator)
         self._cached.append(node)
-        self._judges[id(node), only] = judge
-        return judge
+        self._validators[id(node), only] = validator
+        return validator
 
     @functools.cached_property
     def _bounded_definitions(self) -> dict[str, Any]:
@@ -171,6 +173,18 @@ class Schema:
         )
 
 
+class _TextBounds:
+    """`BOUNDS_ON_TEXT`, in the form that jsonschema-rs asks of a custom keyword."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: Any) -> None:
+        self._is_valid = Schema(value).is_valid
+
+    def validate(self, instance: Any) -> None:
+        amount = exact_amount(instance) if isinstance(instance, str) else None
+        if amount is not None and not self._is_valid(amount):
+            raise ValueError("out of bounds")
+
+
 def own_kinds(node: dict[str, Any]) -> frozenset[str]:
     """The types that the `type`, `enum` and `const` of one schema object allow."""
     declared = node.get("type", KINDS)
@@ -191,7 +205,7 @@ def unions(node: dict[str, Any]) -> list[list[Node]]:
 
 
 def member_schemas(node: dict[str, Any], step: str | int) -> list[Node]:
-    """The subschemas of one schema object that judge the member at a key or an index."""
+    """The subschemas of one schema object that apply to the member at a key or an index."""
     if isinstance(step, int):
         prefix = node.get("prefixItems", ())
         return [prefix[step]] if step < len(prefix) else [node["items"]] if "items" in node else []

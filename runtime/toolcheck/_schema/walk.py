@@ -1,6 +1,6 @@
 """Where a schema holds other schemas. Walking by position keeps a property named `title` data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from .._text.jsontext import JsonPath
@@ -15,12 +15,13 @@ LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems", "items"})
 MAPS = frozenset(
     {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 )
-# Keywords whose subschemas judge the same value as their parent.
+# Keywords whose subschemas apply to the same value as their parent.
 IN_PLACE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
-# Keywords that judge a value with no help from a subschema, in the order errors are given.
+BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
+# Keywords that test a value with no help from a subschema, in the order errors are given.
 ASSERTIONS = (
     *("type", "const", "enum"),
-    *("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"),
+    *BOUNDS,
     *("minLength", "maxLength", "pattern", "format"),
     *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"),
 )
@@ -65,6 +66,15 @@ def rebuild(node: Node, change: Callable[[JsonPath, Node], Any]) -> Any:
         elif keyword in ONE:
             copy[keyword] = changed((keyword,), value)
     return copy
+
+
+def declared_properties(parts: Iterable[dict[str, Any]]) -> dict[str, list[Node]]:
+    """Each key that `parts` have under `properties`, in order, with its subschemas there."""
+    declared: dict[str, list[Node]] = {}
+    for part in parts:
+        for key, member in part.get("properties", {}).items():
+            declared.setdefault(key, []).append(member)
+    return declared
 
 
 def is_sensitive(node: dict[str, Any]) -> bool:

@@ -1,9 +1,12 @@
 """Exact numbers. The arguments of a tool with rich types are JSON that may hold a `Decimal`."""
 
+import json
 import math
 import re
 from decimal import Decimal
 from typing import Any
+
+from .jsontext import JsonError
 
 # The validator compares longer numbers wrongly or slowly, and a float holds no more.
 MAX_DIGITS = 308
@@ -26,12 +29,31 @@ def is_too_long(amount: Decimal) -> bool:
     return max(len(digits), abs(int(exponent)), amount.adjusted() + 1) > MAX_DIGITS
 
 
+def parse_decimals(data: bytes) -> Any:
+    """Text that `parse_json` accepts, with a `Decimal` in the place of each float."""
+    return json.loads(data.decode("utf-8-sig"), parse_float=_bounded)
+
+
+def _bounded(text: str) -> Decimal:
+    amount = exact_amount(text)
+    if amount is None:
+        raise JsonError("huge_number")
+    return amount
+
+
 def plain_number(amount: Decimal) -> int | float | None:
     """The int or float that JSON writes with the value of a finite `amount`, if there is one."""
     rounded = float(amount)
     if amount.as_tuple().exponent != 0 and Decimal(repr(rounded)) == amount:
         return rounded
     return int(amount) if math.isfinite(rounded) and amount == amount.to_integral() else None
+
+
+def as_parsed(amount: Decimal) -> int | float:
+    """A float, but an int for a whole number that a float would round, as 9007199254740993.0."""
+    rounded = float(amount)
+    is_lost = amount == amount.to_integral() and amount != Decimal(repr(rounded))
+    return int(amount) if is_lost else rounded
 
 
 def plain_json(value: Any) -> Any:

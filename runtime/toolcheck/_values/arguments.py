@@ -1,25 +1,22 @@
-"""Step 3: what a model sent becomes a JSON value of our own, within the limits."""
+"""What a model sent becomes a JSON value of our own, within the limits."""
 
-import codecs
+import json
 import math
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import jiter
 
+from .._text.decimals import MAX_DIGITS, as_parsed, is_too_long, parse_decimals
 from .._text.jsontext import JsonError, parse_json
 from .._text.messages import say
 
-# The judge compares larger integers wrongly, and a float holds no more.
-_MAX_DIGITS = 308
-_TOO_LARGE = 10**_MAX_DIGITS
+_TOO_LARGE = 10**MAX_DIGITS
 _EXACT_FLOATS = 2**53
-# The judge compares floats exactly, at a cost that grows with their exponent.
+# The validator compares floats exactly, at a cost that grows with their exponent.
 _MAX_EXTREME_FLOATS = 2_000
-_NEEDS_A_LOOK = frozenset({dict, list, float})
 _ARRAYS = (list, tuple)
 _CONTAINERS = (dict, *_ARRAYS, Mapping)
 _ALIKE = bytes.maketrans(b"123456789E{}", b"000000000e[]")
@@ -37,39 +34,34 @@ class Limits:
     max_depth: int = 64
     max_values: int = 100_000
     max_result_bytes: int = 1 << 20
-    _trivial_length: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         limits = (self.max_bytes, self.max_depth, self.max_values, self.max_result_bytes)
         if min(limits) < 1 or self.max_depth > 128:
             raise ValueError("limits must be positive, and max_depth at most 128")
-        trivial = min(_MAX_DIGITS, self.max_bytes // 4, self.max_values)
-        object.__setattr__(self, "_trivial_length", trivial)
 
 
 class LimitError(ValueError):
+    """Arguments are past a limit. `what` names the limit."""
+
     def __init__(self, what: str, limit: int) -> None:
         super().__init__(what, limit)
         self.what, self.limit = what, limit
 
-    def sentence(self, language: str = "en") -> str:
+    def message(self, language: str = "en") -> str:
+        """The limit, in words for a model."""
         return say(f"limit.{self.what}", language, limit=self.limit)
 
+    sentence = message
 
-def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
-    """A fresh JSON value, and whether it holds a whole float such as `5.0`."""
-    # Most calls are one short object with no float in it, which no limit can touch.
-    if type(sent) is str and len(sent) < limits._trivial_length:
-        try:
-            value = jiter.from_json(sent.encode(), catch_duplicate_keys=True)
-            for member in value.values():
-                if type(member) in _NEEDS_A_LOOK:
-                    break
-            else:
-                return value, False
-        except (ValueError, AttributeError):
-            pass  # the general way names the cause
-    data = _as_bytes(sent, limits)
+
+def parse_arguments(sent: object, limits: Limits, *, decimals: bool = False) -> tuple[Any, bool]:
+    """A fresh JSON value, and whether it holds a number that `Completer` may have to convert.
+
+    Those are whole floats such as `5.0`. With `decimals`, every number that is written with a point
+    or an exponent is a `Decimal` of the digits that were sent, and counts as one too.
+    """
+    data = _as_bytes(sent, limits, decimals)
     if len(data) > limits.max_bytes:
         raise LimitError("bytes", limits.max_bytes)
     outline = _outline(data)
@@ -82,15 +74,19 @@ def parse_arguments(sent: object, limits: Limits) -> tuple[Any, bool]:
         if error.cause == "too_deep":
             raise LimitError("depth", limits.max_depth) from None
         if error.cause == "huge_number":
-            raise LimitError("number", _MAX_DIGITS) from None
+            raise LimitError("number", MAX_DIGITS) from None
         raise
-    if not (b"0." in outline or b"0e" in outline or b"0" * (_MAX_DIGITS + 1) in outline):
+    if not (b"0." in outline or b"0e" in outline or b"0" * (MAX_DIGITS + 1) in outline):
         return value, False
     largest = _largest_whole_float(value)
-    if largest >= _EXACT_FLOATS:
-        exact = jiter.from_json(data.removeprefix(codecs.BOM_UTF8), float_mode="lossless-float")
-        value = _without_rounding(exact)
-    return value, largest >= 0
+    if not decimals:
+        if largest >= _EXACT_FLOATS:
+            value = json.loads(data.decode("utf-8-sig"), parse_float=_without_rounding)
+        return value, largest >= 0
+    try:
+        return parse_decimals(data), True
+    except JsonError:
+        raise LimitError("number", MAX_DIGITS) from None
 
 
 def _outline(data: bytes) -> bytes:
@@ -131,34 +127,22 @@ def _largest_whole_float(root: Any) -> float:
             if size > largest and size.is_integer():
                 largest = size
         elif kind is int and not -_TOO_LARGE < value < _TOO_LARGE:
-            raise LimitError("number", _MAX_DIGITS)
+            raise LimitError("number", MAX_DIGITS)
     return largest
 
 
-def _without_rounding(value: Any) -> Any:
-    """Floats as floats, but `9007199254740993.0`, which no float can hold, as an integer."""
-    if type(value) is dict:
-        return {key: _without_rounding(member) for key, member in value.items()}
-    if type(value) is list:
-        return [_without_rounding(member) for member in value]
-    if type(value) is not jiter.LosslessFloat:
-        return value
-    rounded = float(value)
-    if abs(rounded) < _EXACT_FLOATS or len(bytes(value)) <= sys.float_info.dig:
-        return rounded
-    written = value.as_decimal()
-    is_lost = written == written.to_integral_value() and written != Decimal(repr(rounded))
-    return int(written) if is_lost else rounded
+def _without_rounding(text: str) -> int | float:
+    return float(text) if abs(float(text)) < _EXACT_FLOATS else as_parsed(Decimal(text))
 
 
-def _as_bytes(sent: object, limits: Limits) -> bytes:
+def _as_bytes(sent: object, limits: Limits, decimals: bool) -> bytes:
     if isinstance(sent, str | bytes | bytearray | memoryview):
         if len(sent) > limits.max_bytes:
             raise LimitError("bytes", limits.max_bytes)
     elif sent is None:
         return b"{}"
     else:
-        _check_python_value(sent, limits)
+        _check_python_value(sent, limits, decimals)
     try:
         if isinstance(sent, bytes | bytearray | memoryview):
             return bytes(sent)
@@ -167,7 +151,7 @@ def _as_bytes(sent: object, limits: Limits) -> bytes:
         raise JsonError("surrogate") from None
 
 
-def _check_python_value(root: object, limits: Limits) -> None:
+def _check_python_value(root: object, limits: Limits, decimals: bool) -> None:
     """Refuse what is not JSON, or would be too much of it, before any of it is written out."""
     level, depth, count, size = [root], 0, 1, 0
     while level:
@@ -177,10 +161,15 @@ def _check_python_value(root: object, limits: Limits) -> None:
                 size += len(value)
             elif isinstance(value, int):
                 if not -_TOO_LARGE < value < _TOO_LARGE:
-                    raise LimitError("number", _MAX_DIGITS)
+                    raise LimitError("number", MAX_DIGITS)
             elif isinstance(value, float):
                 if not math.isfinite(value):
                     raise JsonError("not_finite")
+            elif decimals and isinstance(value, Decimal):
+                if not value.is_finite():
+                    raise JsonError("not_finite")
+                if is_too_long(value):
+                    raise LimitError("number", MAX_DIGITS)
             elif isinstance(value, _CONTAINERS):
                 count += len(value)
                 if count > limits.max_values:
