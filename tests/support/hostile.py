@@ -78,7 +78,7 @@ WITHIN_THE_LIMITS = {
     ),
     "look-around on many strings": (
         each({"not": {"pattern": "(?=.*a)(?=.*b)x"}}),
-        lambda: text(["c" * 4000] * 250),
+        lambda: text([f"{number:c>4000}" for number in range(250)]),
         "LIMIT_EXCEEDED",
     ),
     "nested repeats": (

@@ -6,7 +6,7 @@ Each value is carried exactly, or else refused with a message that names its pla
 import base64
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Sequence, Set, ValuesView
+from collections.abc import Callable, Iterable, KeysView, Sequence, ValuesView
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -176,7 +176,7 @@ def _simpler(value: Any, path: JsonPath) -> Any:
         return str(value)
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
-    if isinstance(value, Sequence | Set | ValuesView):
+    if isinstance(value, Sequence | KeysView | ValuesView):
         return list(value)
     raise _NotCarried(path, f"is a {type(value).__name__}, which has no JSON form")
 
