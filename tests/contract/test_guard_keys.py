@@ -151,24 +151,6 @@ def test_may_wait(keys, waits):
     assert contract(**keys).may_wait is waits
 
 
-def test_the_guard_digest_ignores_wording_and_nothing_else():
-    def digest(value, **keys):
-        return contract({"description": value}, **{"review_when": {"a": "b"}, **keys}).guard_digest
-
-    plain = {"type": "object", "default": {"title": "a"}}
-    worded = plain | {"title": "T", "description": "D", "examples": [{}], "x-message": "M"}
-    assert digest(plain) == digest(
-        worded, description="New.", errors={"NO": "No."}, review_when={"a": "c"}
-    )
-    others = [
-        digest(plain | {"default": {"title": "b"}}),
-        digest(plain | {"maxProperties": 1}),
-        digest(plain, review_when={"z": "b"}),
-        digest(plain, budgets=[BUDGET]),
-    ]
-    assert len({digest(plain), *others}) == 5
-
-
 @pytest.mark.parametrize("key", ["sources", "idempotentHint", "widget", "x-idempotent"])
 def test_a_published_tool_may_have_its_own_keys(key):
     assert read_contract({"name": "t", "inputSchema": {"type": "object"}, key: 1}).name == "t"

@@ -57,6 +57,7 @@ def test_a_change_in_a_shared_file_is_found_at_its_line(project):
     assert 'witness: {"floor": 9}' in toolcheck("diff", "HEAD", cwd=project).stdout
 
 
+@pytest.mark.slow
 def test_an_annotation_names_the_file_from_the_top_of_the_checkout(project, tmp_path):
     commit(project)
     write_schemas(project / "schemas", 8)
@@ -65,6 +66,7 @@ def test_an_annotation_names_the_file_from_the_top_of_the_checkout(project, tmp_
     assert done.stdout.startswith("::error file=services/hotel/schemas/_shared.json,line=6,")
 
 
+@pytest.mark.slow
 def test_two_revisions_are_compared_even_if_the_folder_moved(project):
     commit(project)
     git(project, "mv", "schemas", "contracts")
@@ -75,6 +77,7 @@ def test_two_revisions_are_compared_even_if_the_folder_moved(project):
     assert toolcheck("diff", "HEAD", "HEAD~1", cwd=project).returncode == 1
 
 
+@pytest.mark.slow
 def test_two_folders_need_no_project_or_repository(tmp_path):
     write_schemas(tmp_path / "old", 9)
     write_schemas(tmp_path / "new", 8)
@@ -82,11 +85,13 @@ def test_two_folders_need_no_project_or_repository(tmp_path):
     assert toolcheck("diff", "new", "old", cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.slow
 def test_before_the_first_commit_every_tool_is_new(project):
     done = toolcheck("diff", "HEAD", "--format", "json", cwd=project)
     assert (done.returncode, [f["rule"] for f in json_lines(done.stdout)]) == (0, ["tool-added"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["no-such-branch", "HEAD~5", "--output=written"])
 def test_an_unknown_revision_cannot_pass(project, name):
     commit(project)
@@ -95,6 +100,7 @@ def test_an_unknown_revision_cannot_pass(project, name):
     assert f"{name} is neither a folder nor a git revision" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_faulty_old_contract_cannot_pass(project):
     (project / "schemas/broken.json").write_text("{")
     commit(project)

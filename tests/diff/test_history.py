@@ -5,11 +5,12 @@ from collections import Counter
 import jsonschema
 import pytest
 from click.testing import CliRunner
+from toolcheck import read_contract
 from toolcheck._cli import cli
+from toolcheck._diff.compare import diff_contract
 
 from support.projects import json_lines, write_json
 from support.shared import read_lines, shared
-from support.tools import judged
 
 pytestmark = pytest.mark.slow
 
@@ -50,10 +51,15 @@ def test_each_change_gets_its_verdict(changes):
 
 def test_an_empty_list_of_properties_drops_no_parameter():
     """Two changes only add one, and look like drops if every such object is closed."""
-    call = {"inputs": {"environment": "staging"}}
-    for inputs in ({"type": "object"}, {"type": "object", "properties": {}}):
-        result, runs = judged({"type": "object", "properties": {"inputs": inputs}}, call)
-        assert (result.code, runs) == ("OK", [call])
+
+    def failures(before, after):
+        schemas = ({"type": "object", "properties": {"inputs": s}} for s in (before, after))
+        old, new = (read_contract({"name": "tool", "parameters": s}) for s in schemas)
+        return [finding.rule for finding in diff_contract(old, new) if finding.fails]
+
+    free_form, empty = {"type": "object"}, {"type": "object", "properties": {}}
+    assert failures(free_form, empty) == failures(empty, free_form) == []
+    assert failures(free_form | {"properties": {"ref": {}}}, empty) == ["parameter-dropped"]
 
 
 def test_every_witness_holds_under_another_validator(changes):

@@ -13,7 +13,7 @@ from .._contract.model import Contract
 from .._diff.revisions import RevisionError, find_revision
 from .._project.settings import Project, ProjectError, find_project, read_pyproject
 from .findings import findings_format_option, show_findings
-from .options import project_from, project_option
+from .options import named_folder, project_from, project_option
 from .terminal import CannotRun, remark, show
 
 
@@ -34,7 +34,7 @@ def diff_command(old: str, new: str | None, output: str, folder: Path | None) ->
         after = project_from(folder).load_schemas().contracts
     else:
         after = _contracts(new, folder)
-    findings = list(diff_contracts(before, after))
+    findings = list(diff_contracts(before, after, fail_on_widening=_fails_on_widening(new, folder)))
     is_in_project = new is None or not os.path.isdir(new)
     show_findings(findings, output, project_from(folder).root if is_in_project else None)
     if output == "text":
@@ -45,6 +45,28 @@ def diff_command(old: str, new: str | None, output: str, folder: Path | None) ->
         )
     if any(finding.fails for finding in findings):
         raise SystemExit(1)
+
+
+def _fails_on_widening(new: str | None, folder: Path | None) -> bool:
+    """The setting of the project that NEW is, or else of the one at hand, if there is one."""
+    if new is not None and _is_project(Path(new)):
+        project = find_project(Path(new))
+    elif named_folder(folder) or any(map(_is_project, (Path.cwd(), *Path.cwd().parents))):
+        project = project_from(folder)
+    else:
+        return False
+    setting = project.table("diff", ["fail_on_widening"]).get("fail_on_widening", False)
+    if not isinstance(setting, bool):
+        raise CannotRun(
+            "pyproject.toml: tool.toolcheck.diff.fail_on_widening must be true or false"
+        )
+    return setting
+
+
+def _is_project(folder: Path) -> bool:
+    return folder.is_dir() and "toolcheck" in read_pyproject(folder / "pyproject.toml").get(
+        "tool", {}
+    )
 
 
 def _contracts(name: str, folder: Path | None) -> dict[str, Contract]:
@@ -69,7 +91,7 @@ def _is_revision(name: str, folder: Path | None) -> bool:
 def _in_folder(name: str) -> dict[str, Contract]:
     """A folder is a schemas folder, or a project that names one."""
     path = Path(name)
-    if "toolcheck" in read_pyproject(path / "pyproject.toml").get("tool", {}):
+    if _is_project(path):
         path /= os.path.relpath((project := find_project(path)).schemas, project.root)
     contracts = load_contracts(path)
     if not contracts:

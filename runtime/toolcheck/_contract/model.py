@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from .._schema.schema import Schema
-from .._schema.walk import Node, rebuild
+from .._schema.walk import Node
 from .._text.jsontext import JsonPath, locate
 from .faults import Document, Origin
 
@@ -18,10 +18,6 @@ Risk: TypeAlias = Literal["read", "write", "high"]
 SCHEMA_KEYS = ("parameters", "returns", "confirm_if", "review_if")
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-# Schema keywords that only a reader uses.
-_WORDING = frozenset(
-    {"title", "description", "examples", "example", "$comment", "x-message", "x-lint-ignore"}
-)
 
 
 @dataclass(frozen=True)
@@ -130,19 +126,7 @@ class Contract:
     @cached_property
     def digest(self) -> str:
         """Changes whenever `to_dict` does, whatever the order of its keys."""
-        return _digest(self.to_dict())
-
-    @cached_property
-    def guard_digest(self) -> str:
-        """Like `digest`, but the same after a change to descriptions, examples or messages."""
-        stated = self.to_dict()
-        stated.pop("description", None)
-        stated.pop("errors", None)
-        for key in stated.keys() & SCHEMA_KEYS:
-            stated[key] = _without_wording(stated[key])
-        for key in stated.keys() & {"confirm_when", "review_when"}:
-            stated[key] = sorted(stated[key])
-        return _digest(stated)
+        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
 
     @cached_property
     def may_wait(self) -> bool:
@@ -185,12 +169,3 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
         return [item.to_dict() if isinstance(item, Budget) else item for item in value]
     return value
-
-
-def _without_wording(node: Node) -> Any:
-    copy = rebuild(node, lambda _, child: _without_wording(child))
-    return {k: v for k, v in copy.items() if k not in _WORDING} if isinstance(copy, dict) else copy
-
-
-def _digest(stated: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()

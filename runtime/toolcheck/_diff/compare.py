@@ -1,6 +1,7 @@
 """Two sets of contracts, compared tool by tool."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._contract.faults import Origin
@@ -10,16 +11,19 @@ from .._samples.joined import bare, spelling
 from .._schema.places import Place
 from .._schema.schema import Schema
 from .._text.jsontext import pointer
-from .._text.strings import nearest
+from .._text.strings import as_json, nearest
 from . import rules
 from .guards import guard_changes
 from .rules import Change
-from .schemas import argument_changes, result_changes
+from .schemas import argument_changes, result_changes, widened_arguments
+from .wording import wording_changes
 
 _CONDITIONS = ("confirm_if", "review_if")
 
 
-def diff_contracts(old: Mapping[str, Contract], new: Mapping[str, Contract]) -> Iterator[Finding]:
+def diff_contracts(
+    old: Mapping[str, Contract], new: Mapping[str, Contract], *, fail_on_widening: bool = False
+) -> Iterator[Finding]:
     """Findings in the order of the tools' names. All but a removed tool's point into `new`."""
     added = [name for name in new if name not in old]
     for name in sorted({*old, *new}):
@@ -30,54 +34,60 @@ def diff_contracts(old: Mapping[str, Contract], new: Mapping[str, Contract]) -> 
         elif name not in old:
             yield _located(Change(rules.TOOL_ADDED, "name", "the tool is new"), new[name])
         else:
-            yield from (_located(change, new[name]) for change in _changes(old[name], new[name]))
+            yield from diff_contract(old[name], new[name], fail_on_widening=fail_on_widening)
+
+
+def diff_contract(
+    old: Contract, new: Contract, *, fail_on_widening: bool = False
+) -> Iterator[Finding]:
+    """What changed between two versions of one contract. They need not come from files."""
+    changes = list(_changes(old, new)) if old.digest != new.digest else []
+    for change in (*changes, *wording_changes(old, new)):
+        finding = _located(change, new)
+        is_raised = fail_on_widening and change.rule is rules.ARGUMENTS_WIDENED
+        yield replace(finding, severity="error") if is_raised else finding
 
 
 def _changes(old: Contract, new: Contract) -> Iterator[Change]:
-    found = []
-    if old.digest != new.digest:
-        found += [*argument_changes(old, new), *result_changes(old, new), *guard_changes(old, new)]
+    found = [*argument_changes(old, new), *result_changes(old, new), *guard_changes(old, new)]
     for code in (code for code in old.errors if code not in new.errors):
         fix = "Keep it until no host or prompt acts on it."
         found.append(Change(rules.CODE_REMOVED, "errors", f"the code {code} is gone", fix))
     yield from found
+    yield from widened_arguments(old, new)
     reported = {change.key for change in found}
     yield from (change for change in _harmless(old, new) if change.key not in reported)
 
 
 def _harmless(old: Contract, new: Contract) -> Iterator[Change]:
     """What differs, for the keys on which nothing worse has been found."""
-    if old.description != new.description:
-        yield Change(rules.WORDING_CHANGED, "description", "the description changed")
-    for key in SCHEMA_KEYS if old.digest != new.digest else ():
+    reworded = {change.key for change in wording_changes(old, new)}
+    for key in SCHEMA_KEYS:
         before, after = getattr(old, key), getattr(new, key)
-        if spelling(before) == spelling(after):
-            continue
         if spelling(bare(before)) == spelling(bare(after)):
-            yield Change(rules.WORDING_CHANGED, key, f"the annotations of {key} changed")
+            if spelling(before) != spelling(after) and key not in reworded:
+                yield Change(rules.WORDING_CHANGED, key, f"the annotations of {key} changed")
         elif key in _CONDITIONS:
             yield Change(rules.GUARD_CHANGED, key, f"{key} changed")
         else:
             yield Change(rules.COMPATIBLE_CHANGE, key, f"{key} changed in a compatible way")
-    if codes := [code for code in new.errors if code not in old.errors]:
-        yield Change(rules.COMPATIBLE_CHANGE, "errors", f"new codes: {', '.join(codes)}")
-    elif old.errors != new.errors:
-        yield Change(rules.WORDING_CHANGED, "errors", "the message of a code changed")
+    for code in (code for code in new.errors if code not in old.errors):
+        message = f"the code {code} is new: {as_json(new.errors[code])}"
+        yield Change(rules.COMPATIBLE_CHANGE, "errors", message, path=(code,))
     if old.timeout_seconds != new.timeout_seconds:
         before, after = (
             f"{c.timeout_seconds} s" if c.timeout_seconds else "none" for c in (old, new)
         )
         message = f"the timeout went from {before} to {after}"
         yield Change(rules.COMPATIBLE_CHANGE, "timeout_seconds", message)
-    if old.examples != new.examples:
-        yield Change(rules.WORDING_CHANGED, "examples", "the examples changed")
 
 
 def _located(change: Change, contract: Contract) -> Finding:
     file, line, path = contract.name, None, ""
     if source := contract._source:
-        origin = Origin(source.document.file, source.keys.get(change.key, ()))
-        if node := _node_for(change, contract):
+        steps = () if change.key in SCHEMA_KEYS else change.path
+        origin = Origin(source.document.file, (*source.keys.get(change.key, ()), *steps))
+        if node := change.node or _node_for(change, contract):
             written = source.origin(node)
             keyword = [change.keyword] if change.keyword in node else []
             origin = Origin(written.file, (*written.path, *keyword))

@@ -15,7 +15,7 @@ from .._schema.walk import Node, rebuild
 
 
 class Engine:
-    """Judges schemas whose references point into `schema`."""
+    """Compares schemas whose references point into `schema`."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
@@ -26,17 +26,17 @@ class Engine:
         return _covers(self._document(wide), self._document({"allOf": [True, *narrow]}))
 
     def _document(self, node: Node) -> str:
-        whole = _as_judged(bare(node))
+        whole = _as_validated(bare(node))
         for name in references(self._schema, node):
             if name not in self._definitions:
-                self._definitions[name] = _as_judged(bare(self._schema.definitions[name]))
+                self._definitions[name] = _as_validated(bare(self._schema.definitions[name]))
             whole.setdefault("$defs", {})[name] = self._definitions[name]
         return spelling(whole)
 
 
-def _as_judged(node: Node) -> Any:
-    """The schema as our judge reads it, where the engine's own defaults differ."""
-    copy = rebuild(node, lambda _, child: _as_judged(child))
+def _as_validated(node: Node) -> Any:
+    """The schema as our validator reads it, where the engine's own defaults differ."""
+    copy = rebuild(node, lambda _, child: _as_validated(child))
     if isinstance(copy, dict):
         if "pattern" in copy:
             copy["pattern"] = patterns.respell(copy["pattern"], patterns.BACKTRACKING)
@@ -45,7 +45,7 @@ def _as_judged(node: Node) -> Any:
                 patterns.respell(key, patterns.BACKTRACKING): keyed[key] for key in keyed
             }
         if copy.get("format") in ("email", "idn-email"):
-            # `Bob <b@example.com>` is no address to the judge.
+            # `Bob <b@example.com>` is no address to the validator.
             copy["allOf"] = [*copy.get("allOf", ()), {"pattern": "[^>]$"}]
     return copy
 

@@ -27,7 +27,7 @@ class Breach(NamedTuple):
     def keyword(self) -> str:
         return next(iter(self.demand), "") if isinstance(self.demand, dict) else ""
 
-    def sentence(self, root: str) -> str:
+    def in_words(self, root: str) -> str:
         """What the demand is, such as `amount must be at least 1`."""
         demand, name = self.demand, dotted(self.path) or root
         if not isinstance(demand, dict):

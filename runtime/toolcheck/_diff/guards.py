@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._contract.model import Contract
+from .._contract.model import Contract, uses_keyword
 from .._findings import Rule
 from .._samples.joined import Joined, spelling
 from .._samples.maker import Maker
@@ -13,8 +13,10 @@ from .._schema.schema import Schema
 from .._schema.walk import Node
 from .._text.jsontext import copy_json
 from . import rules
+from .budgets import budget_changes
 from .evidence import OBJECT, breaches
-from .rules import Change
+from .marks import mark_changes
+from .rules import RESTORE, Change
 from .schemas import undecided
 
 _RISKS = ("read", "write", "high")
@@ -23,28 +25,73 @@ _LISTS = {
     "permissions": (rules.PERMISSION_DROPPED, "permission"),
     "context": (rules.CONTEXT_DROPPED, "context value"),
 }
-_FIX = "Put it back, or have this change approved as a weaker guard."
 _MAX_DEFAULTS = 100_000
 
 
 def guard_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    for changes in (
+        _switches,
+        _names,
+        _conditions,
+        _schema_conditions,
+        budget_changes,
+        mark_changes,
+    ):
+        yield from changes(old, new)
+
+
+def _switches(old: Contract, new: Contract) -> Iterator[Change]:
     if old.risk != new.risk:
         message = f"the risk went from {old.risk} to {new.risk}"
         if _RISKS.index(new.risk) < _RISKS.index(old.risk):
-            yield Change(rules.RISK_LOWERED, "risk", message, _FIX)
+            yield Change(rules.RISK_LOWERED, "risk", message, RESTORE)
         else:
             yield Change(rules.GUARD_CHANGED, "risk", message)
+    if old.idempotent != new.idempotent:
+        message = f"the tool is {'now' if new.idempotent else 'no longer'} said to be idempotent"
+        if new.idempotent and new.risk != "read":
+            fix = "Have it approved that the handler is safe to repeat under ctx.idempotency_key."
+            yield Change(rules.IDEMPOTENT_ADDED, "idempotent", message, fix)
+        else:
+            yield Change(rules.GUARD_CHANGED, "idempotent", message)
+    if old.unsourced != new.unsourced:
+        message = f"unsourced went from {old.unsourced} to {new.unsourced}"
+        if new.unsourced == "confirm" and uses_keyword(old, "x-from"):
+            yield Change(rules.SOURCE_WIDENED, "unsourced", message, RESTORE)
+        else:
+            yield Change(rules.GUARD_CHANGED, "unsourced", message)
+
+
+def _names(old: Contract, new: Contract) -> Iterator[Change]:
     for key, (rule, noun) in _LISTS.items():
         before, after = getattr(old, key), getattr(new, key)
         for name in (name for name in before if name not in after):
-            yield Change(rule, key, f"the {noun} {name} was dropped", _FIX)
+            yield Change(rule, key, f"the {noun} {name} was dropped", RESTORE)
         for name in (name for name in after if name not in before):
             yield Change(rules.GUARD_CHANGED, key, f"the {noun} {name} was added")
-    if [name for name in old.rules if name in new.rules] != [
-        n for n in new.rules if n in old.rules
-    ]:
+    kept = [name for name in old.rules if name in new.rules]
+    if kept != [name for name in new.rules if name in kept]:
         yield Change(rules.GUARD_CHANGED, "rules", "the rules run in another order")
-    # A high risk asks for every call, and the loss of that is reported above.
+
+
+def _conditions(old: Contract, new: Contract) -> Iterator[Change]:
+    all_are_reviewed = new.review_if is True
+    all_are_confirmed = all_are_reviewed or new.risk == "high" or new.confirm_if is True
+    for key, is_covered in (("confirm_when", all_are_confirmed), ("review_when", all_are_reviewed)):
+        before, after = getattr(old, key), getattr(new, key)
+        for name in (name for name in before if name not in after):
+            message = f"the condition {name} was dropped from {key}"
+            if is_covered or name in new.review_when:
+                yield Change(rules.GUARD_CHANGED, key, message)
+            else:
+                yield Change(rules.CONDITION_DROPPED, key, message, RESTORE)
+        for name in (name for name in after if name not in before):
+            message = f"the condition {name} was added to {key}"
+            yield Change(rules.GUARD_CHANGED, key, message, path=(name,))
+
+
+def _schema_conditions(old: Contract, new: Contract) -> Iterator[Change]:
+    # A high risk asks for every call, and the loss of that is a finding of its own.
     if "high" not in (old.risk, new.risk):
         # A call that needs a review is confirmed first.
         after = [new.confirm_if, new.review_if]
@@ -80,7 +127,7 @@ def _narrowed(
     need = "a second person's approval" if key == "review_if" else "a confirmation"
     if witnesses := [call for breach in found for call in breach.shown]:
         message = f"a call that needed {need} no longer does"
-        yield Change(rule, key, message, _FIX, witness=witnesses[0])
+        yield Change(rule, key, message, RESTORE, witness=witnesses[0])
     elif found:
         yield undecided(key, f"every call that needed {need} still does", found[0])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._masking.keynames import level_of_name
 from .._samples.joined import spelling
@@ -18,58 +18,17 @@ from .._text.jsontext import JsonPath, kind_of
 from .._text.strings import as_json, nearest, shorten
 from . import rules
 from .evidence import OBJECT
+from .pairs import Pair, may_hold, pairs, sure_nodes
 from .rules import Change
 from .sent import says_something
 
-_OPEN_ENDED = ("additionalProperties", "unevaluatedProperties")
-
-
-class _Pair(NamedTuple):
-    """One place in a value, as the old and the new schema see it."""
-
-    path: JsonPath
-    old: Place
-    new: Place
-    is_masked: bool  # by the new schema, here or further up
-
 
 class Members:
-    """Two versions of one schema, walked side by side."""
+    """The members of two versions of one schema."""
 
     def __init__(self, key: str, old: Node, new: Node) -> None:
         self._key, self._old, self._new = key, Maker(old), Maker(new)
-        self._pairs = list(self._walk())
-
-    def _walk(self) -> Iterator[_Pair]:
-        old, new = (Place.root(maker.schema, wide=True) for maker in (self._old, self._new))
-        queue, seen = [_Pair((), old, new, new.sensitive)], set()
-        for pair in queue:
-            yield pair
-            for step in self._steps(pair):
-                old, new = pair.old.at(step), pair.new.at(step)
-                is_masked = pair.is_masked or new.sensitive
-                identity = id(old), id(new), is_masked
-                if old.nodes and identity not in seen:
-                    seen.add(identity)
-                    queue.append(_Pair((*pair.path, step), old, new, is_masked))
-
-    def _steps(self, pair: _Pair) -> Iterator[str | int]:
-        """The old schema's members that the new one still takes."""
-        old, both = pair.old.nodes, (*pair.old.nodes, *pair.new.nodes)
-        steps: list[str | int] = list(pair.old.declared)
-        if any(
-            k in n for n in old for k in ("items", "prefixItems", "contains", "unevaluatedItems")
-        ):
-            steps += range(max(map(len, stated(both, "prefixItems")), default=0) + 1)
-        keyed = [pattern for found in stated(old, "patternProperties") for pattern in found]
-        is_map = any(isinstance(node.get(k), dict) for node in old for k in _OPEN_ENDED)
-        if keyed or is_map:
-            steps += [key for key in pair.new.declared if key not in pair.old.declared]
-        for pattern in keyed:
-            steps += self._old.undeclared_key(both, [pattern])
-        if is_map:
-            steps += self._old.undeclared_key(both, [], keyed)
-        return (step for step in steps if _may_hold(pair.new, step))
+        self._pairs = list(pairs(self._old, self._new))
 
     def lost_marks(self) -> Iterator[Change]:
         lost: list[JsonPath] = []
@@ -117,13 +76,13 @@ class Members:
         for pair in self._pairs:
             for key in () if _is_below(pair.path, gone) else pair.old.declared:
                 was, now = _declaring(pair.old, key), _declaring(pair.new, key)
-                if len(now) < len(was) and _may_hold(pair.new, key):
+                if len(now) < len(was) and may_hold(pair.new, key):
                     for change in self._dropped(pair, key, was, is_gone=not now):
                         gone.append((*pair.path, key))
                         yield change
 
     def _dropped(
-        self, pair: _Pair, key: str, declarers: list[dict[str, Any]], is_gone: bool
+        self, pair: Pair, key: str, declarers: list[dict[str, Any]], is_gone: bool
     ) -> Iterator[Change]:
         """If `key` is not gone altogether, it may still be gone from one branch of a union."""
         old, new, path = self._old, self._new, pair.path
@@ -160,32 +119,13 @@ def _declaring(place: Place, key: str) -> list[dict[str, Any]]:
     return [node for node in place.nodes if key in node.get("properties", ())]
 
 
-def _sure(place: Place) -> list[dict[str, Any]]:
-    """Schema objects that apply at a place whichever branch a value takes there."""
-    has_one_start = place.nodes and place.of(place.nodes[:1]) is place
-    return place.schema.conjuncts(place.nodes[0]) if has_one_start else []
-
-
 def _is_required(place: Place, key: str) -> bool:
-    return any(key in keys for keys in stated(_sure(place), "required"))
-
-
-def _may_hold(place: Place, step: str | int) -> bool:
-    """False only where the member is sure to be refused."""
-    kind = "object" if isinstance(step, str) else "array"
-    for node in _sure(place):
-        if kind not in place.schema.kinds(node) or any(
-            m is False for m in member_schemas(node, step)
-        ):
-            return False
-        if kind == "object" and node.get("unevaluatedProperties") is False:
-            return any(member_schemas(other, step) for other in place.nodes)
-    return True
+    return any(key in keys for keys in stated(sure_nodes(place), "required"))
 
 
 def _defaults(place: Place, key: str) -> dict[str, Any]:
     """The defaults that any branch would apply, by their spelling."""
-    members = (node["properties"][key] for node in _declaring(place, key))
+    members = place.declared[key]
     found = [default for member in members for default in default_of(place.schema, [member])]
     return dict(sorted({spelling(_whole(value)): value for value in found}.items()))
 

@@ -24,10 +24,31 @@ CONFIRM_NARROWED = Rule(
     "confirm-narrowed", "error", "A call that waited for a person runs at once."
 )
 REVIEW_NARROWED = Rule("review-narrowed", "error", "A call no longer needs a second person.")
+CONDITION_DROPPED = Rule(
+    "condition-dropped", "error", "A condition no longer asks for its confirmation or review."
+)
+BUDGET_LOOSENED = Rule("budget-loosened", "error", "A budget is gone, or allows more.")
+SOURCE_WIDENED = Rule(
+    "source-widened",
+    "error",
+    "A value needs no source, has a new one, or may be confirmed without one.",
+)
+SOURCE_DROPPED = Rule(
+    "source-dropped", "warning", "A source no longer counts, so calls that ran are held or refused."
+)
+FOLDER_WIDENED = Rule("folder-widened", "error", "A path may lead where it could not before.")
+IDEMPOTENT_ADDED = Rule(
+    "idempotent-added", "error", "A write whose outcome is unknown may now run again."
+)
 SENSITIVE_LOST = Rule(
     "sensitive-lost",
     "error",
     "A value is no longer marked as sensitive, or no longer masked for its name.",
+)
+ARGUMENTS_WIDENED = Rule(
+    "arguments-widened",
+    "info",
+    "A write accepts a call that it refused. An error with `fail_on_widening`.",
 )
 TOOL_ADDED = Rule("tool-added", "info", "A tool is new.")
 COMPATIBLE_CHANGE = Rule(
@@ -40,11 +61,14 @@ WORDING_CHANGED = Rule("wording-changed", "info", "A description, message or exa
 
 RULES = tuple(value for value in list(globals().values()) if isinstance(value, Rule))
 
+RESTORE = "Put it back, or have this change approved as a weaker guard."
+
 
 class Change(NamedTuple):
     """A finding that has yet to be given its file and line.
 
-    It is about one key of the contract; in a schema, about `keyword` for the value at `path`.
+    It is about one key of the contract, and `path` leads on from there. In a schema it is about
+    `keyword`: for the value at `path`, or in the schema object `node`.
     """
 
     rule: Rule
@@ -54,3 +78,4 @@ class Change(NamedTuple):
     path: JsonPath = ()
     keyword: str = ""
     witness: dict[str, Any] | None = None
+    node: dict[str, Any] | None = None

@@ -6,7 +6,10 @@ from typing import Any
 from .._contract.model import Contract
 from .._samples.joined import Joined, bare, spelling
 from .._samples.maker import Maker
+from .._schema.places import Place
+from .._schema.schema import Schema, member_schemas
 from .._schema.walk import Node
+from .._text.jsontext import JsonPath
 from .._text.strings import as_json, shorten
 from . import rules
 from .evidence import OBJECT, Breach, breaches
@@ -23,7 +26,7 @@ def argument_changes(old: Contract, new: Contract) -> Iterator[Change]:
     if spelling(old.parameters) == spelling(new.parameters):
         return
     for breach in _breaches(old.parameters, new.parameters, are_arguments=True):
-        demand, place = breach.sentence("the call"), (breach.path, breach.keyword)
+        demand, place = breach.in_words("the call"), (breach.path, breach.keyword)
         if breach.shown:
             fix = _FIXES.get(breach.keyword, "Accept the old values too, or add a new tool.")
             message = f"now {demand}, which refuses a call that was valid"
@@ -38,12 +41,40 @@ def argument_changes(old: Contract, new: Contract) -> Iterator[Change]:
     yield from members.lost_marks()
 
 
+def widened_arguments(old: Contract, new: Contract) -> Iterator[Change]:
+    """What a write lets through that it refused before. A new parameter is not counted."""
+    if new.risk == "read":
+        return
+    places = [Place.root(Schema(contract.parameters), wide=True) for contract in (old, new)]
+    for breach in _breaches(new.parameters, old.parameters, are_arguments=True, any_key=True):
+        if _is_new_parameter(breach.path, *places):
+            continue
+        demand, witness = breach.in_words("the call"), next(iter(breach.shown), None)
+        if breach.shown:
+            message = (
+                f"a call that was refused is now let through: it breaks the rule that {demand}"
+            )
+        else:
+            message = f"cannot decide whether it still holds that {demand}"
+        fix = "Make sure that the handler is safe with such a call, or put the constraint back."
+        at = (breach.path, breach.keyword)
+        yield Change(rules.ARGUMENTS_WIDENED, "parameters", message, fix, *at, witness)
+
+
+def _is_new_parameter(path: JsonPath, old: Place, new: Place) -> bool:
+    for step in path:
+        if step in new.declared and step not in old.declared:
+            return all(member is False for n in old.nodes for member in member_schemas(n, step))
+        old, new = old.at(step), new.at(step)
+    return False
+
+
 def result_changes(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = (True if c.returns is None else c.returns for c in (old, new))
     if spelling(before) == spelling(after):
         return
     for breach in _breaches(after, before, are_arguments=False):
-        promise = breach.sentence("the result")
+        promise = breach.in_words("the result")
         if breach.shown:
             example = shorten(as_json(breach.shown[0]), 300)
             message = f"a result such as {example} breaks the old promise that {promise}"
@@ -60,7 +91,9 @@ def undecided(key: str, question: str, breach: Breach) -> Change:
     return Change(rules.UNDECIDED, key, message, fix, breach.path, breach.keyword)
 
 
-def _breaches(narrow: Node, wide: Node, *, are_arguments: bool) -> list[Breach]:
+def _breaches(
+    narrow: Node, wide: Node, *, are_arguments: bool, any_key: bool = False
+) -> list[Breach]:
     if spelling(bare(narrow)) == spelling(bare(wide)):
         return []
     joined, sender, receiver = Joined(narrow, wide), Maker(narrow), Maker(wide)
@@ -71,4 +104,11 @@ def _breaches(narrow: Node, wide: Node, *, are_arguments: bool) -> list[Breach]:
 
     # A tool that declares no parameter takes none, while a nested object like that is free-form.
     sent = [joined.roots[0], OBJECT] if are_arguments else joined.roots[:1]
-    return breaches(joined, sent, joined.roots[1], check, may_be_free_form=not are_arguments)
+    return breaches(
+        joined,
+        sent,
+        joined.roots[1],
+        check,
+        declared_only=not any_key,
+        may_be_free_form=not are_arguments,
+    )

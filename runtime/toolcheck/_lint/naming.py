@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from .._schema.walk import declared_properties
 from .._text.strings import as_json, shorten, words
 from .subject import Conventions, Problem, Problems, Subject, about
 
@@ -28,10 +29,7 @@ def vague_name(tool: Subject, _: Conventions) -> Problems:
 
 def too_many_parameters(tool: Subject, conventions: Conventions) -> Problems:
     # Branches are alternatives: a call takes the parameters of only one.
-    count = max(
-        len({key for part in parts + around for key in part.get("properties", ())})
-        for parts, around in tool.values[0].layers
-    )
+    count = max(len(declared_properties(parts + around)) for parts, around in tool.values[0].layers)
     if count > conventions.max_parameters:
         message = f"has {count} parameters, more than {conventions.max_parameters}"
         fix = "split the tool by task, or let the server decide what the model need not"

@@ -2,7 +2,7 @@
 
 import re
 
-from .._schema import patterns
+from .._schema.regex import tokens
 
 # The usual way to refuse blank text, which needs neither anchors nor an example.
 NOT_BLANK = r"\S"
@@ -27,16 +27,12 @@ def looks_around(pattern: str) -> bool:
 
 
 def refers_back(pattern: str) -> bool:
-    return any(re.fullmatch(r"\\[1-9k]", token) for token in _tokens(pattern))
-
-
-def _tokens(pattern: str) -> list[str]:
-    return patterns.TOKEN.findall(pattern)
+    return any(re.match(r"\\[1-9k]", token) for token in tokens(pattern))
 
 
 def _skeleton(pattern: str) -> str:
     """The pattern with a letter in place of each escape and class, so that the rest is syntax."""
-    return "".join(token if len(token) == 1 else "a" for token in _tokens(pattern))
+    return "".join("a" if token[0] in "\\[" else token for token in tokens(pattern))
 
 
 def _is_tied(skeleton: str, anchor: str) -> bool:

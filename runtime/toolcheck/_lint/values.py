@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._schema import patterns
 from .._schema.explain import dotted
 from .._schema.schema import KINDS, Schema, choices, unions
-from .._schema.walk import Node, is_sensitive
+from .._schema.walk import Node, declared_properties, is_sensitive
 from .._text.jsontext import JsonPath
 from .._text.strings import words
 
@@ -70,8 +70,8 @@ class Value:
         return " ".join(self.stated("description")).strip()
 
     @cached_property
-    def declared(self) -> dict[str, None]:
-        return {key: None for part in self.possible for key in part.get("properties", ())}
+    def declared(self) -> dict[str, list[Node]]:
+        return declared_properties(self.possible)
 
     @property
     def shown(self) -> str:
@@ -136,7 +136,6 @@ class Value:
 
 
 def accepts(schema: Schema, node: Node, value: Any) -> bool:
-    patterns.renew_budget()
     try:
         return schema.accepts(node, value)
     except patterns.TooCostly:

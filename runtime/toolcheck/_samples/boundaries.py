@@ -24,7 +24,7 @@ class Spot:
     """A subschema, and how to lead a whole value to it.
 
     `around` gives the root schema with this subschema replaced, and made to apply. `alone` does
-    the same, and leaves out every other subschema that judges the same value.
+    the same, and leaves out every other subschema that applies to the same value.
     """
 
     node: dict[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from .._schema.schema import member_schemas
-from .._schema.walk import Node
+from .._schema.walk import Node, declared_properties
 from .scalars import MAX_LENGTH, Parts, size_range, stated
 
 # Gives the distinct values that all of some schemas accept.
@@ -65,7 +65,7 @@ def _extended(
 
 
 def _spare_keys(parts: Parts, values: Values) -> Iterator[str]:
-    yield from (key for declared in stated(parts, "properties") for key in declared)
+    yield from declared_properties(parts)
     names = [UNDECLARED, *stated(parts, "propertyNames")]
     for pattern in (pattern for keyed in stated(parts, "patternProperties") for pattern in keyed):
         count = size_range(parts, "Properties")[0] + 1
@@ -140,7 +140,7 @@ def steps_to_try(node: dict[str, Any], beside: Parts, values: Values) -> list[st
     indexes = range(max(map(len, stated(beside, "prefixItems")), default=0) + 1)
     if _OPEN_ENDED.isdisjoint(node):
         return list(indexes)
-    keys = [key for declared in stated(beside, "properties") for key in declared]
+    keys = list(declared_properties(beside))
     known = {"not": {"enum": [*keys, *node.get("properties", ())]}}
     names: list[Node] = [UNDECLARED, known, *stated(beside, "propertyNames")]
     patterns = itertools.chain(*stated([node, *beside], "patternProperties"))

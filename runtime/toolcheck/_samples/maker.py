@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from .._schema import patterns
 from .._schema.schema import KINDS, Schema, choices, own_kinds
-from .._schema.walk import ASSERTIONS, CONSTRAINTS, Node
+from .._schema.walk import ASSERTIONS, CONSTRAINTS, Node, declared_properties
 from .._text.jsontext import copy_json, kind_of
 from . import containers
 from .negation import OPAQUE, ways_to_fail
@@ -46,13 +46,13 @@ class Maker:
     def __init__(self, root: Node) -> None:
         self.schema = Schema(root)
         self._steps = 0
-        # The judge knows a node by its id(), so one that it has seen must stay alive.
-        self._judged: dict[int, Node] = {}
+        # The validator knows a node by its id(), so one that it has seen must stay alive.
+        self._validated: dict[int, Node] = {}
 
     def find(self, goal: Node, check: Callable[[Any], bool] | None = None) -> list[Any]:
         """A value for `goal` that passes `check`, in a list; empty if none was found.
 
-        Without a `check`, the judge confirms that `goal` accepts it.
+        Without a `check`, the validator confirms that `goal` accepts it.
         """
         self._steps = 0
         try:
@@ -67,7 +67,7 @@ class Maker:
         self, parts: Parts, matched: Iterable[str] = (), missed: Iterable[str] = ()
     ) -> list[str]:
         """A key that `parts` do not name, in a list. If possible, one that they allow."""
-        named = [key for declared in stated(parts, "properties") for key in declared]
+        named = list(declared_properties(parts))
         goal: list[Node] = [containers.UNDECLARED, {"not": {"enum": named}}]
         goal += [{"pattern": p} for p in matched] + [{"not": {"pattern": p}} for p in missed]
         allowed = stated(parts, "propertyNames")
@@ -87,8 +87,7 @@ class Maker:
     def accepts(self, node: Node, value: Any, only: tuple[str, ...] = ()) -> bool:
         if isinstance(node, bool):
             return node
-        self._judged[id(node)] = node
-        patterns.renew_budget()
+        self._validated[id(node)] = node
         return self.schema.accepts(node, value, only)
 
     def _values(self, nodes: list[Node], above: tuple[frozenset[int], ...]) -> Iterator[Any]:
@@ -164,7 +163,7 @@ class Maker:
     def _ways_to_fail(
         self, node: dict[str, Any], beside: Parts, keywords: Iterable[str]
     ) -> Iterator[Node]:
-        self._judged[id(node)] = node
+        self._validated[id(node)] = node
         steps = containers.steps_to_try(node, beside, lambda nodes: self._values(nodes, ()))
         # Leaving a key out disturbs the rest of a value least, so that is tried first.
         for keyword in sorted((k for k in keywords if k in CONSTRAINTS), key="required".__ne__):

@@ -1,16 +1,12 @@
-"""An ECMA-262 pattern as a tree. What one character class means is left to the judge."""
+"""An ECMA-262 pattern as a tree. What one character class means is left to the validator."""
 
 import functools
 import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-_TOKEN = re.compile(
-    r"\\[pPu]\{[^}]*\}|\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{4}|\\x\w\w|\\c\w|\\k<\w+>|\\[1-9]\d*|\\."
-    r"|\[(?:\\.|[^\]\\])*\]|\(\?<\w+>|\(\?P<\w+>|\(\?<?[=!]|\(\?[a-zA-Z-]*[:)]"
-    r"|(?:[*+?]|\{\d+(?:,\d*)?\})\??|.",
-    re.DOTALL,
-)
+from .._schema.regex import tokens
+
 _COUNT = re.compile(r"\{(\d+)(,?)(\d*)\}\??|([*+?])\??")
 _SIGNS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 # Unicode properties, and the engine's own extensions, have edges that no token shows.
@@ -58,7 +54,7 @@ class Regex:
 
 @functools.lru_cache(maxsize=1024)
 def parse(pattern: str) -> Regex:
-    """`pattern` must be one that the judge takes."""
+    """`pattern` must be one that the validator takes."""
     parser = _Parser(pattern)
     tree = parser.choice()
     return Regex(tree, frozenset(parser.sets), parser.exact and not parser.tokens)
@@ -66,7 +62,7 @@ def parse(pattern: str) -> Regex:
 
 class _Parser:
     def __init__(self, pattern: str) -> None:
-        self.tokens: list[str] = _TOKEN.findall(pattern)[::-1]
+        self.tokens: list[str] = tokens(pattern)[::-1]
         self.sets: set[str] = set()
         self.groups: dict[str, Choice] = {}
         self.opened = 0
@@ -91,7 +87,7 @@ class _Parser:
             return "^" if token == "^" else "$"
         if token[0] == "(":
             return self._group(token)
-        if re.fullmatch(r"\\[1-9]\d*|\\k<\w+>|\\[bB]|[{*+?]", token):
+        if re.fullmatch(r"\\[1-9]\d*|\\k<\w+>|\\[bB]|[{*+?].*", token):
             self.exact = False
             return self.groups.get(token[1:].removeprefix("k"), _NOTHING)
         self.exact &= not _UNCHARTED.search(token)

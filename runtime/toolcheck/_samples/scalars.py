@@ -1,4 +1,4 @@
-"""Candidate strings and numbers for a list of schema objects. The judge has the last word."""
+"""Candidate strings and numbers for a list of schema objects. The validator has the last word."""
 
 import itertools
 import math

@@ -13,7 +13,7 @@ from .._schema.defaults import Completer
 from .._schema.explain import dotted
 from .._schema.patterns import TooCostly
 from .._schema.schema import Schema
-from .._schema.walk import Node, is_sensitive
+from .._schema.walk import Node, declared_properties, is_sensitive
 from .._text.jsontext import copy_json
 from .._text.strings import as_json
 from .._values.arguments import Limits
@@ -131,9 +131,8 @@ class Checks:
         calls = [
             call for at in indexes for side in (inside, outside) for call in self._beside(side, at)
         ]
-        # The calls above were chosen by our judge, so these others are chosen blindly.
-        parts = self._maker.schema.conjuncts(self._contract.parameters)
-        keys = [key for part in parts for key in part.get("properties", ())]
+        # The calls above were chosen by our validator, so these others are chosen blindly.
+        keys = declared_properties(self._maker.schema.conjuncts(self._contract.parameters))
         calls += [{}, *({**valid, key: misfit} for key in keys for misfit in _MISFITS)]
         distinct = {as_json(call): call for call in calls if isinstance(call, dict)}
         verdicts = [(c, second_opinion(self._contract.parameters, c)) for c in distinct.values()]
