@@ -182,6 +182,42 @@ def test_a_widened_write_comes_with_a_call_that_is_newly_let_through(before, aft
     assert failures(before | read, after | read, fail_on_widening=True) == []
 
 
+def priced(**keywords):
+    return {"parameters": closed(["price"], price=TEXT | {"format": "decimal", **keywords})}
+
+
+def test_the_bounds_of_a_decimal_in_text_are_compared_as_numbers():
+    cents = {"pattern": r"^\d+\.\d\d$", "multipleOf": 0.01}
+    low, high = priced(maximum=5, **cents), priced(maximum=9, **cents)
+    [narrowed] = findings(high, low)
+    assert (narrowed.rule, narrowed.witness) == ("arguments-narrowed", {"price": "9.00"})
+    assert failures(low, high) == []
+    assert failures(low, high, fail_on_widening=True) == ["arguments-widened"]
+
+
+def test_a_number_beside_a_decimal_does_not_hide_a_narrowing_of_its_text():
+    def either(least):
+        text = TEXT | {"format": "decimal", "minimum": least}
+        return takes(price={"anyOf": [{"type": "number", "minimum": 0}, text]})
+
+    assert failures(either(0), either(1)) == ["arguments-narrowed"]
+
+
+def test_a_condition_on_a_decimal_in_text_is_compared_as_one_on_a_number():
+    low, high = (
+        priced() | {"review_if": {"properties": {"price": {"minimum": n}}}} for n in (5, 9)
+    )
+    [narrowed] = findings(low, high)
+    assert (narrowed.rule, narrowed.witness) == ("review-narrowed", {"price": "5.00"})
+    assert failures(high, low) == []
+
+
+def test_becoming_a_decimal_narrows_and_ceasing_to_be_one_widens():
+    plain = {"parameters": closed(["price"], price=TEXT)}
+    assert failures(plain, priced()) == ["undecided"]
+    assert failures(priced(), plain, fail_on_widening=True) == ["arguments-widened"]
+
+
 def test_a_new_optional_parameter_is_no_widening():
     before, after = takes(a=closed(b=TEXT)), takes(a=closed(b=TEXT, c=TEXT), d=COUNT)
     assert failures(before, after, fail_on_widening=True) == []

@@ -135,6 +135,7 @@ BROKEN = {
         either({"type": "number", "exclusiveMinimum": 0}, text()),
         either({"type": "integer", "maximum": 9}, text(pattern=r"^\d+$", examples=["1"])),
         either({"type": "integer", "maximum": 9}, {"type": "number"}),
+        either({"type": "number", "minimum": 0}, {"type": "string", "format": "decimal"}),
         needs(price=typed(["number", "string"], minimum=0, maxLength=9)),
     ],
     "vague-name": [needs(**{name: text()}) for name in ("id", "value", "type", "data", "input")],
@@ -261,6 +262,8 @@ SOUND = [
     either({"type": "integer", "minimum": 1}, {"enum": ["all", -1]}, {"type": "null"}),
     either({"type": "integer", "maximum": 9}, {"type": "integer", "minimum": 100}),
     either({"type": "integer", "minimum": 0}, text(pattern=r"^\d+$", examples=["1"])),
+    either({"type": "number", "minimum": 0}, {"type": "string", "format": "decimal", "minimum": 0}),
+    needs(price=typed(["number", "string"], format="decimal", exclusiveMinimum=0)),
     needs(children={**LIST, "items": {"$ref": "#"}}),
 ]
 

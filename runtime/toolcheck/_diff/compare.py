@@ -13,6 +13,7 @@ from .._schema.schema import Schema
 from .._text.jsontext import pointer
 from .._text.strings import as_json, nearest
 from . import rules
+from .decimals import decimal_changes
 from .guards import guard_changes
 from .rules import Change
 from .schemas import argument_changes, result_changes, widened_arguments
@@ -49,14 +50,23 @@ def diff_contract(
 
 
 def _changes(old: Contract, new: Contract) -> Iterator[Change]:
-    found = [*argument_changes(old, new), *result_changes(old, new), *guard_changes(old, new)]
+    found = list(_differences(old, new))
+    known = {(change.rule, change.key, change.path, change.keyword) for change in found}
+    for change in decimal_changes(old, new, _differences):
+        if (change.rule, change.key, change.path, change.keyword) not in known:
+            found.append(change)
+    yield from found
+    # A widening breaks no caller, so it is a compatible change as well.
+    reported = {change.key for change in found if change.rule is not rules.ARGUMENTS_WIDENED}
+    yield from (change for change in _harmless(old, new) if change.key not in reported)
+
+
+def _differences(old: Contract, new: Contract) -> Iterator[Change]:
+    for changes in (argument_changes, widened_arguments, result_changes, guard_changes):
+        yield from changes(old, new)
     for code in (code for code in old.errors if code not in new.errors):
         fix = "Keep it until no host or prompt acts on it."
-        found.append(Change(rules.CODE_REMOVED, "errors", f"the code {code} is gone", fix))
-    yield from found
-    yield from widened_arguments(old, new)
-    reported = {change.key for change in found}
-    yield from (change for change in _harmless(old, new) if change.key not in reported)
+        yield Change(rules.CODE_REMOVED, "errors", f"the code {code} is gone", fix)
 
 
 def _harmless(old: Contract, new: Contract) -> Iterator[Change]:

@@ -12,7 +12,7 @@ from .values import Part, Spot
 
 _SHORT_FORMATS = frozenset(
     {"date", "time", "date-time", "duration", "uuid", "ipv4", "ipv6"}
-    | {"hostname", "idn-hostname", "email", "idn-email"}
+    | {"hostname", "idn-hostname", "email", "idn-email", "decimal"}
 )
 _ANYTHING = re.compile(r"(?i)\b(any|arbitrary) (json|type|value)")
 

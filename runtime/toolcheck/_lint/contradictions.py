@@ -14,7 +14,7 @@ from .._text.jsontext import follow
 from .._text.messages import BUILT_IN_CODES
 from .._text.strings import as_json, nearest, shorten
 from .subject import Conventions, Problem, Problems, Subject, about
-from .values import Part, Spot, Value, accepts, is_never
+from .values import Part, Spot, Value, is_never
 
 # An example with one of these codes got past the schema.
 _PAST_THE_SCHEMA = ("OK", "NEED_CONFIRM", "NEED_REVIEW")
@@ -70,7 +70,7 @@ def invalid_example(tool: Subject, _: Conventions) -> Problems:
 def invalid_enum_member(tool: Subject, _: Conventions) -> Problems:
     for schema, part in tool.parts:
         members = part.get("enum", ())
-        refused = [i for i, member in enumerate(members) if not accepts(schema, part, member)]
+        refused = [i for i, member in enumerate(members) if not _accepts(schema, part, member)]
         if refused:
             listed = shorten(list_values([members[index] for index in refused]), 100)
             why = _refusal(schema, [part], members[refused[0]], without="enum")
@@ -123,10 +123,18 @@ def _undeclared(holder: Value, name: str, at: Spot, naming: str) -> Problems:
         yield Problem(at, message, f"write {meant}" if meant else 'declare it in "properties"')
 
 
+def _accepts(schema: Schema, node: Node, value: Any) -> bool:
+    try:
+        return schema.accepts(node, value)
+    except patterns.TooCostly:
+        # A call with this value would be refused too.
+        return False
+
+
 def _refusal(schema: Schema, nodes: Sequence[Node], value: Any, without: str = "") -> str | None:
     """Why `nodes` refuse a value, in words that do not repeat it; None if they do not."""
     for node in nodes:
-        if isinstance(node, dict) and not accepts(schema, node, value):
+        if isinstance(node, dict) and not _accepts(schema, node, value):
             alone = {k: v for k, v in node.items() if k not in (without, "x-message")}
             explainer = Explainer(Schema({**alone, "$defs": schema.definitions}), "en")
             try:

@@ -57,8 +57,8 @@ def ignored_keyword(tool: Subject, _: Conventions) -> Problems:
 def unknown_format(tool: Subject, _: Conventions) -> Problems:
     for _schema, part in tool.parts:
         name = part.get("format")
-        # password marks a secret, and every number is read as a double.
-        if name is None or name in KNOWN_FORMATS or name in ("password", "double"):
+        # password marks a secret, every number is read as a double, and rich types check decimal.
+        if name is None or name in KNOWN_FORMATS or name in ("password", "double", "decimal"):
             continue
         meant = "uri" if name == "url" else nearest(name, sorted(KNOWN_FORMATS), cutoff=0.8)
         fix = f"write {meant}" if meant else "state the constraint with a pattern or with bounds"
@@ -72,6 +72,8 @@ def _ignored(part: Part, written: Part) -> Iterator[tuple[str, str, str]]:
             yield keyword, "in JSON Schema", fix
     if "type" in part:
         kinds = own_kinds({"type": part["type"]})
+        if part.get("format") == "decimal":
+            kinds |= {"integer"}
         for keyword in (keyword for keyword in part if keyword in _APPLIES_TO):
             if _APPLIES_TO[keyword] not in kinds:
                 yield keyword, f"for the type {as_json(part['type'])}", "use this type's keyword"

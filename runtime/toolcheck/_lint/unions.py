@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from .._samples.maker import Maker
+from .._schema.patterns import TooCostly
 from .._schema.schema import unions
 from .._text.strings import as_json
 from .subject import Conventions, Problems, Subject, about
-from .values import Part, Spot, Value, accepts
+from .values import Part, Spot, Value
 
 # For each bound on a number, the direction in which the refused values lie.
 _NUMBER_BOUNDS = {"minimum": -1, "exclusiveMinimum": -1, "maximum": 1, "exclusiveMaximum": 1}
@@ -57,4 +59,9 @@ def _is_unlimited_somewhere(value: Value, kind: str) -> bool:
 
 
 def _takes(value: Value, candidate: object) -> bool:
-    return all(accepts(value.schema, node, candidate) for node in value.nodes)
+    """Whether a tool takes it, given rich types, which hold a decimal's text to its bounds."""
+    root = {"allOf": list(value.nodes), "$defs": value.schema.definitions}
+    try:
+        return Maker(root, rich=True).is_valid(candidate)
+    except TooCostly:
+        return False

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from .._schema import patterns
 from .._schema.explain import dotted
 from .._schema.schema import KINDS, Schema, choices, unions
 from .._schema.walk import Node, declared_properties, is_sensitive
@@ -133,14 +132,6 @@ class Value:
             return typed[:1] or next(iter(by_union), [self.spot])
 
         return unguarded(self.nodes)
-
-
-def accepts(schema: Schema, node: Node, value: Any) -> bool:
-    try:
-        return schema.accepts(node, value)
-    except patterns.TooCostly:
-        # A call with this value would be refused too.
-        return False
 
 
 def is_never(part: Part) -> bool:

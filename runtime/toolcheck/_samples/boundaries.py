@@ -11,6 +11,7 @@ from .._schema.walk import ASSERTIONS, Node
 from .._text.jsontext import JsonPath
 from .maker import Maker
 from .negation import OPAQUE, SIZED, holding
+from .scalars import stated
 
 _SHAPING = ("required", "dependentRequired", "propertyNames", "contains", "maxContains", "not")
 _OTHER_KEYS: tuple[str, ...] = ("additionalProperties", "unevaluatedProperties")
@@ -74,7 +75,11 @@ def constraints(maker: Maker) -> Iterator[Constraint]:
 def inside(maker: Maker, constraint: Constraint) -> list[Any]:
     """A valid value that the constraint applies to: on its very edge, if any is valid there."""
     spot = constraint.spot
-    for edge in (*_edges(constraint), True):
+    for edge in (
+        *_edges(constraint),
+        *_as_decimal_text(maker, spot, _edge_bound(constraint)),
+        True,
+    ):
         goal = spot.around({"allOf": [spot.node, edge]})
         if found := maker.find(goal, maker.is_valid):
             return found
@@ -86,15 +91,16 @@ def outside(maker: Maker, constraint: Constraint) -> list[Any]:
     (spot, keyword, key), root = constraint, maker.schema.root
     node, rest = spot.node, _without(spot.node, keyword)
     if key is not None:
-        stated = node[keyword]
-        is_list = isinstance(stated, list)
-        rest[keyword] = [k for k in stated if k != key] if is_list else _without(stated, key)
-        node = {keyword: [key] if is_list else {key: stated[key]}}
+        demands = node[keyword]
+        is_list = isinstance(demands, list)
+        rest[keyword] = [k for k in demands if k != key] if is_list else _without(demands, key)
+        node = {keyword: [key] if is_list else {key: demands[key]}}
     if keyword in ("type", "enum", "const"):
         rest = _without(rest, "examples", "default")
     typed = {"type": rest["type"]} if "type" in rest else True
     beside = maker.schema.conjuncts(spot.node)[1:]
     ways = maker.ways_to_fail(node, keyword, beside)
+    ways = [*(_as_decimal_text(maker, spot, ways) if keyword in _BOUNDS else ()), *ways]
     # Another branch of a union may accept the value, and then the whole root has to be failed.
     wholes: tuple[Node, ...] = (True, {"not": root})
     settings = [(spot.around, rest), (spot.around, typed), (spot.alone, True)]
@@ -103,6 +109,20 @@ def outside(maker: Maker, constraint: Constraint) -> list[Any]:
         if found := maker.find(goal, lambda value: not maker.is_valid(value)):
             return found
     return []
+
+
+def _as_decimal_text(maker: Maker, spot: Spot, goals: list[Node]) -> list[Node]:
+    """Goals for a number as goals for its text, where rich types hold that to the same bounds."""
+    if not (maker.rich and "decimal" in stated(maker.schema.conjuncts(spot.node), "format")):
+        return []
+    return [{**goal, "type": "string"} for goal in goals if isinstance(goal, dict)]
+
+
+def _edge_bound(constraint: Constraint) -> list[Node]:
+    spot, keyword, _ = constraint
+    if keyword not in ("minimum", "maximum"):
+        return []
+    return [dict.fromkeys(("minimum", "maximum"), spot.node[keyword])]
 
 
 def _is_idle(keyword: str, node: dict[str, Any]) -> bool:

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .._schema import patterns
+from .._schema.rich import RichTypes
 from .._schema.schema import KINDS, Schema, choices, own_kinds
 from .._schema.walk import ASSERTIONS, CONSTRAINTS, Node, declared_properties
-from .._text.jsontext import copy_json, kind_of
+from .._text.jsontext import copy_json, kind_of, pointer
 from . import containers
 from .negation import OPAQUE, ways_to_fail
 from .scalars import Parts, numbers, stated, strings
@@ -41,10 +42,14 @@ class _GaveUp(Exception):
 
 
 class Maker:
-    """Makes values for goals whose references point into one linked schema."""
+    """Makes values for goals whose references point into one linked schema.
 
-    def __init__(self, root: Node) -> None:
+    With `rich`, a value is valid only if a tool with rich types would take it.
+    """
+
+    def __init__(self, root: Node, *, rich: bool = False) -> None:
         self.schema = Schema(root)
+        self.rich = RichTypes(self.schema) if rich else None
         self._steps = 0
         # The validator knows a node by its id(), so one that it has seen must stay alive.
         self._validated: dict[int, Node] = {}
@@ -82,7 +87,9 @@ class Maker:
             return []
 
     def is_valid(self, value: Any) -> bool:
-        return self.accepts(self.schema.root, value)
+        if not self.accepts(self.schema.root, value):
+            return False
+        return self.rich is None or not self.rich.violations(value, "en", pointer)
 
     def accepts(self, node: Node, value: Any, only: tuple[str, ...] = ()) -> bool:
         if isinstance(node, bool):

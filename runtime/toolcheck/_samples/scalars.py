@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -54,6 +55,11 @@ def strings(parts: Parts, excluded: Parts) -> Iterator[str]:
     least, most = size_range(parts, "Length")
     if least > min(most, MAX_LENGTH):
         return
+    if "decimal" in stated(parts, "format") and not stated(excluded, "format"):
+        # Under a pattern only a few are tried, since texts made from it may fit better.
+        yield from itertools.islice(
+            _decimals(parts, least), 40 if stated(parts, "pattern") else 400
+        )
     matched, missed = tuple(stated(parts, "pattern")), tuple(stated(excluded, "pattern"))
     formats = [name for name in stated(parts, "format") if name in _FORMATS]
     texts = [text for name in formats for text in _FORMATS[name]]
@@ -70,6 +76,22 @@ def strings(parts: Parts, excluded: Parts) -> Iterator[str]:
         if count == 1:
             yield from ("", _MALFORMED[-2:], "%")
     yield from members
+
+
+def decimal_texts(number: float, length: int = 0) -> list[str]:
+    """Ways to write a number as text of at least `length`, with more and more decimal places."""
+    whole, _, fraction = format(Decimal(repr(number)), "f").partition(".")
+    counts = (2, 0, 1, 3, length - len(whole) - 1)
+    texts = (f"{whole}.{fraction.ljust(count, '0')}".removesuffix(".") for count in counts)
+    return [text for text in dict.fromkeys(texts) if len(text) >= length]
+
+
+def _decimals(parts: Parts, length: int) -> Iterator[str]:
+    """Texts within the bounds, which rich types apply to a decimal that is sent as text."""
+    excluded = stated(parts, "exclusiveMinimum") + stated(parts, "exclusiveMaximum")
+    for number in numbers(parts, whole=False):
+        if number not in excluded:
+            yield from decimal_texts(number, length)
 
 
 def _grown(text: str, least: int) -> str:
