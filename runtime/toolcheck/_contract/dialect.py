@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from .._schema.walk import CONSTRAINTS
+from .._schema.walk import CONSTRAINTS, descendants
+from .._text.jsontext import JsonPath
 
 LATEST = 2020
 META_SCHEMAS = {
@@ -41,6 +42,14 @@ def _address(uri: str) -> str:
 _BY_ADDRESS = {_address(uri): draft for draft, uri in META_SCHEMAS.items()} | {
     "json-schema.org/schema": LATEST
 }
+
+
+def old_tuples(schema: Any, draft: int) -> list[JsonPath]:
+    """The place of each `items` that holds a list, in a schema whose draft does not allow that."""
+    if isinstance(schema, dict) and (draft_named(schema.get("$schema")) or draft) < LATEST:
+        return []
+    nodes = descendants(schema)
+    return [(*path, "items") for path, node in nodes if isinstance(node.get("items"), list)]
 
 
 def upgrade(node: dict[str, Any], draft: int) -> dict[str, Any]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._text.jsontext import JsonPath, locate, pointer
 from .._text.strings import printable
+
+if TYPE_CHECKING:
+    from .._text.yamltext import Position
 
 
 class Origin(NamedTuple):
@@ -47,6 +50,12 @@ class Document:
     shown: str
     text: str
     value: Any
+    # YAML's positions come from its parser. Those of JSON are found in the text when needed.
+    position: "Position | None" = None
+
+    def locate(self, path: JsonPath) -> tuple[int, int]:
+        """The line and column of `path`, or of its nearest existing ancestor."""
+        return self.position.locate(path) if self.position else locate(self.text, path)
 
     def fault(self, path: JsonPath, cause: str) -> Fault:
-        return Fault(self.shown, cause, pointer(path), *locate(self.text, path))
+        return Fault(self.shown, cause, pointer(path), *self.locate(path))

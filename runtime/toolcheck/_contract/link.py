@@ -54,11 +54,18 @@ class Library:
         self.base = base
         self.written: dict[int, _Written] = {}
         self._resources = {}
+        self._anchors: dict[int, dict[str, Node]] = {}
         for file, contents in files.items():
             self.written.update(_index(contents, Origin(file, ()), LATEST))
+            self._anchors[id(contents)] = _dynamic_anchors(contents)
             self._resources[base + file] = _resource(contents, _draft_of(contents, LATEST))
         registry: referencing.Registry[Any] = referencing.Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
         self.registry = registry.with_resources(self._resources.items()).crawl()
+
+    def dynamic_anchors(self, resource: Node) -> dict[str, Node]:
+        """Each reference asks for these, so a shared file, which may be large, is searched once."""
+        known = self._anchors.get(id(resource))
+        return _dynamic_anchors(resource) if known is None else known
 
     def _retrieve(self, uri: str) -> referencing.Resource[Any]:
         if unquote(uri) in self._resources:
@@ -93,7 +100,7 @@ class _Linker:
 
     def run(self) -> Linked:
         resolver = self._enter(self.root, self.registry.resolver(self.address))
-        schema = self._copy(self.root, resolver, _widen({}, resolver, self.root))
+        schema = self._copy(self.root, resolver, self._widen({}, resolver, self.root))
         for name, target, resolver, scope in self.queue:
             self.definitions[name] = self._copy(target, resolver, scope)
         for name in _endless(self.definitions):
@@ -120,7 +127,9 @@ class _Linker:
 
         def copy_child(_: JsonPath, child: Node) -> Any:
             inner = self._enter(child, resolver)
-            return self._copy(child, inner, scope if inner is resolver else _widen(scope, inner))
+            return self._copy(
+                child, inner, scope if inner is resolver else self._widen(scope, inner)
+            )
 
         copy = rebuild(upgrade(node, draft), copy_child)
         for keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
@@ -143,7 +152,7 @@ class _Linker:
             "or folder starts with _"
         )
         try:
-            target, resolver = _look_up(keyword, reference, resolver, scope)
+            target, resolver = self._look_up(keyword, reference, resolver, scope)
         except PointerToNowhere as error:
             target, why = None, _nothing_at(error.ref, error.resource.contents)
         except (Unresolvable, ValueError, TypeError):
@@ -152,13 +161,33 @@ class _Linker:
             cause = f"cannot resolve {reference}: {why}"
             self.problems.append((Origin(at.file, (*at.path, keyword)), cause))
             return ""
-        scope = _widen(scope, resolver)
+        scope = self._widen(scope, resolver)
         # A dynamic reference below the target resolves by scope, so each scope gets its own copy.
         key = id(target), frozenset((name, id(found[0])) for name, found in scope.items())
         if key not in self.names:
             self.names[key] = unused(self._name_for(target), self.names.values())
             self.queue.append((self.names[key], target, resolver, scope))
         return self.names[key]
+
+    def _look_up(
+        self, keyword: str, reference: str, resolver: "Resolver[Any]", scope: _Scope
+    ) -> "tuple[Any, Resolver[Any]]":
+        address, _, anchor = reference.partition("#")
+        holder = resolver.lookup(address or "#")
+        anchors = self.library.dynamic_anchors(holder.contents)
+        if anchor in anchors:
+            static = anchors[anchor], holder.resolver
+            return static if keyword == "$ref" else scope.get(anchor, static)
+        resolved = resolver.lookup(reference)
+        return resolved.contents, resolved.resolver
+
+    def _widen(
+        self, scope: _Scope, resolver: "Resolver[Any]", resource: Node | None = None
+    ) -> _Scope:
+        anchors = self.library.dynamic_anchors(
+            resolver.lookup("#").contents if resource is None else resource
+        )
+        return {**{name: (node, resolver) for name, node in anchors.items()}, **scope}
 
     def _name_for(self, target: Node) -> str:
         if isinstance(target, bool):
@@ -170,30 +199,12 @@ class _Linker:
         return re.sub(r"[^A-Za-z0-9_]+", "_", last).strip("_") or "Definition"
 
 
-def _look_up(
-    keyword: str, reference: str, resolver: "Resolver[Any]", scope: _Scope
-) -> "tuple[Any, Resolver[Any]]":
-    address, _, anchor = reference.partition("#")
-    holder = resolver.lookup(address or "#")
-    anchors = _dynamic_anchors(holder.contents)
-    if anchor in anchors:
-        static = anchors[anchor], holder.resolver
-        return static if keyword == "$ref" else scope.get(anchor, static)
-    resolved = resolver.lookup(reference)
-    return resolved.contents, resolved.resolver
-
-
 def _nothing_at(pointer: str, document: Any) -> str:
     held = [document.get(key) for key in ("$defs", "definitions")] if type(document) is dict else []
     names = [name for definitions in held if type(definitions) is dict for name in definitions]
     meant = nearest(pointer.rpartition("/")[2], names)
     is_other = meant and not pointer.endswith(f"/{meant}")
     return "there is nothing at that place" + (f"; did you mean {meant}?" if is_other else "")
-
-
-def _widen(scope: _Scope, resolver: "Resolver[Any]", resource: Node | None = None) -> _Scope:
-    anchors = _dynamic_anchors(resolver.lookup("#").contents if resource is None else resource)
-    return {**{name: (node, resolver) for name, node in anchors.items()}, **scope}
 
 
 def _dynamic_anchors(resource: Node) -> dict[str, Node]:

@@ -8,13 +8,24 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from .._schema.schema import Schema
-from .._text.jsontext import JsonError, JsonPath, parse_json
+from .._text.jsontext import JsonPath
 from .checks import contract_problems, parameters_problems, schema_problems
-from .dialect import LATEST, draft_named
+from .dialect import LATEST, META_SCHEMAS, draft_named, old_tuples
 from .faults import ContractError, Document, Fault, Origin
+from .files import is_schema_file as is_schema_file  # noqa: PLC0414
+from .files import is_shared, looks_like_contract, parse_document
 from .forms import read_form
 from .link import Library, LinkError, link
 from .model import SCHEMA_KEYS, Contract, Source, contract_from
+
+_NOT_READ = (
+    "looks like a contract, but only .json, .yaml and .yml files are read: convert it, "
+    "or start its name with _ to have it ignored"
+)
+_OLD_TUPLE = (
+    "a list under items is draft 7's spelling of a tuple: write prefixItems (and items for "
+    f'additionalItems), or add "$schema": "{META_SCHEMAS[7]}"'
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,7 @@ def read_contract(definition: Mapping[str, Any], *, name: str = "tool") -> Contr
     """A contract from one definition in any published form. `name` names a bare schema."""
     text = json.dumps(definition, indent=2)
     document = Document("contract.json", str(definition.get("name", name)), text, json.loads(text))
-    return _contract(document, name, {}, Library({}))
+    return link_contract(document, name, {}, Library({}))
 
 
 def load_folder(folder: Path, shown: str | None = None) -> Folder:
@@ -46,12 +57,16 @@ def load_folder(folder: Path, shown: str | None = None) -> Folder:
     files, faults = {}, []
     for path in folder.rglob("*"):
         file = path.relative_to(folder).as_posix()
-        if not is_schema_file(file) or path.is_dir():
+        if not is_schema_file(file):
+            if path.is_file() and looks_like_contract(file, path):
+                faults.append(Fault(f"{shown}/{file}", _NOT_READ))
+            continue
+        if path.is_dir():
             continue
         # Names are UTF-8 whatever the locale says, so that a reference finds its file.
         file = os.fsencode(file).decode(errors="replace")
         try:
-            if _is_shared(file) and not path.resolve().is_relative_to(folder.resolve()):
+            if is_shared(file) and not path.resolve().is_relative_to(folder.resolve()):
                 faults.append(Fault(f"{shown}/{file}", "is a link that leaves the folder"))
             else:
                 files[file] = path.read_bytes()
@@ -60,35 +75,25 @@ def load_folder(folder: Path, shown: str | None = None) -> Folder:
     return load_files(files, shown, faults)
 
 
-def is_schema_file(file: str) -> bool:
-    hidden = any(part.startswith(".") for part in file.split("/"))
-    return file.lower().endswith(".json") and not hidden
-
-
 def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] = ()) -> Folder:
     """Load a folder from its files' contents, by relative POSIX path."""
     faults, documents = list(earlier), []
     for file in sorted(files):
-        name = str(PurePosixPath(shown, file))
         try:
-            value = parse_json(files[file])
-        except JsonError as error:
-            cause = JsonError(error.cause).sentence() if files[file].strip() else "is empty"
-            cause = "ends too early" if error.cause == "cut_off" and files[file].strip() else cause
-            faults.append(Fault(name, cause, line=error.line, column=error.column))
-        else:
-            documents.append(Document(file, name, files[file].decode("utf-8-sig"), value))
+            documents.append(parse_document(file, files[file], shown))
+        except ContractError as error:
+            faults += error.faults
     shared = {}
-    for document in (d for d in documents if _is_shared(d.file)):
-        problems = [document.fault(*problem) for problem in schema_problems(document.value, LATEST)]
+    for document in (d for d in documents if is_shared(d.file)):
+        problems = [document.fault(*problem) for problem in _problems(document.value, LATEST)]
         faults += problems
         if not problems:
             shared[document.file] = document
     library = Library({file: document.value for file, document in shared.items()})
     found: dict[str, tuple[Contract, Document]] = {}
-    for document in (d for d in documents if not _is_shared(d.file)):
+    for document in (d for d in documents if not is_shared(d.file)):
         try:
-            contract = _contract(document, PurePosixPath(document.file).stem, shared, library)
+            contract = link_contract(document, PurePosixPath(document.file).stem, shared, library)
         except ContractError as error:
             faults += error.faults
             continue
@@ -102,13 +107,13 @@ def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] 
     return Folder(contracts, shared, library)
 
 
-def _is_shared(file: str) -> bool:
-    return any(part.startswith("_") for part in file.split("/"))
-
-
-def _contract(
+def link_contract(
     document: Document, stem: str, shared: Mapping[str, Document], library: Library
 ) -> Contract:
+    """Check one file's contract, and link it. `stem` names a bare schema."""
+    if isinstance(document.value, dict) and "openapi" in document.value:
+        cause = "is an OpenAPI document: keep it outside this folder, and run `toolcheck import`"
+        raise ContractError([document.fault((), cause)])
     form = read_form(document.value, stem)
     faults = [document.fault(*problem) for problem in form.problems]
     if faults and not form.values:
@@ -123,7 +128,7 @@ def _contract(
     draft = draft_named(document.value.get("$schema")) or LATEST
     stated, origins = dict(form.values), dict[int, Origin]()
     for key in (key for key in SCHEMA_KEYS if isinstance(stated.get(key), dict)):
-        problems = list(schema_problems(stated[key], draft))
+        problems = _problems(stated[key], draft)
         if key == "parameters":
             problems += parameters_problems(stated[key])
         for path, cause in problems:
@@ -143,6 +148,15 @@ def _contract(
         raise ContractError(faults)
     ignored = stated.get("x-lint-ignore", {})
     return contract_from(stated, Source(document, form.paths, origins, shared, ignored))
+
+
+def _problems(schema: Any, draft: int) -> list[tuple[JsonPath, str]]:
+    """What is wrong with a schema, with the way out where it spells a tuple as draft 7 did."""
+    tuples = old_tuples(schema, draft)
+    return [
+        (path, _OLD_TUPLE if path in tuples else cause)
+        for path, cause in schema_problems(schema, draft)
+    ]
 
 
 def _linked_problems(stated: dict[str, Any]) -> Iterable[tuple[JsonPath, str]]:
