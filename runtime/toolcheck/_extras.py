@@ -14,3 +14,12 @@ def require(extra: str, *modules: str) -> None:
         raise MissingExtraError(
             f'toolcheck needs its {extra} extra for this: pip install "PATH/TO/toolcheck[{extra}]"'
         )
+
+
+def require_generator() -> None:
+    """Raise `MissingExtraError` in a lean install, which leaves the code generator out."""
+    if not importlib.util.find_spec("datamodel_code_generator"):
+        raise MissingExtraError(
+            "this install of toolcheck has no code generator: generate in a full install, "
+            'from pip install "PATH/TO/toolcheck"'
+        )

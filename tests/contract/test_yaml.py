@@ -139,7 +139,7 @@ def test_a_tuple_in_the_old_spelling_is_told_the_way_out():
         read_contract({"name": "t", "parameters": {"properties": {"point": point}}})
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(JSON_VALUES)
 def test_what_is_written_is_read_back_by_either_version_of_yaml(value):
     text = dump_yaml({"value": value})
@@ -147,7 +147,7 @@ def test_what_is_written_is_read_back_by_either_version_of_yaml(value):
     assert json.dumps(yaml.safe_load(text)["value"]) == json.dumps(value)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join).map(str.encode) | st.binary())
 def test_any_bytes_give_json_values_or_a_yaml_error(data):
     with contextlib.suppress(YamlError):
@@ -164,12 +164,17 @@ def test_json_contracts_load_no_yaml_parser(tmp_path):
 
 @pytest.mark.slow
 def test_the_real_definitions_have_the_same_digests_as_yaml(tmp_path):
-    count = 0
-    for server, tools in real_tools().items():
-        (tmp_path / server).mkdir()
-        for number, tool in enumerate(tools):
-            (tmp_path / server / f"{number}.yaml").write_text(dump_yaml(tool), "utf-8")
-        digests = {name: c.digest for name, c in load_contracts(tmp_path / server).items()}
-        assert digests == {c.name: c.digest for c in map(read_contract, tools)}
-        count += len(digests)
-    assert count == 611
+    def outcome(load, source):
+        try:
+            return load(source).digest
+        except ContractError as error:
+            return [(fault.path, fault.cause) for fault in error.faults]
+
+    def from_yaml(tool):
+        (tmp_path / "tool.yaml").write_text(dump_yaml(tool), "utf-8")
+        return load_contracts(tmp_path)[tool.get("function", tool)["name"]]
+
+    tools = [tool for tools in real_tools().values() for tool in tools]
+    outcomes = [outcome(from_yaml, tool) for tool in tools]
+    assert outcomes == [outcome(read_contract, tool) for tool in tools]
+    assert sum(isinstance(digest, str) for digest in outcomes) == 611

@@ -1,5 +1,6 @@
 """`toolcheck init`."""
 
+import json
 import re
 import shlex
 import sys
@@ -8,7 +9,9 @@ from pathlib import Path
 import click
 
 from .._codegen.naming import identifier
-from .._project.settings import find_project, read_pyproject
+from .._extras import require_generator
+from .._project.settings import find_project, read_pyproject, settings_in
+from .._text.yamltext import dump_yaml
 from .generate import generate
 from .options import named_folder
 from .terminal import CannotRun, show
@@ -20,15 +23,19 @@ _TAKEN = {"toolcheck", "tests", "schemas", "pytest", "pydantic", "click", *sys.s
 @click.command("init")
 @click.argument("where", required=False, type=click.Path(path_type=Path), metavar="[DIR]")
 @click.option("--package", help="The Python package for the tools. By default, the project's name.")
+@click.option("--yaml", "as_yaml", is_flag=True, help="Write the first contract as YAML.")
 @click.option("--project", "folder", type=click.Path(path_type=Path), hidden=True)
-def init_command(where: Path | None, package: str | None, folder: Path | None) -> None:
+def init_command(
+    where: Path | None, package: str | None, as_yaml: bool, folder: Path | None
+) -> None:
     """Start a working project: settings, a contract, its handler, a Makefile and tests."""
+    require_generator()
     from .._codegen.render import template
 
     given = where or named_folder(folder)
     root = Path(given or ".").resolve()
     pyproject = read_pyproject(root / "pyproject.toml")
-    if "toolcheck" in pyproject.get("tool", {}):
+    if settings_in(root / "pyproject.toml") is not None:
         raise CannotRun(f"{root} is a toolcheck project already")
     package = package or _package_name(pyproject.get("project", {}).get("name") or root.name)
     if not all(part.isidentifier() for part in package.split(".")):
@@ -37,7 +44,7 @@ def init_command(where: Path | None, package: str | None, folder: Path | None) -
     # An application may well have an app.py of its own.
     app = "toolcheck_app" if (root / home / "app.py").exists() else "app"
     files = {
-        "schemas/get_greeting.json": "contract.json",
+        f"schemas/get_greeting.{'yaml' if as_yaml else 'json'}": "contract.json",
         f"{home}/__init__.py": None,
         f"{home}/{app}.py": "app.py",
         f"{home}/tools/__init__.py": None,
@@ -51,6 +58,8 @@ def init_command(where: Path | None, package: str | None, folder: Path | None) -
         if not (root / file).exists():
             (root / file).parent.mkdir(parents=True, exist_ok=True)
             text = template(f"init/{source}").render(names) if source else ""
+            if file.endswith(".yaml"):
+                text = dump_yaml(json.loads(text))
             (root / file).write_bytes(text.encode())
             show(f"wrote {file}")
         elif source:

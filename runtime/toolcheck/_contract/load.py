@@ -15,6 +15,7 @@ from .faults import ContractError, Document, Fault, Origin
 from .files import is_schema_file as is_schema_file  # noqa: PLC0414
 from .files import is_shared, looks_like_contract, parse_document
 from .forms import read_form
+from .guards import budget_conflicts, guard_faults
 from .link import Library, LinkError, link
 from .model import SCHEMA_KEYS, Contract, Source, contract_from
 
@@ -101,6 +102,7 @@ def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] 
         if first is not contract:
             cause = f"{first_document.shown} names a tool {first.name}; case sets no names apart"
             faults.append(document.fault(("name",), cause))
+    faults += budget_conflicts(contract for contract, _ in found.values())
     if faults:
         raise ContractError(faults)
     contracts = {contract.name: contract for _, (contract, _) in sorted(found.items())}
@@ -147,7 +149,10 @@ def link_contract(
     if faults:
         raise ContractError(faults)
     ignored = stated.get("x-lint-ignore", {})
-    return contract_from(stated, Source(document, form.paths, origins, shared, ignored))
+    contract = contract_from(stated, Source(document, form.paths, origins, shared, ignored))
+    if faults := guard_faults(contract):
+        raise ContractError(faults)
+    return contract
 
 
 def _problems(schema: Any, draft: int) -> list[tuple[JsonPath, str]]:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._codegen.drift import Drift, find_drift, imported_modules, missing_stubs
-from .._codegen.render import render_package, render_stub
+from .._codegen.naming import module_names
 from .._contract.load import Folder
+from .._extras import require_generator
 from .application import import_path
+from .misplaced import check_paths
 from .settings import Project
 
 
@@ -14,6 +16,10 @@ def project_drift(
     project: Project, folder: Folder, on_file: Callable[[], None] = lambda: None
 ) -> list[Drift]:
     """Generate in memory, and compare. `on_file` is called as each file is ready."""
+    require_generator()
+    from .._codegen.render import render_package
+
+    check_paths(project, set(module_names(folder.contracts.values())))
     wanted = {}
     for name, text in render_package(folder):
         wanted[name] = text
@@ -31,6 +37,8 @@ def orphaned_handlers(project: Project, drifts: list[Drift]) -> list[Path]:
 
 def write_stubs(project: Project, folder: Folder) -> list[Path]:
     """Write a stub for each tool that has no handler. No file is ever overwritten."""
+    from .._codegen.render import render_stub
+
     handlers, written = project.handlers, []
     if handlers is None:
         return []

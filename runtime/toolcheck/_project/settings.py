@@ -12,7 +12,7 @@ from .._text.strings import nearest
 from .._values.context import Context
 
 _TEXTS = ("schemas", "generated", "handlers", "app", "authenticate", "types")
-_TABLES = ("context", "lint", "chat", "identities")
+_TABLES = ("context", "lint", "diff", "chat", "identities")
 _TYPES = ("plain", "rich")
 
 
@@ -72,7 +72,7 @@ def find_project(folder: Path | None = None) -> Project:
     """The project in `folder`; without one, the nearest from the working folder upward."""
     start = (folder or Path.cwd()).resolve()
     for root in [start] if folder else [start, *start.parents]:
-        settings = read_pyproject(root / "pyproject.toml").get("tool", {}).get("toolcheck")
+        settings = settings_in(root / "pyproject.toml")
         if settings is not None:
             _check_settings(settings)
             return Project(root, settings)
@@ -81,6 +81,20 @@ def find_project(folder: Path | None = None) -> Project:
         f"there is no pyproject.toml with [tool.toolcheck] {where}: run `toolcheck init`, "
         "or name the project with --project"
     )
+
+
+def settings_in(path: Path) -> Any:
+    """The `[tool.toolcheck]` table of a file, or None. A table that was meant as it is an error."""
+    pyproject = read_pyproject(path)
+    tables = [*pyproject]
+    for parent, members in pyproject.items():
+        if isinstance(members, dict) and nearest(parent, ["tool"], cutoff=0.75):
+            tables += [f"{parent}.{name}" for name in members]
+    for table in tables:
+        last = table.rpartition(".")[2]
+        if table != "tool.toolcheck" and nearest(last, ["toolcheck"], cutoff=0.88):
+            raise ProjectError(f"{path}: [{table}] is not read; did you mean [tool.toolcheck]?")
+    return pyproject.get("tool", {}).get("toolcheck")
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:

@@ -1,0 +1,67 @@
+"""A slip in a project's settings is named, and writes nothing."""
+
+import shutil
+
+import pytest
+from toolcheck._project.generation import project_drift
+from toolcheck._project.settings import ProjectError, find_project
+
+
+def misspell(project, right, wrong):
+    path = project / "pyproject.toml"
+    assert right in path.read_text()
+    path.write_text(path.read_text().replace(right, wrong, 1))
+
+
+def drift_of(folder):
+    project = find_project(folder)
+    return project_drift(project, project.load_schemas())
+
+
+@pytest.mark.parametrize(
+    "table", ["tool.toolchek", "tools.toolcheck", "toolcheck", "tool.tool-check"]
+)
+def test_a_misspelt_table_is_named_even_beside_tables_that_are_right(example, table):
+    misspell(example, "\n[tool.toolcheck]", f"\n[{table}]")
+    with pytest.raises(ProjectError, match=rf"\[{table}\] is not read"):
+        find_project(example)
+
+
+def test_another_tools_table_is_no_slip(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.typecheck]\n[tool.toolcheck]\ntypes = 'rich'")
+    assert find_project(tmp_path).has_rich_types
+
+
+def test_an_unknown_kind_of_types_is_refused(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.toolcheck]\ntypes = 'rick'")
+    with pytest.raises(ProjectError, match='"plain" or "rich"'):
+        find_project(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "evidence"),
+    [
+        ('generated = "generated"', 'generated = "generatd"', "generated/add_order_note.py"),
+        ('handlers = "runtime/orders"', 'handlers = "runtime/order"', "orders/add_order_note.py"),
+    ],
+)
+def test_a_misspelt_path_is_named_with_the_files_that_exist(example, right, wrong, evidence):
+    misspell(example, right, wrong)
+    with pytest.raises(ProjectError, match=f"does not exist, while .*{evidence}"):
+        drift_of(example)
+
+
+def test_a_misspelt_path_is_noticed_where_generated_code_is_not_committed(example):
+    shutil.rmtree(example / "generated")
+    misspell(example, 'generated = "generated"', 'generated = "generatd"')
+    with pytest.raises(ProjectError, match="imports from generated"):
+        drift_of(example)
+
+
+@pytest.mark.slow
+def test_a_deleted_package_and_a_folder_made_on_purpose_are_generated(example):
+    shutil.rmtree(example / "generated")
+    assert {drift.kind for drift in drift_of(example)} == {"missing"}
+    (example / "other").mkdir()
+    misspell(example, 'generated = "generated"', 'generated = "other"')
+    assert {drift.kind for drift in drift_of(example)} == {"missing"}
