@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from toolcheck import ContractError
+from toolcheck import ContractError, generated_v1
 from toolcheck._codegen.render import render_package, render_stub
 
 from support.shared import ROOT
@@ -210,8 +210,21 @@ def test_an_open_union_binds_as_the_branch_that_declares_the_keys(tmp_path):
     assert type(bound(wipe, {"scope": {}}).scope) is wipe.ScopeAll
 
 
-def test_an_attribute_keeps_its_type_where_its_default_is_held_back(tmp_path):
-    item = closed(n={"type": "integer", "default": 1})
-    files = tool("add", closed(items={"type": "array", "items": item, "uniqueItems": True}))
-    args = bound(import_module(write_package(tmp_path, files), "add"), {"items": [{}, {"n": 1}]})
-    assert [(item.n, item.model_fields_set) for item in args.items] == [(1, set()), (1, {"n"})]
+def test_a_result_that_was_only_ever_constructed_has_its_data(tmp_path):
+    returns = closed(["from"], **{"from": closed(n={"type": "integer"})})
+    module = import_module(write_package(tmp_path, tool("t", {}, returns=returns)), "t")
+    made = module.Result.model_construct(from_=module.ResultFrom.model_construct(n=1))
+    result = make_box(module.bind(run=Recorder(made))).call("t", "", CALLER)
+    assert result.data == {"from": {"n": 1}}
+
+
+def test_bind_without_rules_lists_them(tmp_path):
+    files = tool("t", {}, rules=["is_open", "is_mine"])
+    with pytest.raises(ContractError, match=r"(?s)is_open is not registered.*is_mine is not"):
+        import_module(write_package(tmp_path, files), "t").bind(run=Recorder())
+
+
+def test_a_module_from_a_newer_toolcheck_is_refused():
+    stated = {"name": "t", "parameters": {}}
+    with pytest.raises(ContractError, match="needs quotas, x-later: upgrade"):
+        generated_v1.contract({**stated, "quotas": [1]}, requires=["budgets", "x-later"])

@@ -45,6 +45,11 @@ BY_INNER_MODE = {
             {"a": [{}, {"n": 1}]},
         ),
         (
+            closed(a={"items": closed(id={}, n={"default": 1}), "uniqueItems": True}),
+            {"a": [{"id": 1}, {}, {"n": 1}]},
+            {"a": [{"id": 1, "n": 1}, {}, {"n": 1}]},
+        ),
+        (
             closed(a={"type": "integer"}, b={"type": "number"}),
             '{"a": 5.0, "b": 5.0}',
             {"a": 5, "b": 5.0},

@@ -20,7 +20,7 @@ def generate_command(check: bool, folder: Path | None) -> None:
 
 def generate(project: Project, *, check: bool = False) -> bool:
     """False if `check` finds drift."""
-    from .._codegen.drift import mend_drift
+    from .._codegen.drift import remove_drift
     from .._project.generation import orphaned_handlers, project_drift, write_stubs
 
     schemas, package = project.load_schemas(), project.shown(project.generated)
@@ -34,11 +34,13 @@ def generate(project: Project, *, check: bool = False) -> bool:
         show(f"{package}/ has drifted from the contracts: run `toolcheck generate`")
         return False
     if not check:
-        mend_drift(project.generated, drifts)
+        remove_drift(project.generated, drifts)
         for drift in drifts:
             show(f"{'wrote' if drift.wanted else 'deleted'} {package}/{drift.file}")
         for handler in orphaned_handlers(project, drifts):
-            show(f"{project.shown(handler)} imports a module that is gone: delete it, or mend it")
+            show(
+                f"{project.shown(handler)} imports a module that is gone: delete it, or correct it"
+            )
         for stub in write_stubs(project, schemas):
             show(f"wrote {project.shown(stub)}: fill in this stub")
     show(f"{package}/ is up to date with {len(schemas.contracts)} contract(s)")

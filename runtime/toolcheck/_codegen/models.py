@@ -13,6 +13,7 @@ from .._contract.load import Folder
 from .._contract.model import Contract
 from .._schema.schema import Schema
 from .._text.jsontext import pointer
+from . import rich
 from .projection import SHARED, Module, Projector
 
 # A batch shares the generator's start-up. Larger ones gain nothing, and hold up the progress bar.
@@ -21,14 +22,17 @@ _BATCH = 50
 
 @dataclass(frozen=True)
 class Models:
-    """The models' source without its imports, and the imports as (module, name)."""
+    """The models' source without its imports, and the imports as (module, name).
+
+    An empty name stands for the module itself, under its name with an underscore in front.
+    """
 
     source: str
     imports: frozenset[tuple[str, str]]
     branches: Mapping[str, tuple[str, ...]]
 
 
-def shared_module(folder: Folder) -> Module:
+def shared_module(folder: Folder, has_rich_types: bool) -> Module:
     """Every definition of every shared file, used or not, so that no tool can move a name."""
     references = []
     for file, document in folder.shared.items():
@@ -39,7 +43,7 @@ def shared_module(folder: Folder) -> Module:
         paths = [(key, name) for key in ("$defs", "definitions") for name in root.get(key, ())]
         paths += [()] if "type" in root or "properties" in root else []  # type: ignore[list-item]
         references += [{"$ref": f"{quote(file)}#{quote(pointer(path))}"} for path in paths]
-    module = Module(SHARED)
+    module = Module(SHARED, has_rich_types)
     linked = link(
         {"anyOf": _resolvable(references, folder.library)}, Origin("_", ()), folder.library
     )
@@ -63,7 +67,10 @@ def _resolvable(references: list[dict[str, str]], library: Library) -> list[dict
 
 
 def tool_module(name: str, contract: Contract, shared: Module) -> Module:
-    module = Module(name)
+    module = Module(name, shared.has_rich_types)
+    if contract.confirm_when or contract.review_when:
+        # Only such a module binds these names. Any other may have a class called Condition.
+        module.reserved |= {"Condition", "Conditions"}
     origins = contract._source.origins if contract._source else {}
     arguments = Projector(Schema(contract.parameters), origins, module, shared)
     arguments.root("Arguments")
@@ -88,8 +95,9 @@ def render_shared(shared: Module) -> Models:
 
 def _render(modules: list[Module], shared: Module) -> list[Models]:
     every = {module.name: module for module in (shared, *modules)}.values()
+    definitions = {f"{m.name}.{name}": d for m in every for name, d in m.definitions.items()}
     files = generate(
-        {"$defs": {f"{m.name}.{name}": d for m in every for name, d in m.definitions.items()}},
+        {"$defs": definitions | (rich.DEFINITIONS if shared.has_rich_types else {})},
         input_file_type=InputFileType.JsonSchema,
         output_model_type=DataModelType.PydanticV2BaseModel,
         target_python_version=PythonVersion.PY_311,
@@ -128,4 +136,7 @@ def _split(source: str, module: Module) -> Models:
         imports.discard(("toolcheck.generated_v1", "Model"))
     branches = {name.removeprefix(f"{module.name}."): at for name, at in module.branches.items()}
     body = "\n".join(source.split("\n")[last_line:]).strip()
+    if (".", rich.MODULE) in imports:
+        body, real_imports = rich.with_real_names(body, module.names())
+        imports = imports - {(".", rich.MODULE)} | real_imports
     return Models(body, frozenset(imports), branches)

@@ -14,7 +14,7 @@ MODULE_NAMES = frozenset(
     | {"Annotated", "Any", "Awaitable", "Callable", "Generic", "Literal", "TypeAlias", "TypedDict"}
     | {"TypeAliasType", "TypeVar", "ConfigDict", "Field", "Model", "DepsT", "Optional", "Union"}
     | {"CallContext", "Ok", "Preview", "Tool", "BaseModel", "RootModel", "None", "True", "False"}
-    | {"str", "int", "float", "bool", "list", "dict", "cast", "shared", "self"}
+    | {"str", "int", "float", "bool", "list", "dict", "cast", "shared", "self", "stdlib_"}
 )
 # What a pydantic model has of its own, apart from names that start with `_` or `model_`.
 _MODEL_ATTRIBUTES = frozenset(

@@ -1,23 +1,25 @@
 """Projecting schemas onto types.
 
 The generator sees only what is built here: types, names, defaults and prose. So no keyword can
-put code into its output, and no model carries a constraint that could disagree with the judge.
+put code into its output, and no model carries a constraint that could disagree with the schema.
 """
 
 import itertools
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from .._contract.faults import Origin
 from .._schema.defaults import ENTANGLING, completed_default
-from .._schema.describe import requirement
+from .._schema.rich import TYPES
 from .._schema.schema import KINDS, Schema, choices, member_schemas, own_kinds, unions
-from .._schema.walk import ASSERTIONS, CONSTRAINTS, Node, descendants
+from .._schema.walk import CONSTRAINTS, Node, declared_properties, descendants
 from .._text.jsontext import kind_of, pointer
-from .._text.strings import printable, unused
+from .._text.strings import unused
+from .docstrings import description_of
+from .held_defaults import held_defaults
 from .naming import MODULE_NAMES, class_name, field_names
+from .rich import rich_type
 
 Type: TypeAlias = dict[str, Any]
 # One way of satisfying a schema: the schema objects that then all hold.
@@ -36,6 +38,8 @@ class Module:
     """The classes and aliases of one generated module, as schemas for the generator."""
 
     name: str
+    has_rich_types: bool = False
+    reserved: frozenset[str] = MODULE_NAMES
     definitions: dict[str, Type] = field(default_factory=dict)
     # For each class in a union of objects, the subschemas that decide whether a value is one.
     branches: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -53,6 +57,11 @@ class Module:
             if attribute != key
         }
 
+    def names(self) -> set[str]:
+        """The name of every class, alias and attribute."""
+        keys = (key for d in self.definitions.values() for key in d.get("properties", ()))
+        return {*self.definitions, *keys, *self.attributes().values()}
+
 
 class Projector:
     """Projects one linked schema into `module`. What `shared` already holds is used from there."""
@@ -67,11 +76,15 @@ class Projector:
         self._deciding: dict[str, tuple[str, ...]] = {}
         self._open: list[tuple[int, ...]] = []
         self._root: tuple[tuple[int, ...], str] | None = None
+        self._held_defaults: set[tuple[int, str]] = set()
+        self._typing = (*_TYPING, "format") if module.has_rich_types else _TYPING
         self.branches: dict[str, tuple[str, ...]] = {}
 
     def root(self, name: str) -> None:
         """Define `name` as the type of the whole schema. `Arguments` is always made of classes."""
         root, is_arguments = self._schema.root, name == "Arguments"
+        if is_arguments:
+            self._held_defaults = held_defaults(self._schema)
         ways = self._ways([root])
         if len(ways) == 1:
             self._root = _key(_shaping(ways[0])), name
@@ -87,7 +100,7 @@ class Projector:
         whole = self.type_of([node], name)
         if not ("$ref" in whole and self._module.by_origin.get(self._origin([node]))):
             alias = self._new_name(name)
-            self._module.definitions[alias] = {**whole, **_docstring([node])}
+            self._module.definitions[alias] = {**whole, **description_of([node])}
             self._module.by_origin[self._origin([node])] = alias
 
     def type_of(self, nodes: list[Node], hint: str) -> Type:
@@ -116,7 +129,7 @@ class Projector:
         ways = [parts]
         for branches in (branches for part in parts for branches in unions(part)):
             below = (part for branch in branches for part in self._schema.conjuncts(branch))
-            if any(keyword in part for part in below for keyword in _TYPING):
+            if any(keyword in part for part in below for keyword in self._typing):
                 options = [way for branch in branches for way in self._ways([branch])]
                 if len(ways) * len(options) <= _MAX_WAYS:
                     ways = [way + option for way, option in itertools.product(ways, options)]
@@ -124,29 +137,45 @@ class Projector:
 
     def _union(self, ways: list[_Way], hint: str, only_classes: bool = False) -> Type:
         literals, scalars, arrays, objects = [], set[str](), [], []
+        rich: dict[str, frozenset[str]] = {}  # each rich format, with the kinds that it stands for
         for way in ways:
             kinds = KINDS.intersection(*map(own_kinds, way))
             listed = next((members for part in way if (members := choices(part)) is not None), None)
+            name, as_rich = self._rich_format(way, kinds)
             if only_classes:
                 kinds &= {"object"}
             elif listed is not None:
                 members = [m for m in listed if all(self._schema.accepts(part, m) for part in way)]
+                members = [m for m in members if kind_of(m) not in as_rich]
                 named = [m for m in members if kind_of(m) in ("string", "integer", "boolean")]
                 literals += [int(m) if type(m) is float else m for m in named if _is_exact(m)]
                 kinds = frozenset(kind_of(m) for m in members if m not in named or not _is_exact(m))
             elif not any("type" in part for part in way):
                 return {}
-            scalars |= kinds - {"array", "object"}
+            if as_rich and not only_classes:
+                rich[name] = rich.get(name, as_rich) | as_rich
+            scalars |= kinds - {"array", "object"} - as_rich
             arrays += [way] if "array" in kinds else []
             objects += [way] if "object" in kinds else []
         literals = list({repr(m): m for m in literals if kind_of(m) not in scalars}.values())
         scalars |= {"integer"} if "number" in scalars else set()
         options: list[Type] = [{"enum": literals}] if literals else []
+        # Where any text is allowed, nothing says that this text is a date, so it stays text.
+        options += [rich_type(name) for name in rich if rich[name] - (scalars & {"string"})]
         options += [{"type": kind} for kind in _SCALARS if kind in scalars]
         options += [self._array(arrays, hint)] if arrays else []
         options += self._objects(objects or ([()] if only_classes else []), hint, only_classes)
         options += [{"type": "null"}] if "null" in scalars else []
         return options[0] if len(options) == 1 else {"anyOf": options} if options else {}
+
+    def _rich_format(self, way: _Way, kinds: frozenset[str]) -> tuple[str, frozenset[str]]:
+        """The rich format of one way, and those of its `kinds` that get the format's type."""
+        formats = {part.get("format") for part in way} if self._module.has_rich_types else set()
+        for name in (name for name in TYPES if name in formats):
+            return name, kinds & (
+                {"string", "integer", "number"} if name == "decimal" else {"string"}
+            )
+        return "", frozenset()
 
     def _array(self, ways: list[_Way], hint: str) -> Type:
         """One list type for all the ways, so that each item picks its own branch."""
@@ -212,18 +241,20 @@ class Projector:
 
     def _fields(self, parts: _Way, hint: str) -> Type:
         required = [key for part in parts for key in part.get("required", ())]
-        declared = [key for part in parts for key in part.get("properties", ())]
         defaults_apply = not any(ENTANGLING.intersection(part) for part in parts)
         properties = {}
-        for key in dict.fromkeys(declared + required):
+        for key in dict.fromkeys([*declared_properties(parts), *required]):
             nodes = [sub for part in parts for sub in member_schemas(part, key)]
             if any(node is False for node in nodes):
                 continue
             below = [part for node in nodes for part in self._schema.conjuncts(node)]
-            properties[key] = {**self.type_of(nodes, f"{hint} {key}"), **_docstring(below)}
-            if key not in required and defaults_apply:
-                for default in completed_default(self._schema, nodes):
-                    properties[key]["default"] = default
+            whole = self.type_of(nodes, f"{hint} {key}")
+            has_default = key not in required and defaults_apply
+            for default in completed_default(self._schema, nodes) if has_default else ():
+                if any((id(part), key) in self._held_defaults for part in parts):
+                    whole = _or_null(whole)
+                whole = {**whole, "default": default}
+            properties[key] = {**whole, **description_of(below)}
         is_closed = any(
             part.get("additionalProperties") is False and "patternProperties" not in part
             for part in parts
@@ -232,11 +263,11 @@ class Projector:
             "properties": properties,
             "required": [key for key in properties if key in required],
             "additionalProperties": not is_closed,
-            **_docstring(parts),
+            **description_of(parts),
         }
 
     def _new_name(self, hint: str) -> str:
-        return unused(class_name(hint), MODULE_NAMES | self._module.definitions.keys())
+        return unused(class_name(hint), self._module.reserved | self._module.definitions.keys())
 
     def _origin(self, nodes: Any) -> tuple[Origin, ...]:
         return tuple(self._origins.get(id(node), Origin("", (id(node),))) for node in nodes)
@@ -268,23 +299,10 @@ def _tag(way: _Way) -> str:
     return next((str(part["title"]) for part in reversed(way) if "title" in part), "")
 
 
+def _or_null(whole: Type) -> Type:
+    options, null = whole.get("anyOf", [whole]), {"type": "null"}
+    return whole if not whole or null in options else {"anyOf": [*options, null]}
+
+
 def _reference(qualified: str) -> Type:
     return {"$ref": f"#/$defs/{qualified}"}
-
-
-def _docstring(parts: Any) -> dict[str, str]:
-    """The first description, then the constraints that the type does not show."""
-    described = next((part["description"] for part in parts if part.get("description")), "")
-    unseen = [
-        (k, part) for part in parts for k in ASSERTIONS[3:] if part.get(k, False) is not False
-    ]
-    demands = "; ".join(dict.fromkeys(requirement(keyword, part) for keyword, part in unseen))
-    text = prose(f"{described}\n{demands[:1].upper()}{demands[1:]}{'.' if demands else ''}")
-    return {"description": text} if text else {}
-
-
-def prose(text: str) -> str:
-    """Someone's text, wrapped, and with nothing in it that an editor would hide."""
-    lines = (printable(line.expandtabs(4)) for line in text.replace("\r\n", "\n").split("\n"))
-    wrapped = (textwrap.fill(line.strip(), 80, break_long_words=False) for line in lines)
-    return "\n".join(wrapped).strip()

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import jinja2
@@ -10,10 +10,11 @@ import jinja2
 from .._contract.load import Folder
 from .._contract.model import Contract
 from .._text.strings import as_json, printable, unused
-from .header import FORMAT_VERSION, header
+from .docstrings import prose
+from .features import features_used
+from .header import FORMAT_VERSION, RULES_OPTIONAL_AT_RUN_TIME, header
 from .models import Models, render_models, render_shared, shared_module
 from .naming import identifier, module_names
-from .projection import prose
 
 _WIDTH = 88
 _FRONT = {
@@ -25,12 +26,13 @@ _FRONT = {
 }
 
 
-def render_package(folder: Folder) -> Iterator[tuple[str, str]]:
+def render_package(folder: Folder, has_rich_types: bool = False) -> Iterator[tuple[str, str]]:
     """Each file's name and text: first one for each tool, then the package's own."""
-    modules, shared = module_names(folder.contracts.values()), shared_module(folder)
+    modules = module_names(folder.contracts.values())
+    shared = shared_module(folder, has_rich_types)
     all_models = render_models(list(modules.values()), shared)
     for (module, contract), models in zip(modules.items(), all_models, strict=True):
-        yield f"{module}.py", _tool_module(contract, models)
+        yield f"{module}.py", _tool_module(contract, models, has_rich_types)
     if shared.definitions:
         models = render_shared(shared)
         text = template("shared.py").render(imports=_imports(models.imports), models=models.source)
@@ -40,37 +42,46 @@ def render_package(folder: Folder) -> Iterator[tuple[str, str]]:
 
 def render_stub(contract: Contract, module_path: str) -> str:
     taken = {"run", "tool", "bind", "preview", "args", "ctx"}
-    rules = {}
-    for rule in contract.rules:
-        rules[rule] = unused(identifier(rule, "rule"), taken, "_")
-        taken.add(rules[rule])
-    return template("stub.py").render(contract=contract, module_path=module_path, rules=rules)
+    functions: dict[str, dict[str, str]] = {"rules": {}, "conditions": {}}
+    for kind, names in (("rules", contract.rules), ("conditions", _conditions(contract))):
+        for name in names:
+            functions[kind][name] = unused(identifier(name, kind[:-1]), taken, "_")
+            taken.add(functions[kind][name])
+    return template("stub.py").render(contract=contract, module_path=module_path, **functions)
 
 
-def _tool_module(contract: Contract, models: Models) -> str:
-    imports = models.imports | _FRONT
-    if contract.rules:
+def _conditions(contract: Contract) -> list[str]:
+    return list({**contract.confirm_when, **contract.review_when})
+
+
+def _tool_module(contract: Contract, models: Models, has_rich_types: bool) -> str:
+    imports, conditions = models.imports | _FRONT, _conditions(contract)
+    if contract.rules or conditions:
         imports |= {("typing", "Generic"), ("typing", "TypedDict")}
     if any(name.startswith("shared.") for name in models.branches):
         imports |= {(".", "shared")}
+    features = features_used(contract, has_rich_types)
     text = template("tool.py").render(
         contract=contract,
+        conditions=conditions,
+        features=features,
         imports=_imports(imports),
         models=models.source,
         branches=models.branches,
-        # A rule's name need not be an identifier, and then the class syntax cannot state it.
-        plain_rules=all(identifier(rule, "rule") == rule for rule in contract.rules),
+        rules_optional=RULES_OPTIONAL_AT_RUN_TIME,
     )
     source = contract._source.document.file if contract._source else contract.name
-    return header(contract.digest, source) + text
+    return header(contract.digest, source, rich="rich_types" in features) + text
 
 
-def _imports(imports: Iterable[tuple[str, str]]) -> str:
+def _imports(imports: Collection[tuple[str, str]]) -> str:
     """Import lines in isort's order."""
     by_module: dict[str, list[str]] = {}
-    for module, name in sorted(imports, key=lambda i: (i[0], i[1][0].islower(), i[1].lower())):
+    whole = sorted(module for module, name in imports if not name)
+    named = [(module, name) for module, name in imports if name]
+    for module, name in sorted(named, key=lambda i: (i[0], i[1][0].islower(), i[1].lower())):
         by_module.setdefault(module, []).append("_shared as shared" if module == "." else name)
-    sections: dict[int, list[str]] = {}
+    sections = {1: [f"import {module} as _{module}" for module in whole]} if whole else {}
     for module, names in by_module.items():
         is_standard = module.partition(".")[0] in sys.stdlib_module_names
         section = 0 if module == "__future__" else 3 if module == "." else 1 if is_standard else 2
@@ -116,4 +127,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"literal": _literal, "docstring": _docstring, "printable": printable}
+    # A function's name need not be an identifier, and then the class syntax cannot state it.
+    environment.tests["identifiers"] = lambda names: all(identifier(n, "rule") == n for n in names)
     return environment

@@ -50,7 +50,8 @@ def load_toolbox(project: Project) -> Toolbox[Any]:
     package = project.shown(project.generated)
     # An application of untyped tools has no generated package, and needs none.
     is_typed = "generated" in project.settings or our_files(project.generated)
-    if is_typed and (stale := stale_modules(project.generated, contracts.values())):
+    is_rich = project.has_rich_types
+    if is_typed and (stale := stale_modules(project.generated, contracts.values(), is_rich)):
         raise StaleError(f"{package}/ is stale ({', '.join(stale[:5])}): run `toolcheck generate`")
     os.chdir(project.root)
     box = import_setting(project, "app")

@@ -21,7 +21,7 @@ def project_drift(
 
     check_paths(project, set(module_names(folder.contracts.values())))
     wanted = {}
-    for name, text in render_package(folder):
+    for name, text in render_package(folder, project.has_rich_types):
         wanted[name] = text
         on_file()
     return find_drift(project.generated, wanted)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import jiter
+
 from .._text.decimals import as_parsed
 from .._text.jsontext import copy_json
 from .patterns import budgeted
@@ -16,6 +18,8 @@ ENTANGLING = frozenset(
     {"not", "if", "oneOf", "dependentRequired", "dependentSchemas", "maxProperties"}
     | {"propertyNames", "unevaluatedProperties", "const", "enum", "uniqueItems", "contains"}
 )
+# Finding the items that cannot have a default validates the whole call again for each guess.
+_MAX_REVALIDATED_BYTES = 2 << 20
 
 
 class TooManyDefaults(Exception):
@@ -140,12 +144,20 @@ class Completer:
         by_default: dict[tuple[Place, str], list[tuple[dict[str, Any], Any]]] = {}
         for place, key, holder in added:
             by_default.setdefault((place, key), []).append((holder, holder.pop(key)))
-        for (_, key), uses in by_default.items():
+        groups = [(key, uses) for (_, key), uses in reversed(by_default.items())]
+        splits_left = _MAX_REVALIDATED_BYTES // len(jiter.to_json(arguments))
+        while groups:
+            key, uses = groups.pop()
             for holder, default in uses:
                 holder[key] = default
-            if not self._schema.is_valid(arguments):
-                for holder, _ in uses:
-                    del holder[key]
+            if self._schema.is_valid(arguments):
+                continue
+            for holder, _ in uses:
+                del holder[key]
+            # One item that cannot have the default is no reason to keep it from the others.
+            if len(uses) > 1 and (splits_left := splits_left - 1) >= 0:
+                half = len(uses) // 2
+                groups += [(key, uses[half:]), (key, uses[:half])]
 
 
 def _typed_numbers(place: Place, value: Any) -> Any:
