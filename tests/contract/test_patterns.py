@@ -1,6 +1,10 @@
+import itertools
+import json
+import time
+
 import pytest
 
-from support.tools import closed, judged
+from support.tools import CALLER, closed, judged, make_box, make_tool
 
 
 @pytest.mark.parametrize(
@@ -48,3 +52,33 @@ def test_a_word_boundary_is_ascii_beside_a_key_pattern_that_backtracks():
     schema = {"properties": {"v": {"pattern": r"\bx"}}, "patternProperties": {r"\bk(?!\d)": False}}
     sent = [{"v": "éx"}, {"v": "ax"}, {"ék": 1}, {"ak": 1}]
     assert [judged(schema, value)[0].success for value in sent] == [True, False, False, True]
+
+
+def test_a_pattern_that_gave_up_leaves_nothing_behind_for_the_next_call():
+    slug = closed(["v"], v={"type": "string", "pattern": "^[a-z-]+(?<!-)$"}, w={"type": "string"})
+    box = make_box(make_tool(slug))
+
+    def code_of(text):
+        call = {"name": "tool", "arguments": json.dumps({"v": text, "w": None})}
+        message = {"role": "assistant", "tool_calls": [{"id": "c", "function": call}]}
+        [answer] = box.respond("openai", message, CALLER, strict=True).messages[-1:]
+        return json.loads(answer["content"])["code"]
+
+    assert [code_of(text) for text in ("a", "a" * 5000, "a")] == ["OK", "LIMIT_EXCEEDED", "OK"]
+
+
+def test_no_verdict_depends_on_the_clock(monkeypatch):
+    """Each look at a clock finds it an hour on, as on a machine that is very slow."""
+    hours = itertools.count(step=3600)
+    for clock in ("thread_time", "process_time", "perf_counter"):
+        monkeypatch.setattr(time, clock, lambda: next(hours))
+    row = closed(slug={"pattern": "^[a-z0-9-]+(?<!-)$"}, n={"type": "integer"})
+    rows = [{"slug": f"row-{number}", "n": str(number)} for number in range(2000)]
+    result, runs = judged(closed(rows={"items": row}), {"rows": rows}, repair=True)
+    assert (result.code, runs[0]["rows"][-1]["n"]) == ("OK", 1999)
+
+
+def test_many_ordinary_strings_fit_in_one_budget():
+    slugs = [f"{number:a>40}" for number in range(20_000)]
+    schema = closed(v={"items": {"pattern": "^[a-z0-9-]+(?<!-)$"}})
+    assert judged(schema, {"v": slugs})[0].code == "OK"

@@ -35,7 +35,6 @@ _ENGINES = {
 BACKTRACKING = _ENGINES[max(_ENGINES)]
 KEYWORD = "x-toolcheck-backtracking-pattern"
 
-TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 _SHORTHANDS = frozenset({r"\w", r"\d", r"\s", r"\W", r"\D", r"\S"})
 _ESCAPED_PAIR = re.compile(r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\.")
 _PLAIN_ESCAPES = {r"\<": "<", r"\>": ">"}
@@ -84,10 +83,6 @@ def budgeted(function: Callable[P, T]) -> Callable[P, T]:
         return result
 
     return run
-
-
-def renew_budget() -> None:
-    """Does nothing."""
 
 
 def respell(pattern: str, engine: Any = LINEAR) -> str:
