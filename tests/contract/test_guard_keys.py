@@ -1,12 +1,15 @@
 """The keys for conditions, budgets, sources and folders: what loads, and what is refused."""
 
 import json
+import re
 from decimal import Decimal
 
 import pytest
 from toolcheck import Contract, ContractError, read_contract
 from toolcheck._contract.guards import budget_conflicts, guard_faults
 from toolcheck._contract.model import contract_from
+from toolcheck._providers.export import Exporter
+from toolcheck._providers.targets import TARGETS
 
 PROPERTIES = {
     "order_id": {"type": "string"},
@@ -154,3 +157,40 @@ def test_may_wait(keys, waits):
 @pytest.mark.parametrize("key", ["sources", "idempotentHint", "widget", "x-idempotent"])
 def test_a_published_tool_may_have_its_own_keys(key):
     assert read_contract({"name": "t", "inputSchema": {"type": "object"}, key: 1}).name == "t"
+
+
+def test_a_mark_beside_a_reference_holds_in_the_older_drafts_too():
+    parameters = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "properties": {"to": {"$ref": "#/definitions/Id", **FROM, "x-under": ["/srv"]}},
+        "definitions": {"Id": {"type": "string"}},
+    }
+    linked = read_contract({"name": "pay", "parameters": parameters}).parameters
+    assert linked["properties"]["to"].keys() >= {"x-from", "x-under"}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("strict", [False, True])
+def test_no_export_shows_a_guard_to_a_model(target, strict):
+    marked = {"type": "string", "x-from": ["guard_tool"], "x-under": ["/guard_folder"]}
+    shapes = {
+        "plain": marked,
+        "listed": {"type": "array", "items": marked},
+        "either": {"oneOf": [marked, {"type": "integer"}]},
+        "joined": {"allOf": [marked, {"maxLength": 9}]},
+        "mapped": {"type": "object", "patternProperties": {"^a": marked}},
+        "paired": {"type": "array", "prefixItems": [marked]},
+        "shared": {"$ref": "#/properties/plain"},
+        "picked": {"type": "string", "if": {"maxLength": 2}, "then": marked},
+    }
+    guarded = contract(
+        shapes,
+        idempotent=True,
+        review_when={"guard_condition": "guard_reason"},
+        budgets=[BUDGET | {"name": "guard_budget"}],
+        unsourced="refuse",
+        returns={"type": "object", "properties": {"id": marked}},
+    )
+    shown = json.dumps(Exporter([guarded], TARGETS[target]).export(strict=strict).definitions)
+    assert "plain" in shown
+    assert not re.findall("guard_|x-from|x-under|unsourced|budget|review_when", shown)

@@ -14,8 +14,8 @@ from .values import Spot, Value
 
 # This matches a whole name, as its lower-case words joined by underscores.
 _DESTINATION = re.compile(
-    r"(\w+_)?(recipient|payee|beneficiary|receiver|account|iban|address(es)?|e_?mail|wallet)"
-    r"s?(_(id|ids|number|no))?|to|cc|bcc|(send|pay|forward|ship|transfer)_to|destination"
+    r"(\w+_)?((recipient|payee|beneficiary|receiver|account|wallet)s?(_(ids?|number|no))?"
+    r"|ibans?|address(es)?|e_?mails?)|to|cc|bcc|(send|pay|forward|ship|transfer)_to"
 )
 _ALWAYS_IN_CONTEXT = ("user_id", "tenant_id")
 
