@@ -3,6 +3,8 @@
 import subprocess
 
 import pytest
+from click.testing import CliRunner
+from toolcheck._cli import cli
 
 from support.projects import json_lines, toolcheck, write_json
 from support.tools import closed
@@ -107,3 +109,24 @@ def test_a_faulty_old_contract_cannot_pass(project):
     (project / "schemas/broken.json").unlink()
     done = toolcheck("diff", "HEAD", cwd=project)
     assert (done.returncode, "schemas/broken.json" in done.stderr) == (2, True)
+
+
+def test_a_setting_makes_a_widened_write_fail(tmp_path):
+    for side, path in (("old", {"pattern": "^/srv/"}), ("schemas", {})):
+        write = {"name": "save", "risk": "write", "parameters": closed(["path"], path=path)}
+        write_json(tmp_path / side / "save.json", write)
+    for value, status in (("false", 0), ("true", 1), ('"yes"', 2)):
+        settings = f"[tool.toolcheck.diff]\nfail_on_widening = {value}\n"
+        (tmp_path / "pyproject.toml").write_text(settings)
+        done = CliRunner().invoke(cli, ["diff", str(tmp_path / "old"), "--project", str(tmp_path)])
+        assert (done.exit_code, "arguments-widened" in done.stdout) == (status, status < 2)
+
+
+@pytest.mark.slow
+def test_a_yaml_contract_is_read_at_a_revision_and_reported_at_its_line(project):
+    text = "name: get_key\nrisk: read\nparameters:\n  properties:\n    n:\n      maximum: {}\n"
+    (project / "schemas/get_key.yaml").write_text(text.format(9))
+    commit(project)
+    (project / "schemas/get_key.yaml").write_text(text.format(8))
+    (finding,) = json_lines(toolcheck("diff", "HEAD", "--format", "json", cwd=project).stdout)
+    assert (finding["file"], finding["line"]) == ("schemas/get_key.yaml", 6)

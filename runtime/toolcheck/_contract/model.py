@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from .._schema.schema import Schema
 from .._schema.walk import Node
-from .._text.jsontext import JsonPath, locate
+from .._text.jsontext import JsonPath
 from .faults import Document, Origin
 
 Risk: TypeAlias = Literal["read", "write", "high"]
@@ -80,7 +80,7 @@ class Source:
     def position(self, origin: Origin) -> tuple[str, int]:
         """The file, as the developer should read it, and the line."""
         document = self.shared.get(origin.file, self.document)
-        return document.shown, locate(document.text, origin.path)[0]
+        return document.shown, document.locate(origin.path)[0]
 
 
 @dataclass(frozen=True)

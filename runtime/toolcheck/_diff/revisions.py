@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .._contract.load import is_schema_file
+from .._contract.files import is_schema_file
 
 _LINK, _SUBMODULE = b"120000", b"160000"
 
