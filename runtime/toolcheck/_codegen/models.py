@@ -38,7 +38,7 @@ def shared_module(folder: Folder, has_rich_types: bool) -> Module:
     for file, document in folder.shared.items():
         root = document.value
         # What a dynamic reference means depends on who refers to it, so it has no one class.
-        if not isinstance(root, dict) or 'Anchor"' in document.text:
+        if not isinstance(root, dict) or "Anchor'" in repr(root):
             continue
         paths = [(key, name) for key in ("$defs", "definitions") for name in root.get(key, ())]
         paths += [()] if "type" in root or "properties" in root else []  # type: ignore[list-item]
