@@ -41,13 +41,12 @@ class Model(BaseModel):
 
     def __toolcheck_data__(self) -> dict[str, Any]:
         """The members under their JSON keys, without those that are None only by default."""
-        keys, given = _json_keys(type(self)), self.__pydantic_fields_set__
-        members = {
-            keys.get(name, name): value
-            for name, value in self.__dict__.items()
-            if value is not None or name in given
-        }
-        return members | (self.__pydantic_extra__ or {})
+        keys, members = _json_keys(type(self)), {}
+        for name, value in self.__dict__.items():
+            if value is not None or name in self.__pydantic_fields_set__:
+                members[keys.get(name, name)] = value
+        extra = self.__pydantic_extra__
+        return members | extra if extra else members
 
 
 @functools.lru_cache(maxsize=4096)
@@ -140,12 +139,13 @@ class _Builders:
             return self._models[model]
         keys = _json_keys(model)
         is_open = model.model_config.get("extra") == "allow"
+        # The defaults are in the value already. One that the schema held back is not, and must not
+        # come in through the class, since no condition and no person has seen it.
+        absent = dict.fromkeys(keys)
         attributes: dict[str, tuple[str, _Build | None]] = {}
 
         def build(value: dict[str, Any]) -> Model:
-            # The defaults are in `value` already. One that the schema held back is not, and must
-            # not come in through the class: no condition and no person has seen it.
-            members, given, extra = dict.fromkeys(keys), set(), {}
+            members, given, extra = absent.copy(), set(), {}
             for key, member in value.items():
                 if key in attributes:
                     name, inner = attributes[key]
@@ -159,7 +159,10 @@ class _Builders:
         self._models[model] = build  # first, since a model may hold itself
         for name, field in model.model_fields.items():
             attributes[keys[name]] = name, self.of(field.annotation)
-        return build
+        if is_open or any(attributes[key] != (key, None) for key in attributes):
+            return build
+        # Each key is an attribute of the same name, and each member a scalar.
+        return lambda value: _instance(model, absent | value, set(value), None)
 
 
 def _instance(

@@ -17,6 +17,7 @@ _TOO_LARGE = 10**MAX_DIGITS
 _EXACT_FLOATS = 2**53
 # The validator compares floats exactly, at a cost that grows with their exponent.
 _MAX_EXTREME_FLOATS = 2_000
+_NEED_CHECKS = frozenset({dict, list, float})
 _ARRAYS = (list, tuple)
 _CONTAINERS = (dict, *_ARRAYS, Mapping)
 _ALIKE = bytes.maketrans(b"123456789E{}", b"000000000e[]")
@@ -61,6 +62,8 @@ def parse_arguments(sent: object, limits: Limits, *, decimals: bool = False) -> 
     Those are whole floats such as `5.0`. With `decimals`, every number that is written with a point
     or an exponent is a `Decimal` of the digits that were sent, and counts as one too.
     """
+    if (flat := _short_flat_object(sent, limits)) is not None:
+        return flat, False
     data = _as_bytes(sent, limits, decimals)
     if len(data) > limits.max_bytes:
         raise LimitError("bytes", limits.max_bytes)
@@ -87,6 +90,24 @@ def parse_arguments(sent: object, limits: Limits, *, decimals: bool = False) -> 
         return parse_decimals(data), True
     except JsonError:
         raise LimitError("number", MAX_DIGITS) from None
+
+
+def _short_flat_object(sent: object, limits: Limits) -> dict[str, Any] | None:
+    """The usual call, which no limit can touch: short text, with no float and nothing nested.
+
+    Anything else gives None, and takes the general way, which is four times as slow.
+    """
+    if type(sent) is not str:
+        return None
+    length = len(sent)
+    if length >= MAX_DIGITS or length >= limits.max_values or 4 * length > limits.max_bytes:
+        return None
+    try:
+        value = jiter.from_json(sent.encode(), catch_duplicate_keys=True)
+    except ValueError:
+        return None
+    is_flat = type(value) is dict and _NEED_CHECKS.isdisjoint(map(type, value.values()))
+    return value if is_flat else None
 
 
 def _outline(data: bytes) -> bytes:

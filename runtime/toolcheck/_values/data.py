@@ -7,7 +7,7 @@ import base64
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, KeysView, Sequence, ValuesView
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import reduce
@@ -28,6 +28,7 @@ from .._text.jsontext import JsonPath
 # Past these, the JSON libraries that carry a result onward refuse it.
 _MAX_DEPTH = 190
 _MAX_INTEGER_BITS = 14_000
+_MINUTE = timedelta(minutes=1)
 
 
 class BrokenResult(Exception):
@@ -42,11 +43,10 @@ class _NotCarried(Exception):
 def result_data(returned: Any, returns: Schema | None, show_path: Callable[[JsonPath], str]) -> Any:
     """A copy of `returned` that holds nothing but JSON. Raises `BrokenResult`."""
     try:
-        converter = _Converter(returns)
-        data = converter.convert(returned, ())
+        data, met_a_model = _converted(returned, returns)
         if returns is None or returns.is_valid(data):
             return data
-        if converter.met_a_model or type(returned) is list:
+        if met_a_model or type(returned) is list:
             # An optional member is typed `X | None`, so None there means left out.
             without_nulls = without_refused_nulls(returns, data)
             if returns.is_valid(without_nulls):
@@ -59,6 +59,26 @@ def result_data(returned: Any, returns: Schema | None, show_path: Callable[[Json
         found = [("", "holds text that is too long or too costly for its pattern")]
     # This is raised out here so that it has no context: another library's error may hold the value.
     raise BrokenResult("; ".join(f"{path or 'result'}: {message}" for path, message in found))
+
+
+def _converted(returned: Any, returns: Schema | None) -> tuple[Any, bool]:
+    """The data, and whether any of it came from a generated model."""
+    is_model = type(returned) is not dict and hasattr(type(returned), "__toolcheck_data__")
+    value = returned.__toolcheck_data__() if is_model else returned
+    if type(value) is dict and _is_flat_json(value):
+        return value.copy(), is_model
+    converter = _Converter(returns)
+    return converter.convert(value, ()), is_model or converter.met_a_model
+
+
+def _is_flat_json(value: dict[Any, Any]) -> bool:
+    """Whether an object holds only ASCII text and small integers, and so needs no walk."""
+    for key, member in value.items():
+        kind = type(member)
+        is_plain = member.isascii() if kind is str else kind is int and member.bit_length() < 64
+        if not (is_plain and type(key) is str and key.isascii()):
+            return False
+    return True
 
 
 class _Converter:
@@ -87,7 +107,7 @@ class _Converter:
         except _NotCarried:
             raise
         except Exception as error:  # noqa: BLE001 - the object's own methods may raise anything
-            cause = f"is a {kind.__name__}, and reading it raised {type(error).__name__}"
+            cause = f"has the type {kind.__name__}, and reading it raised {type(error).__name__}"
             raise _NotCarried(path, cause) from None
 
     def _object(self, members: Iterable[tuple[Any, Any]], path: JsonPath) -> dict[str, Any]:
@@ -168,6 +188,8 @@ def _simpler(value: Any, path: JsonPath) -> Any:
         return value.value
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, datetime | time) and (value.utcoffset() or timedelta()) % _MINUTE:
+        return value.isoformat()  # jiter would drop the seconds of the offset
     if isinstance(value, int | float | date | time | UUID):
         return jiter.from_json(jiter.to_json(value))
     if isinstance(value, timedelta):
@@ -178,7 +200,7 @@ def _simpler(value: Any, path: JsonPath) -> Any:
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, Sequence | KeysView | ValuesView):
         return list(value)
-    raise _NotCarried(path, f"is a {type(value).__name__}, which has no JSON form")
+    raise _NotCarried(path, f"has the type {type(value).__name__}, which has no JSON form")
 
 
 def _encodable(text: str) -> str:
