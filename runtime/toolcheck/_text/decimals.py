@@ -6,7 +6,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from .jsontext import JsonError
+from .jsontext import JsonError, parse_json
 
 # The validator compares longer numbers wrongly or slowly, and a float holds no more.
 MAX_DIGITS = 308
@@ -39,6 +39,29 @@ def _bounded(text: str) -> Decimal:
     if amount is None:
         raise JsonError("huge_number")
     return amount
+
+
+class SentFloat(float):
+    """A float that remembers how it was written, where that is not how Python writes it."""
+
+    text: str
+
+
+def parse_keeping_digits(data: bytes) -> Any:
+    """`parse_json` for a document that has a call's arguments somewhere inside it.
+
+    Its floats serve as any others do, but `parse_arguments` can still read all their digits.
+    """
+
+    def remembering(text: str) -> float:
+        if repr(float(text)) == text:
+            return float(text)
+        number = SentFloat(text)
+        number.text = text
+        return number
+
+    parse_json(data)  # the standard parser forgives what this one refuses
+    return json.loads(data.decode("utf-8-sig"), parse_float=remembering)
 
 
 def plain_number(amount: Decimal) -> int | float | None:

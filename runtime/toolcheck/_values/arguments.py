@@ -9,7 +9,7 @@ from typing import Any
 
 import jiter
 
-from .._text.decimals import MAX_DIGITS, as_parsed, is_too_long, parse_decimals
+from .._text.decimals import MAX_DIGITS, SentFloat, as_parsed, is_too_long, parse_decimals
 from .._text.jsontext import JsonError, parse_json
 from .._text.messages import say
 
@@ -162,8 +162,8 @@ def _as_bytes(sent: object, limits: Limits, decimals: bool) -> bytes:
             raise LimitError("bytes", limits.max_bytes)
     elif sent is None:
         return b"{}"
-    else:
-        _check_python_value(sent, limits, decimals)
+    elif _check_python_value(sent, limits, decimals):
+        sent = _as_written(sent)
     try:
         if isinstance(sent, bytes | bytearray | memoryview):
             return bytes(sent)
@@ -172,8 +172,12 @@ def _as_bytes(sent: object, limits: Limits, decimals: bool) -> bytes:
         raise JsonError("surrogate") from None
 
 
-def _check_python_value(root: object, limits: Limits, decimals: bool) -> None:
-    """Refuse what is not JSON, or would be too much of it, before any of it is written out."""
+def _check_python_value(root: object, limits: Limits, decimals: bool) -> bool:
+    """Refuse what is not JSON, or would be too much of it, before any of it is written out.
+
+    The answer says whether the value holds a `SentFloat`.
+    """
+    has_sent_floats = False
     level, depth, count, size = [root], 0, 1, 0
     while level:
         below: list[Any] = []
@@ -186,6 +190,7 @@ def _check_python_value(root: object, limits: Limits, decimals: bool) -> None:
             elif isinstance(value, float):
                 if not math.isfinite(value):
                     raise JsonError("not_finite")
+                has_sent_floats |= type(value) is SentFloat
             elif decimals and isinstance(value, Decimal):
                 if not value.is_finite():
                     raise JsonError("not_finite")
@@ -210,3 +215,12 @@ def _check_python_value(root: object, limits: Limits, decimals: bool) -> None:
         if size > limits.max_bytes:
             raise LimitError("bytes", limits.max_bytes)
         level, depth = below, depth + 1
+    return has_sent_floats
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _as_written(member) for key, member in value.items()}
+    if isinstance(value, _ARRAYS):
+        return [_as_written(item) for item in value]
+    return jiter.LosslessFloat(value.text.encode()) if type(value) is SentFloat else value
