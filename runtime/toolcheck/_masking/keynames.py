@@ -1,4 +1,4 @@
-"""What a key's name says about how sensitive its value is."""
+"""What a name says about how sensitive its value is: a key, a header, a variable or a flag."""
 
 import enum
 import functools
@@ -13,30 +13,75 @@ class Level(enum.IntEnum):
     SECRET = 2  # marked in the contract, or named like a credential
 
 
-_SECRET_WORDS = frozenset(
-    {"pwd", "pin", "otp", "cvv", "cvc", "ssn", "iban", "jwt", "auth", "bearer", "secrets"}
+# These read a name's lower-case words with spaces between them: `X-Api-Key` is `x api key`.
+_SECRET = re.compile(
+    r"pass ?(?:w(?:or)?d|phrase|code|wort)|secret(?!ar|ion)|credential|authori[sz]ation"
+    r"|token(?!s|i[sz])|(?:access|refresh|api|auth|bearer|session|secret|oauth|id) ?tokens"
+    r"|\b(?:pwd?|pin|t?otp|cvv|cvc|ssn|iban|jwt|o?auth|bearer|creds|psk|mnemonic)\d?\b"
+    r"|(?:^|\b(?:db|user|admin|root|smtp|mail|ftp|ssh|proxy|redis|mysql|key|store) ?)pass$"
+    r"|(?:api|access|private|priv|signing|encryption|master|account|licen[sc]e|subscription|app"
+    r"|application|auth|client|ssh|hmac|aes|shared|service|functions|admin|deploy) ?keys?\b"
+    r"|cookies?\b|sess(?:ion)? ?(?:id|key)|(?:seed|recovery) phrase|security answer"
+    r"|(?:security|verification|recovery|backup|mfa|2fa|sms|access|unlock|one time) ?codes?\b"
+    r"|\b(?:card|cc) ?(?:number|no|num)\b|(?:credit|debit) ?card"
+    r"|密码|口令|令牌|密钥|秘钥|私钥|验证码|银行卡|卡号"
 )
-_SECRET_PARTS = re.compile(
-    r"passw(or)?d|passphrase|passcode|secret(?!ar)|token(?!s|i[sz])|authori[sz]ation|cookie"
-    r"|credential|(api|access|private|signing|encryption)key|sessionid|card(number|no$|num$)"
-    r"|creditcard|密码|口令|令牌|密钥|银行卡"
+_PERSONAL = re.compile(
+    r"(?<!head)(?<!ear)(?<!micro)(?<!smart)(?<!saxo)(?<!mega)(?<!\bi)(?<!\bi )phone(?!tic|me)"
+    r"|(?<!voic)e ?mail|\b(?:tel|mobile|fax|msisdn|mail|whatsapp|cpf|nino|aadhaar)\d?\b|passport"
+    r"|\bid ?(?:card|number)|national ?(?:id|insurance)|social ?security|\btax(?:payer)? ?id\b"
+    r"|driv(?:ers?|ing) ?licen[sc]e|bank ?account|手机|电话|邮箱|身份证|护照"
 )
-_PERSONAL_WORDS = frozenset({"tel", "mobile", "fax", "msisdn", "mail"})
-_PERSONAL_PARTS = re.compile(
-    r"phone|email|passport|idcard|nationalid|idnumber|socialsecurity|手机|电话|邮箱|身份证"
+# A word such as these, after the sensitive one, says that the value only describes the secret.
+_DESCRIBES = re.compile(
+    r"\b(?:(?:count|amount|limit|budget|total|size|length|type|kind|name|label|title|subject|body"
+    r"|template|format|mode|method|provider|scheme|strategy|status|state|enabled|required|verified"
+    r"|policy|scope|ttl|timeout|lifetime|duration|date|time|version|path|file|dir|folder|url|uri"
+    r"|endpoint|host|port|server|domain|arn|ref|symbol|price|balance|supply|decimal|usage|used"
+    r"|cost|fee|index|model|brand|plan|carrier|app|os|device|consent|banner|preference|setting"
+    r"|campaign|thread|country|region|color|colour|flavou?r|position|error|reason|strength"
+    r"|attempt|description|category|frequency|issuer|service|flow|level|day|second|minute|owner"
+    r"|rotation|source|store|manager|field|holder|html)s?|at|in|expir[a-z]+|last ?(?:4|four))$"
+    r"|(?:数量?|类型|型号|品牌|长度|状态|主题|时间)$"
 )
+# Tokens that page through a list, count a model's text or make a request repeatable.
+_HARMLESS = re.compile(
+    r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|max|min|num"
+    r"|total|input|output|prompt|completion|stop|eos|bos|pad|per|idempotency|design) ?token"
+    r"|(?:token|key|credential|mail|phone|card|account) ids?$|token address|map pin|gpio| \d{4,}$"
+    r"|^(?:is|has|use|include|send|require|show|num|number of) (?!.*(?: to|key|token|password)$)"
+)
+# The names of business numbers, which may look like a phone or card number by chance.
+_ORDINARY = re.compile(
+    r"\b(?:order|invoice|inv|ord|po|ticket|case|issue|incident|tracking|shipment|parcel|awb|sku"
+    r"|isbn|ean|upc|gtin|barcode|serial|imei|part|item|product|batch|lot|build|run|job|booking"
+    r"|reservation|confirmation|receipt|transaction|txn|ref|reference|claim|contract|quote|rma"
+    r"|timestamp|ts|epoch|amount|total|price|balance|cents|bytes|size|count|version|seed|offset)s?"
+    r"(?: (?:id|ids|no|nr|num|number|numbers|code|is|was|of))*$"
+    r"|^(?!.*(?:user|customer|contact|account|card|member|pay|login|caller|national))(?:.* )?ids?$"
+    r"|(?:订单|单号|发票|工单|编号|流水|金额)[号码是为]*$"
+)
+_LONGEST = 100
+
+
+def _spaced(name: str) -> str:
+    return " ".join(words(name))
 
 
 @functools.lru_cache(maxsize=4096)
 def _level_of_short_name(name: str) -> Level:
-    parts = words(name)
-    joined = "".join(parts)
-    if _SECRET_WORDS.intersection(parts) or _SECRET_PARTS.search(joined):
+    spaced = _spaced(name)
+    if _DESCRIBES.search(spaced) or _HARMLESS.search(spaced):
+        return Level.PLAIN
+    if _SECRET.search(spaced):
         return Level.SECRET
-    if _PERSONAL_WORDS.intersection(parts) or _PERSONAL_PARTS.search(joined):
-        return Level.PERSONAL
-    return Level.PLAIN
+    return Level.PERSONAL if _PERSONAL.search(spaced) else Level.PLAIN
 
 
 def level_of_name(name: str) -> Level:
-    return _level_of_short_name(name[-100:])
+    return _level_of_short_name(name[-_LONGEST:])
+
+
+def names_a_business_number(name: str) -> bool:
+    """Whether a key, or the words before a number, call it an order, an amount or the like."""
+    return bool(_ORDINARY.search(_spaced(name[-_LONGEST:])))

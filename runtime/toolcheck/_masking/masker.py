@@ -1,9 +1,7 @@
-"""Masking one tool's arguments, and whatever repeats their sensitive values."""
+"""Masking one tool's arguments or result, and whatever repeats their sensitive values."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._schema import patterns
@@ -11,124 +9,72 @@ from .._schema.explain import dotted
 from .._schema.places import Place
 from .._schema.schema import Schema
 from .._text.jsontext import JsonPath, kind_of
-from .keynames import Level, level_of_name
-from .shapes import MASK, mask_shapes
+from .._text.strings import unused
+from .credentials import bare_credential, credential_spans
+from .keynames import Level, level_of_name, names_a_business_number
+from .numbers import is_card
+from .pairs import VALUE_KEYS, implied_by_neighbour, implied_by_sibling
+from .scrubber import EVERYTHING, NOTHING, Scrubber
+from .shapes import MASK, is_plainly_ordinary, mask_shapes, personal_spans
+from .spans import Span, without
 
-# Past this many sensitive values, or searches for them, text is masked whole, to save time.
-_MAX_SEARCHED = 200
-_MAX_SEARCHES = 2_000_000
-_SHORTEST_IN_A_KEY = 6  # a shorter value is inside a key by chance
-_SHORT_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]{1,3}(?![A-Za-z0-9])")
+__all__ = ["EVERYTHING", "NOTHING", "Masker", "Scrubber", "outline"]
+
 _PROSE = "Call me on 5 May"
+_MARKED_ONLY = Level.SECRET + 1
+_SMALLEST_CARD = 10**12
+_KEY = "(a key)"  # stands for the key of a text that is itself a key
 
 
-class Scrubber:
-    """Takes known sensitive values out of text and data."""
+@dataclass(slots=True)
+class _Search:
+    """One search for sensitive values. Those whose name implies `least` or more are hidden."""
 
-    def __init__(self, values: Iterable[str | float]) -> None:
-        self.values = {value for value in values if value != ""}
-        self._searches = 0
+    least: int
+    valid: bool
+    hidden: list[tuple[str, Any]] = field(default_factory=list)  # each with its key
+    shapes: dict[tuple[str, str], list[Span]] = field(default_factory=dict)  # by key and text
 
-    @cached_property
-    def _spellings(self) -> tuple[list[str], set[str]]:
-        """Those that are masked anywhere, and the short words that are masked standing alone."""
-        found = set()
-        for value in self.values:
-            text = str(value)
-            found |= {text, text.strip() or text, repr(text)[1:-1], json.dumps(text)[1:-1]}
-            found.add(json.dumps(text, ensure_ascii=False)[1:-1])
-        short = set(filter(_SHORT_WORD.fullmatch, found))
-        return sorted(found - short, key=len, reverse=True), short
-
-    def text(self, text: str) -> str:
-        if not self.values:
-            return text
-        if self._is_spent():
-            return MASK
-        anywhere, short = self._spellings
-        self._searches += len(anywhere)
-        for secret in anywhere:
-            if secret in text:
-                text = text.replace(secret, MASK)
-        if short:
-            text = _SHORT_WORD.sub(lambda word: MASK if word[0] in short else word[0], text)
-        return text
-
-    def data(self, value: Any) -> Any:
-        if not self.values:
-            return value
-        if type(value) is dict:
-            shown: dict[str, Any] = {}
-            for key, member in value.items():
-                name = self._key(key)
-                shown[f"{name}{len(shown)}" if name in shown else name] = self.data(member)
-            return shown
-        if type(value) is list:
-            return [self.data(member) for member in value]
-        if type(value) is str:
-            return self.text(value)
-        is_number = type(value) in (int, float)
-        return MASK if is_number and (value in self.values or str(value) in self.values) else value
-
-    def _key(self, key: str) -> str:
-        if key in self.values:
-            return MASK
-        if len(key) > _SHORTEST_IN_A_KEY and not self._is_spent():
-            self._searches += len(self._spellings[0])
-            for secret in self._spellings[0]:
-                if len(secret) >= _SHORTEST_IN_A_KEY and secret in key:
-                    key = key.replace(secret, MASK)
-        return key
-
-    def _is_spent(self) -> bool:
-        return len(self.values) > _MAX_SEARCHED or self._searches > _MAX_SEARCHES
-
-
-NOTHING = Scrubber(())
-EVERYTHING = Scrubber(range(_MAX_SEARCHED + 1))
+    def scrubber(self) -> Scrubber:
+        keyed = list(_scalars(self.hidden))
+        return Scrubber((value for _, value in keyed), keyed) if keyed else NOTHING
 
 
 class Masker:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self.root = Place.root(schema, wide=True)
-        always = Place.root(schema, wide=False)
-        # The keys for which a scalar needs no more than a look at its shape; True for ids.
-        self._ordinary = {
-            key: any(map(_is_id_pattern, _patterns(always.at(key))))
+        # The keys for which a scalar needs no more than a look at its shape.
+        self._ordinary = frozenset(
+            key
             for key in ([] if self.root.sensitive else self.root.declared)
             if not (self.root.at(key).holds_sensitive or level_of_name(key))
-        }
+            and key not in VALUE_KEYS
+        )
 
-    def masked(self, arguments: Any, valid: bool) -> tuple[Any, Scrubber]:
-        """A JSON value fit to be written down, and a scrubber for what was taken out."""
-        if valid and type(arguments) is dict:
-            for key, value in arguments.items():
-                is_id, kind = self._ordinary.get(key), type(value)
-                if is_id is None or kind is dict or kind is list:
-                    break
-                if kind is str and not (is_id and value.isalnum()) and mask_shapes(value) != value:
-                    break
-            else:
-                return arguments, NOTHING
-        hidden: list[Any] = []
-        shown = self._mask(self.root, arguments, Level.PLAIN, Level.PERSONAL, valid, hidden)
-        scrubber = Scrubber(_scalars(hidden))
-        return scrubber.data(shown), scrubber
+    def masked(self, value: Any, valid: bool, known: Scrubber = NOTHING) -> tuple[Any, Scrubber]:
+        """A JSON value fit to be written down, and a scrubber for what was taken out.
+
+        `known` holds values from elsewhere, such as a call's arguments when this is its result.
+        """
+        if valid and type(value) is dict and not known.values and self._is_plain(value):
+            return value, NOTHING
+        search = _Search(Level.PERSONAL, valid)
+        shown = self._hide(self.root, value, "", Level.PLAIN, search)
+        scrubber = search.scrubber() | known
+        return _without_repeats(shown, "", scrubber, search), scrubber
 
     def without_secrets(self, value: Any) -> tuple[Any, Scrubber]:
         """A valid value with only what is marked, or named like a credential, taken out."""
-        hidden: list[Any] = []
-        shown = self._mask(self.root, value, Level.PLAIN, Level.SECRET, True, hidden)
-        return shown, Scrubber(_scalars(hidden))
+        search = _Search(Level.SECRET, valid=True)
+        return self._hide(self.root, value, "", Level.PLAIN, search), search.scrubber()
 
     def without_marked(self, value: Any) -> tuple[Any, Scrubber]:
         """A valid value with only what the schema marks taken out."""
         if not self.root.holds_sensitive:
             return value, NOTHING
-        hidden: list[Any] = []
-        shown = self._mask(self.root, value, Level.PLAIN, _MARKED_ONLY, True, hidden)
-        return shown, Scrubber(_scalars(hidden))
+        search = _Search(_MARKED_ONLY, valid=True)
+        return self._hide(self.root, value, "", Level.PLAIN, search), search.scrubber()
 
     def show_path(self, path: JsonPath) -> str:
         """A path for an error. An undeclared key is the model's text, so it may be sensitive."""
@@ -142,43 +88,71 @@ class Masker:
             place = place.at(step)
         return dotted(tuple(steps))
 
-    def _mask(
-        self, place: Place, value: Any, level: int, least: int, valid: bool, hidden: list[Any]
-    ) -> Any:
-        """`level` is what the value's name implies; from `least` up it is hidden."""
+    def _is_plain(self, arguments: dict[str, Any]) -> bool:
+        """The quick answer for the common call: a few ids, numbers and ordinary words."""
+        for key, value in arguments.items():
+            kind = type(value)
+            if key not in self._ordinary or kind is dict or kind is list:
+                return False
+            if kind is str and mask_shapes(value) != value:
+                return False
+            if kind is int and value >= _SMALLEST_CARD:
+                return False
+        return True
+
+    def _hide(self, place: Place, value: Any, key: str, level: int, search: _Search) -> Any:
+        """Hide what a mark or a name makes sensitive, and note the shapes in what is left.
+
+        `level` is what the value's name implies.
+        """
         kind = type(value)
         if value is None:
             return None
-        if place.sensitive or (level >= least and kind is not bool):
-            hidden += [value, list(value)] if kind is dict and _is_map(place) else [value]
+        if place.sensitive or (level >= search.least and kind is not bool):
+            search.hidden.append((key, value))
+            if kind is dict and _is_map(place):
+                search.hidden.append((key, list(value)))
             return MASK
-        if not valid and place.holds_sensitive and self._misshapen(place, value):
-            hidden.append(value)
+        if not search.valid and place.holds_sensitive and self._misshapen(place, value):
+            search.hidden.append((key, value))
             return MASK
         if kind is list:
             return [
-                self._mask(place.at(index), member, Level.PLAIN, least, valid, hidden)
-                for index, member in enumerate(value)
+                self._hide(place.at(i), member, key, implied_by_neighbour(value, i), search)
+                for i, member in enumerate(value)
             ]
         if kind is dict:
-            shown: dict[str, Any] = {}
-            for key, member in value.items():
-                name, implied = key, Level.PLAIN if key in place.exempt else level_of_name(key)
-                if key not in place.declared and least == Level.PERSONAL:
-                    name = mask_shapes(key)
-                    name = f"{name}{len(shown)}" if name in shown else name
-                    # A stray key may be a marked one, misspelt or wrapped.
-                    implied = (
-                        Level.SECRET
-                        if self.root.holds_sensitive and (not valid or not place.at(key).nodes)
-                        else implied
-                    )
-                shown[name] = self._mask(place.at(key), member, implied, least, valid, hidden)
-            return shown
-        if kind is str and least == Level.PERSONAL:
-            text = mask_shapes(value)
-            return value if text == value or self._is_id(place, value) else text
+            return {
+                name: self._hide(
+                    place.at(name), member, name, self._level(place, value, name, search), search
+                )
+                for name, member in value.items()
+            }
+        if search.least == Level.PERSONAL:
+            if kind is str:
+                self._note_shapes(place, value, key, search)
+            elif kind is int and _is_card_number(key, value):
+                return MASK
         return value
+
+    def _level(self, place: Place, members: dict[str, Any], key: str, search: _Search) -> Level:
+        if key in place.exempt:
+            return Level.PLAIN
+        if key not in place.declared and search.least == Level.PERSONAL:
+            self._note_shapes(place.at(key), key, _KEY, search)
+            # A stray key may be a marked one, misspelt or wrapped.
+            if self.root.holds_sensitive and (not search.valid or not place.at(key).nodes):
+                return Level.SECRET
+        return level_of_name(key) or implied_by_sibling(members, key)
+
+    def _note_shapes(self, place: Place, text: str, key: str, search: _Search) -> None:
+        if is_plainly_ordinary(text) or (key, text) in search.shapes:
+            return
+        credentials = list(credential_spans(text))
+        spans = [*credentials, *personal_spans(text, credentials, key)]
+        if spans and (credentials or key is _KEY or not self._is_id(place, text)):
+            search.shapes[key, text] = spans
+            search.hidden += [("", bare_credential(text[start:end])) for start, end in credentials]
 
     def _misshapen(self, place: Place, value: Any) -> bool:
         """Whether a value has the wrong type for its place, so the marks below it cannot apply."""
@@ -209,7 +183,31 @@ def _is_id_pattern(pattern: str) -> bool:
     return patterns.is_linear(pattern) and not patterns.matches(pattern, _PROSE)
 
 
-_MARKED_ONLY = Level.SECRET + 1
+def _is_card_number(key: str, number: int) -> bool:
+    is_long = _SMALLEST_CARD <= number < 10**19
+    return is_long and is_card(str(number)) and not names_a_business_number(key)
+
+
+def _without_repeats(value: Any, key: str, scrubber: Scrubber, search: _Search) -> Any:
+    """Repeats and shapes are both found in the whole text, so neither hides a part of the other."""
+    if not (scrubber.values or search.shapes):
+        return value
+    if type(value) is dict:
+        shown: dict[str, Any] = {}
+        for name, member in value.items():
+            label = scrubber.key(name)
+            if spans := search.shapes.get((_KEY, name)):
+                label = without(name, spans) if label == name else MASK
+            label = unused(f"{label}{len(shown)}", shown) if label in shown else label
+            shown[label] = _without_repeats(member, name, scrubber, search)
+        return shown
+    if type(value) is list:
+        return [_without_repeats(member, key, scrubber, search) for member in value]
+    if value is MASK or scrubber.repeats(key, value):
+        return MASK
+    if type(value) is str:
+        return without(value, [*scrubber.spans(value), *search.shapes.get((key, value), ())])
+    return value
 
 
 def outline(value: Any) -> Any:
@@ -217,11 +215,12 @@ def outline(value: Any) -> Any:
     return {mask_shapes(key): MASK for key in value} if type(value) is dict else MASK
 
 
-def _scalars(values: list[Any]) -> Iterator[str | float]:
-    for value in values:
+def _scalars(hidden: list[tuple[str, Any]]) -> Iterator[tuple[str, str | float]]:
+    queue = list(hidden)
+    for key, value in queue:
         if type(value) is dict:
-            values += value.values()
+            queue += value.items()
         elif type(value) is list:
-            values += value
+            queue += [(key, member) for member in value]
         elif type(value) in (str, int, float):
-            yield value
+            yield key, value

@@ -1,53 +1,71 @@
 """Sensitive data that no schema marks: known by its shape inside free text.
 
-Every pattern here takes linear time: repeats are possessive or bounded, and start at a boundary.
+Every pattern here and in the modules below takes linear time: repeats are possessive or bounded,
+and start at a boundary.
 """
 
+import functools
 import re
+from collections.abc import Iterator
 
-MASK = "***"
+from .credentials import credential_spans
+from .numbers import number_spans
+from .scrubber import NOTHING, Scrubber
+from .spans import MASK, Span, without
 
-# Each shape holds one of these characters, or one of the capitals that start a credential.
-_HINT = re.compile(r"[\d@:：=_\-ABJ]")
-_LATIN = r"A-Za-z0-9_\u00c0-\u04ff"
-_EMAIL = re.compile(
-    rf"(?:(?<![{_LATIN}.%+-])[{_LATIN}.%+-]++|(?<![^\W{_LATIN}])[^\W{_LATIN}]++)"
-    rf"@[\w-]{{1,63}}+(?:\.[{_LATIN}-]++)++"
+__all__ = ["MASK", "is_plainly_ordinary", "mask_shapes", "mask_text", "personal_spans"]
+
+_ORDINARY = re.compile(
+    r"[A-Za-z0-9]{,8}+|(?!TEL|FAX|SSN)(?:[A-Z]{1,6}+[-_]?+|#)?+(?:20\d\d-)?+\d{1,10}+"
+    r"|\d{4}-\d\d-\d\d(?:T[\d:.]{5,15}+(?:Z|[+-]\d\d:\d\d)?)?"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|(?:[A-Z]?+[a-z]*+[ ,.]++)*+[A-Z]?+[a-z]*+|[a-z]{1,12}+(?:_[a-z]{1,7}+){1,3}",
+    re.ASCII,
 )
-_LABELLED = re.compile(
-    r"(?i)((?:passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|access[_-]?key|[?&]key"
-    r"|authorization|cookie|密码|口令)\\?[\"']?[ \t]{0,4}[:=：][ \t]{0,4}(?:bearer |basic )?)"
-    r"(?:\\?\"[^\"\n]{1,200}+\"|'[^'\n]{1,200}+'|[^\s&,;]++)"
-)
-_CREDENTIAL = re.compile(
-    r"(?<![A-Za-z0-9_-])(?:(?i:bearer)[ \t]{1,4}[A-Za-z0-9_.~+/=-]{6,}+"
-    r"|Basic (?![a-z]++\b)[A-Za-z0-9+/=]{8,}+"
-    r"|(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_)[A-Za-z0-9_-]{8,}+"
-    r"|(?:AKIA|ASIA|AIza)[A-Za-z0-9_-]{16,}+|eyJ[A-Za-z0-9_-]{6,}+\.[A-Za-z0-9_.-]++"
-    r"|[A-Z]{2}[0-9]{2}(?=[A-Z]{0,4}[0-9]{6})[A-Z0-9]{11,30}+(?![A-Za-z0-9])"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*+)"
-)
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)[^\s/@]++(?=@)")
-_NUMBER = re.compile(
-    r"(?<![A-Za-z\d])(?:"
-    r"(?P<kept>\d{4}-[01]\d-[0-3]\d(?![\d-])|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
-    r"|\d{3}\.\d{3}\.\d{4}|\d{3}-\d{2}-\d{4}(?!\d)|\+\d(?:[ ().-]{0,2}\d){6,}+"
-    r"|(?<!\d\.)\(?\d(?:[ ()-]{0,2}\d){9,}+[Xx]?)"
-    r"|(?<!\d)1[3-9]\d{9}(?![A-Za-z\d])"
-)
-_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6}")
 
 
 def mask_shapes(text: str) -> str:
-    """`text` without its e-mail addresses, credentials, and phone, card and id numbers."""
-    if len(text) < 5 or not (_HINT.search(text) or "earer" in text):
+    """`text` without its credentials, e-mail addresses, and phone, card and id numbers."""
+    if is_plainly_ordinary(text):
         return text
-    if "@" in text:
-        text = _EMAIL.sub(MASK, _URL_PASSWORD.sub(rf"\1{MASK}", text))
-    if ":" in text or "=" in text or "：" in text:
-        text = _LABELLED.sub(rf"\1{MASK}", text)
-    if len(text) > 10:
-        text = _CREDENTIAL.sub(MASK, text)
-    if _DIGITS.search(text):
-        text = _NUMBER.sub(lambda number: number["kept"] or MASK, text)
-    return text
+    credentials = list(credential_spans(text))
+    return without(text, [*credentials, *personal_spans(text, credentials)])
+
+
+def mask_text(text: str, known: Scrubber = NOTHING) -> str:
+    """Free text fit to be written down: without the known values, and without any shape.
+
+    Both are looked for in the whole text, so that masking one cannot break up the other.
+    """
+    if not known.values:
+        return mask_shapes(text)
+    credentials = list(credential_spans(text))
+    return without(text, [*known.spans(text), *credentials, *personal_spans(text, credentials)])
+
+
+def is_plainly_ordinary(text: str) -> bool:
+    """The quick answer for most values: short ids, dates, UUIDs and plain sentences."""
+    return len(text) < 5 or (_ORDINARY.fullmatch(text) is not None and "earer " not in text)
+
+
+def personal_spans(text: str, credentials: list[Span], name: str = "") -> Iterator[Span]:
+    """Addresses and numbers. `name` is the key that holds the text."""
+    if "@" in text or "%40" in text:
+        # In `https://me:password@example.com`, what follows the password is a host.
+        passwords = {end for _, end in credentials}
+        for found in _email().finditer(text):
+            if found.start("at") not in passwords:
+                yield found.span()
+    yield from number_spans(text, name)
+
+
+@functools.cache
+def _email() -> re.Pattern[str]:
+    latin = r"A-Za-z0-9_\u00c0-\u04ff"
+    local = rf"[{latin}.%+-]"
+    return re.compile(
+        rf"(?:(?<!{local})(?<!://)(?<!ssh )(?!git@)"
+        rf"(?:[A-Za-z]')?(?:(?!%40){local})++|(?<![^\W{latin}])[^\W{latin}]++)"
+        # Neither `react@18.2.0` nor `icon@2x.png` is an address.
+        rf"(?P<at>@|%40)(?!\dx\.|v?\d++\.\d++(?:\.\d|(?![\w.])))[\w-]{{1,63}}+(?:\.[{latin}-]++)++"
+    )

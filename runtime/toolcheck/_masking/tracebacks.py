@@ -3,8 +3,8 @@
 import re
 import traceback
 
-from .masker import Scrubber
-from .shapes import MASK, mask_shapes
+from .scrubber import Scrubber
+from .shapes import MASK, mask_text
 
 # Where libraries quote the data that they were given. They cut long values short, so looking for
 # the known values is not enough.
@@ -14,14 +14,16 @@ _QUOTED_DATA = re.compile(
     r"|(?P<postgresql>\bDETAIL: +(?:Failing row contains |Key \([^\n=]{1,500}=))(?s:.*?)"
     r"(?=\n\[SQL: |\Z)"
 )
+_SOURCE_LINE = re.compile(r'^([ |]*+File ".*+\n)([ |]*    .*)', re.MULTILINE)
+_LITERAL = re.compile(r"""'[^']*+'|"[^"]*+["]""")
 _INPUT_TYPE = re.compile(r", input_type=\w{1,100}\]$")
 
 
 def masked_traceback(error: BaseException, scrubber: Scrubber) -> str | None:
     """The formatted traceback with its secrets masked, or None if it holds none.
 
-    The messages and notes of the whole chain and of each group are masked. The frames are source
-    code, and stay as they are.
+    The messages and notes of the whole chain and of each group are masked. Of the frames, which
+    are source code, only the strings are.
     """
     report = traceback.TracebackException.from_exception(error)
     is_changed, queue = False, [report]
@@ -33,11 +35,17 @@ def masked_traceback(error: BaseException, scrubber: Scrubber) -> str | None:
         if masked != written:
             is_changed = True
             link.format_exception_only = lambda text=masked, **_: iter([text])  # type: ignore[method-assign,assignment]
-    return "".join(report.format()) if is_changed else None
+    written = "".join(report.format())
+    masked = _SOURCE_LINE.sub(lambda line: line[1] + _masked_literals(line[2], scrubber), written)
+    return masked if is_changed or masked != written else None
+
+
+def _masked_literals(code: str, scrubber: Scrubber) -> str:
+    return _LITERAL.sub(lambda found: _masked(found[0], scrubber), code)
 
 
 def _masked(text: str, scrubber: Scrubber) -> str:
-    return mask_shapes(scrubber.text(_QUOTED_DATA.sub(_without_data, text)))
+    return mask_text(_QUOTED_DATA.sub(_without_data, text), scrubber)
 
 
 def _without_data(quoted: re.Match[str]) -> str:

@@ -1,0 +1,23 @@
+"""Stretches of a text, and the text without them."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+MASK = "***"
+
+Span: TypeAlias = tuple[int, int]
+
+
+def without(text: str, spans: Iterable[Span]) -> str:
+    """`text` with a mask for each span. Spans that overlap or touch share one."""
+    pieces, done = list[str](), 0
+    for start, end in sorted(spans):
+        if start > done or not pieces:
+            pieces += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join(pieces) + text[done:] if pieces else text
+
+
+def lowered(text: str) -> str:
+    """`text` in lower case, with each character at its old index."""
+    return text.lower() if text.isascii() else text.replace("İ", "i").lower().replace("ς", "σ")
