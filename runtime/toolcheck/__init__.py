@@ -4,6 +4,7 @@ from ._contract.faults import ContractError
 from ._contract.load import load_contracts, read_contract
 from ._contract.model import Contract
 from ._providers.respond import Reply
+from ._providers.streams import StreamJoiner, ajoin_stream, join_stream
 from ._schema.explain import Violation
 from ._schema.repair import Repair
 from ._toolbox import Toolbox
@@ -25,11 +26,14 @@ __all__ = [
     "Repair",
     "Reply",
     "Result",
+    "StreamJoiner",
     "Tool",
     "Toolbox",
     "UnavailableError",
     "Violation",
+    "ajoin_stream",
     "collect_tools",
+    "join_stream",
     "load_contracts",
     "read_contract",
 ]

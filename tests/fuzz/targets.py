@@ -84,7 +84,8 @@ def replies(data):
     try:
         reply = box.respond(target, response, CALLER, strict=bool(data[0] & 128))
     except ValueError as error:
-        assert (str(error), runs) == (f"this is not a response or message of {target}", [])
+        assert str(error).startswith(f"this is not a response or message of {target}")
+        assert runs == []
         return
     assert all(r.code in {"OK", "UNKNOWN_TOOL", *REFUSALS} for r in reply.results)
     assert len(runs) == sum(result.success for result in reply.results)

@@ -1,76 +1,65 @@
 """Results as the messages that each provider wants back."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
-from .._values.results import Result
-from .replies import Call
+from .._text.messages import say
+from .._text.strings import as_json, shorten
+from .._values.results import Pending, Result
+from .export import Exporter
+from .targets import TARGETS
+from .wire import Call, Message
 
-Message = dict[str, Any]
+__all__ = ["Message", "for_model", "messages_for", "outcome_message", "text_message"]
+
+_KEPT_ERRORS, _KEPT_CHARACTERS = 3, 200
+
+
+def for_model(result: Result, max_bytes: int, language: str) -> Result:
+    """The result, or a short stand-in if its JSON is over the limit. The code stays the same."""
+    size = len(result.to_json().encode())
+    if size <= max_bytes:
+        return result
+    key = "result.too_large" if result.success else "result.errors_too_large"
+    kept = (shorten(error, _KEPT_CHARACTERS) for error in result.errors[:_KEPT_ERRORS])
+    errors = (*kept, say(key, language, size=size, limit=max_bytes))
+    message = shorten(result.message, _KEPT_CHARACTERS)
+    short = replace(result, message=message, data=None, errors=errors)
+    # Under a very low limit, the stand-in for a plain refusal would only be longer.
+    return short if result.data is not None or len(short.to_json().encode()) < size else result
 
 
 def messages_for(target: str, calls: Sequence[Call], results: Sequence[Result]) -> list[Message]:
-    answers = [_ANSWERS[target](call, result) for call, result in zip(calls, results, strict=True)]
-    if target in ("anthropic", "bedrock", "gemini") and answers:
-        return [{"role": "user", "parts" if target == "gemini" else "content": answers}]
-    return answers
+    wire = TARGETS[target]
+    answers = [wire.answer(call, result) for call, result in zip(calls, results, strict=True)]
+    return wire.answer_messages(answers) if answers else []
+
+
+def outcome_message(
+    exporter: Exporter,
+    call: str | Pending,
+    outcome: Result,
+    call_id: str | None,
+    max_bytes: int,
+    language: str,
+) -> Message:
+    """Tells the model how a call that waited has ended. `call` is its `Pending` or its tool."""
+    which = [f"call id {as_json(call_id)}"] if call_id else []
+    which.append(f"answered under trace_id {as_json(outcome.trace_id)}")
+    if isinstance(call, Pending):
+        sent = (f"{as_json(key)}={as_json(value)}" for key, value in call.masked_arguments.items())
+        which.append(shorten(f"arguments {', '.join(sent) or 'none'}", 2 * _KEPT_CHARACTERS))
+    tool = call.tool if isinstance(call, Pending) else call
+    text = say(
+        "outcome.of_call",
+        language,
+        tool=exporter.tool_names.get(tool, tool),
+        # The first brace of the line must be that of the result.
+        which="; ".join(which).replace("{", "(").replace("}", ")"),
+        result=for_model(outcome, max_bytes, language).to_json(),
+    )
+    return text_message(exporter.target.name, text)
 
 
 def text_message(target: str, text: str) -> Message:
-    if target == "gemini":
-        return {"role": "user", "parts": [{"text": text}]}
-    if target == "bedrock":
-        return {"role": "user", "content": [{"text": text}]}
-    if target == "mcp":
-        return {"role": "user", "content": {"type": "text", "text": text}}
-    return {"role": "user", "content": text}
-
-
-def _openai(call: Call, result: Result) -> Message:
-    # Ollama's own API gives no ids, and matches by name.
-    address = {"tool_name": call.name} if call.id is None else {"tool_call_id": call.id}
-    return {"role": "tool", **address, "content": result.to_json()}
-
-
-def _responses(call: Call, result: Result) -> Message:
-    kind = "custom_tool_call_output" if call.is_custom else "function_call_output"
-    return {"type": kind, "call_id": call.id, "output": result.to_json()}
-
-
-def _anthropic(call: Call, result: Result) -> Message:
-    block = {"type": "tool_result", "tool_use_id": call.id, "content": result.to_json()}
-    return {**block, "is_error": not result.success}
-
-
-def _gemini(call: Call, result: Result) -> Message:
-    text = result.to_json()
-    # Gemini takes a `$ref` key anywhere in a response for a reference to a part.
-    body = text if '"$ref":' in text else result.to_dict()
-    address = {} if call.id is None else {"id": call.id}
-    response = {"output" if result.success else "error": body}
-    return {"functionResponse": {**address, "name": call.name, "response": response}}
-
-
-def _bedrock(call: Call, result: Result) -> Message:
-    status = {} if result.success else {"status": "error"}
-    return {"toolResult": {"toolUseId": call.id, "content": [{"json": result.to_dict()}], **status}}
-
-
-def _mcp(call: Call, result: Result) -> Message:
-    return {
-        "resultType": "complete",
-        "content": [{"type": "text", "text": result.to_json()}],
-        "structuredContent": result.to_dict(),
-        "isError": not result.success,
-    }
-
-
-_ANSWERS = {
-    "openai": _openai,
-    "openai-responses": _responses,
-    "deepseek": _openai,
-    "anthropic": _anthropic,
-    "gemini": _gemini,
-    "bedrock": _bedrock,
-    "mcp": _mcp,
-}
+    return TARGETS[target].user_message(text)

@@ -9,8 +9,9 @@ from .._schema.explain import dotted
 from .._schema.schema import Schema
 from .._schema.walk import descendants
 from .._text.jsontext import copy_json
+from .dialect import Budget, SchemaLimits
 from .names import property_names, safe_names
-from .targets import Budget, SchemaLimits, Target
+from .target import Exported, Target
 from .walker import Inexpressible, Walker
 
 
@@ -81,8 +82,7 @@ class Exporter:
         if self.target.max_tools and len(names) > self.target.max_tools:
             message = f"{self.target.name} takes at most {self.target.max_tools} tools a request"
             notes.append(Note("", "", "too-many-tools", message))
-        if self.target.name == "gemini" and definitions:
-            definitions = [{"functionDeclarations": definitions}]
+        definitions = self.target.tool_list(definitions) if definitions else []
         return Export(definitions, tuple(notes), strict_names)
 
     def _choose_strict(self, names: list[str]) -> tuple[frozenset[str], list[Note]]:
@@ -134,62 +134,13 @@ class Exporter:
         return _Converted(parameters, tuple(notes))
 
     def _definition(self, tool: str, parameters: dict[str, Any], strict: bool) -> dict[str, Any]:
-        contract, target = self._contracts[tool], self.target.name
+        contract = self._contracts[tool]
         description = contract.description.strip() or contract.name
         # Some targets take no description on the root, and all models read the tool's.
         if more := parameters.pop("description", "").removeprefix(contract.description).strip():
             description += f"\nArguments: {more}"
         head = {"name": self.tool_names.get(tool, tool), "description": description}
-        takes_none = not parameters["properties"] and not parameters.get("required")
-        flag = {"strict": True} if strict else {}
-        if target == "openai-responses":
-            # Left out, this flag would make the server convert the schema to strict by itself.
-            return {"type": "function", **head, "parameters": parameters, "strict": strict}
-        if target == "anthropic":
-            return {**head, "input_schema": parameters, **flag}
-        if target == "bedrock":
-            return {"toolSpec": {**head, "inputSchema": {"json": parameters}, **flag}}
-        if target == "gemini":
-            is_map = parameters.get("additionalProperties", False) is not False
-            return (
-                head if takes_none and not is_map else {**head, "parametersJsonSchema": parameters}
-            )
-        if target == "mcp":
-            return {**head, "inputSchema": parameters, **self._mcp_extras(contract)}
-        if target == "deepseek" and strict and takes_none:
-            return {"type": "function", "function": {**head, **flag}}
-        return {"type": "function", "function": {**head, "parameters": parameters, **flag}}
-
-    def _mcp_extras(self, contract: Contract) -> dict[str, Any]:
-        """The output schema is that of our result, since that is what a call gives."""
-        returns = Schema(True if contract.returns is None else contract.returns)
-        data = Walker(returns, self.target.loose, {}).any_value()
-        definitions = (
-            {"$defs": data.pop("$defs")} if returns.definitions and "$defs" in data else {}
-        )
-        fields = {
-            "success": {"type": "boolean"},
-            "code": {"type": "string"},
-            "message": {"type": "string"},
-            "data": {} if data is True else {"anyOf": [data, {"type": "null"}]},
-            "errors": {"type": "array", "items": {"type": "string"}},
-            "trace_id": {"type": "string"},
-        }
-        may_wait = any(c not in (None, False) for c in (contract.confirm_if, contract.review_if))
-        return {
-            "outputSchema": {
-                "type": "object",
-                "properties": fields,
-                "required": list(fields),
-                **definitions,
-            },
-            "annotations": {
-                "readOnlyHint": contract.risk == "read",
-                "destructiveHint": contract.risk == "high"
-                or (contract.risk == "write" and may_wait),
-                "idempotentHint": contract.risk == "read",
-            },
-        }
+        return self.target.definition(Exported(head, parameters, strict, contract))
 
 
 def _not_strict(tool: str, path: str, cause: str) -> Note:

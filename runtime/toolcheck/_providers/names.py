@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._schema.nulls import without_refused_nulls
 from .._schema.places import Place
-from .._schema.repair import without_refused_nulls
 from .._schema.walk import Node, descendants
-from .targets import NameRule
+from .dialect import NameRule
 
 
 def safe_names(names: Iterable[str], rule: NameRule | None) -> dict[str, str]:
@@ -37,16 +37,15 @@ def property_names(schema: Node) -> set[str]:
 
 def restored(root: Place, value: Any, originals: Mapping[str, str], drop_nulls: bool) -> Any:
     """Arguments written against an export, as the contract spells them. `root` is wide."""
-    value = _restored(root, value, originals, drop_nulls)
-    # Where only some branches of a union allow null, the branch decides what it means.
+    value = _with_own_names(root, value, originals) if originals else value
     return without_refused_nulls(root.schema, value) if drop_nulls else value
 
 
-def _restored(place: Place, value: Any, originals: Mapping[str, str], drop_nulls: bool) -> Any:
+def _with_own_names(place: Place, value: Any, originals: Mapping[str, str]) -> Any:
     if not place.nodes:
         return value
     if type(value) is list:
-        return [_restored(place.at(i), v, originals, drop_nulls) for i, v in enumerate(value)]
+        return [_with_own_names(place.at(i), item, originals) for i, item in enumerate(value)]
     if type(value) is not dict:
         return value
     members = {}
@@ -55,11 +54,5 @@ def _restored(place: Place, value: Any, originals: Mapping[str, str], drop_nulls
         is_named = key in place.declared or any(key in n.get("required", ()) for n in place.nodes)
         if key in value or not is_named:
             key = sent
-        if not (member is None and drop_nulls and _never_null(place, key)):
-            members[key] = _restored(place.at(key), member, originals, drop_nulls)
+        members[key] = _with_own_names(place.at(key), member, originals)
     return members
-
-
-def _never_null(place: Place, key: str) -> bool:
-    declared = [n["properties"][key] for n in place.nodes if key in n.get("properties", ())]
-    return bool(declared) and not any(place.schema.accepts(node, None) for node in declared)

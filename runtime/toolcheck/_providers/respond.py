@@ -17,7 +17,7 @@ from .._text.messages import say
 from .._values.arguments import LimitError, parse_arguments
 from .._values.context import Context
 from .._values.results import Pending, Result, Stop
-from .answers import Message, messages_for
+from .answers import Message, for_model, messages_for
 from .export import Exporter
 from .names import restored
 from .replies import Call, Received
@@ -31,11 +31,22 @@ class Reply:
     results: tuple[Result, ...]
     _target: str = field(repr=False)
     _calls: tuple[Call, ...] = field(repr=False)
+    _max_bytes: int = field(repr=False)
+    _language: str = field(repr=False)
 
     @property
     def messages(self) -> list[Message]:
-        """What to send back, after the model's own message. Empty if it made no call."""
-        return messages_for(self._target, self._calls, self.results)
+        """What to send back, after the model's own message. Empty if it made no call.
+
+        A result over `Limits.max_result_bytes` goes without its data. `results` still has it.
+        """
+        shown = [for_model(result, self._max_bytes, self._language) for result in self.results]
+        return messages_for(self._target, self._calls, shown)
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """Each call's arguments as the model sent them: unchecked, and not masked."""
+        return tuple(call.arguments for call in self._calls)
 
     @property
     def pending(self) -> list[Pending]:
@@ -66,7 +77,7 @@ class Responder:
             # A stream that was joined badly can repeat a call, id and all.
             if not call.id or fingerprint not in seen:
                 seen.add(fingerprint)
-                keys.append(self._key(received, idempotency_key, len(calls), fingerprint))
+                keys.append(self._key(received, call, idempotency_key, len(calls), fingerprint))
                 calls.append(call)
         results: list[Result] = []
         reads: list[tuple[Call, str | None]] = []
@@ -80,14 +91,17 @@ class Responder:
                 reads = []
         results += await self._side_by_side(reads, received.is_whole)
         tools = tuple(map(self._tool_name, calls))
-        return Reply(tools, tuple(results), self.exporter.target.name, tuple(calls))
+        target, options = self.exporter.target.name, self.setup.options
+        max_bytes = options.limits.max_result_bytes
+        return Reply(tools, tuple(results), target, tuple(calls), max_bytes, options.language)
 
     async def run(self, call: Call, key: str | None, is_whole: bool = True) -> Result:
         name, stop = self._tool_name(call), None
-        if call.is_custom:
+        if not call.is_ours:
             stop = Stop("UNKNOWN_TOOL")
-        elif not is_whole:
-            cause = say("reply.unusable", self.setup.options.language)
+        elif call.is_cut or not is_whole:
+            key_of_cause = "call.cut_off" if is_whole else "reply.unusable"
+            cause = say(key_of_cause, self.setup.options.language)
             stop = Stop("INVALID_JSON", [cause], retryable=True)
         renamed = self.exporter.renamed_properties(name) if name in self.setup.tools else {}
         sent = Translated(call.arguments, self._restorer(name, renamed), stop)
@@ -110,7 +124,7 @@ class Responder:
         return await asyncio.gather(*(self.run(call, key, whole) for call, key in reads))
 
     def _tool_name(self, call: Call) -> str:
-        name = call.name if isinstance(call.name, str) else ""
+        name = call.full_name if isinstance(call.name, str) else ""
         return self.exporter.original_tool_names.get(name, name)
 
     def _restorer(self, name: str, renamed: dict[str, str]) -> Callable[[Gate, Any], Any] | None:
@@ -132,13 +146,17 @@ class Responder:
         call_id = call.id if isinstance(call.id, str) else None
         return digest(call_id, self._tool_name(call), arguments)
 
-    def _key(self, received: Received, given: str | None, index: int, call: str) -> str | None:
+    def _key(
+        self, received: Received, call: Call, given: str | None, index: int, fingerprint: str
+    ) -> str | None:
         if given is not None and given != "":
             return f"{given}/{index}"
         # A key needs a store and a user. One that the host did not ask for must refuse nothing.
-        if received.response_id and self.setup.options.store and "user_id" in self.caller._supplied:
-            return f"{received.response_id}/{index}/{call}"
-        return None
+        if not (self.setup.options.store and "user_id" in self.caller._supplied):
+            return None
+        if call.key or not received.response_id:
+            return call.key
+        return f"{received.response_id}/{index}/{fingerprint}"
 
 
 def _respelt(error: str, safe: dict[str, str]) -> str:

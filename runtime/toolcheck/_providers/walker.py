@@ -5,6 +5,7 @@ the dialect cannot say moves into the description and is reported.
 """
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -13,8 +14,16 @@ from .._schema.schema import Schema, choices, own_kinds
 from .._schema.walk import CONSTRAINTS, Node, rebuild
 from .._text.jsontext import JsonPath, copy_json, kind_of
 from .._text.strings import as_json
-from .flatten import CONDITIONAL, Part, for_kind, hoisted, merged, type_keyword
-from .targets import Dialect
+from .dialect import Dialect
+from .flatten import (
+    CONDITIONAL,
+    Part,
+    for_kind,
+    hoisted,
+    merged,
+    type_keyword,
+    with_portable_patterns,
+)
 
 _NOT_AT_THE_ROOT = ("if", *CONDITIONAL, "not", "enum", "const", "unevaluatedProperties")
 _ANNOTATIONS = ("description", "default", "examples", "title")
@@ -25,6 +34,8 @@ _CONDITION_WORDS = {
 }
 _ABOUT_PRESENCE = frozenset({*CONDITIONAL, "if", "not", "dependentRequired", "maxProperties"})
 _MAX_STEPS = 200_000
+# A strict mode turns names and enum values into a grammar, and refuses those that need escapes.
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
 
 
 class Inexpressible(Exception):
@@ -170,6 +181,8 @@ class Walker:
         dialect = self._dialect
         if not dialect.complete:
             node, lost = self._simplified(node, path, lost)
+        node, unsent = with_portable_patterns(self._schema, node, dialect)
+        lost = [*lost, *unsent]
         if dialect.strict and is_whole and "type" not in node:
             raise Inexpressible(path, "has no type")
         kept = {k: v for k, v in node.items() if self._allows(k, v)}
@@ -188,8 +201,8 @@ class Walker:
     def _member(self, step: JsonPath, sub: Node, path: JsonPath) -> Any:
         if step[0] == "additionalProperties" and isinstance(sub, bool):
             return sub
-        if step[0] == "properties" and sub is True:
-            sub = {}
+        if step[0] == "properties" and isinstance(sub, bool):
+            sub = {} if sub else {"not": {}}  # MCP's clients take only objects here
         inner = {"properties": step[-1:], "items": (0,), "additionalProperties": ("*",)}
         return self.convert(sub, path + inner.get(str(step[0]), ()))
 
@@ -230,11 +243,11 @@ class Walker:
             return keyword in dialect.keywords
         if keyword == "format":
             return dialect.formats is None or value in dialect.formats
-        if keyword == "pattern" and dialect.refused_in_patterns:
-            return not dialect.refused_in_patterns.search(value)
         if keyword == "minItems" and dialect.min_items_up_to is not None:
             return bool(value <= dialect.min_items_up_to)
         if keyword == "enum":
+            if dialect.strict and any(type(m) is str and _NEEDS_ESCAPE.search(m) for m in value):
+                return False
             return bool(value) and dialect.enum_kinds.issuperset(map(kind_of, value))
         return True
 
@@ -242,6 +255,8 @@ class Walker:
         declared, required = node.setdefault("properties", {}), node.get("required", [])
         for key in (key for key in required if key not in declared):
             raise Inexpressible((*path, key), "is required but not declared")
+        for key in filter(_NEEDS_ESCAPE.search, declared.keys() - self._renamed.keys()):
+            raise Inexpressible((*path, key), "has a quote or a control character in its name")
         is_closed = node.get("additionalProperties") is False
         if path and not declared and not (is_closed and self._dialect.empty_objects):
             raise Inexpressible(path, "is an object with no declared keys")

@@ -78,6 +78,8 @@ def _diagnosis(data: bytes, complaint: str) -> JsonError:
         cause = "not_finite"
     elif complaint.startswith("trailing characters"):
         cause = "run_together" if rest.lstrip(b", ").startswith((b"{", b"[")) else "trailing_text"
+    elif rest.startswith((b"True", b"False")) or b"None" in text[max(column - 2, 0) : column + 3]:
+        cause = "python_literal"  # the parser reads the N of None as the start of NaN
     elif rest.startswith(b"```"):
         cause = "code_fence"
     elif rest.startswith(b"'"):

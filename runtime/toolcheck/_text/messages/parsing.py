@@ -24,6 +24,10 @@ MESSAGES: dict[str, tuple[str, str]] = {
     "json.comment": ("JSON allows no comments", "JSON 不允许注释"),
     "json.code_fence": ("give the JSON without a code fence", "请去掉 JSON 外面的代码围栏"),
     "json.single_quotes": ("JSON strings need double quotes", "JSON 字符串必须使用双引号"),
+    "json.python_literal": (
+        "JSON writes true, false and null, not Python's True, False and None",
+        "JSON 应写作 true、false 和 null，而不是 Python 的 True、False 和 None",
+    ),
     "json.not_finite": ("NaN and Infinity are not JSON numbers", "NaN 和 Infinity 不是 JSON 数字"),
     "json.run_together": (
         "several JSON values are run together; send one call per object",
