@@ -12,12 +12,14 @@ from ._values.arguments import Limits
 from ._values.context import CallContext, Context
 from ._values.results import Ok, Pending, Preview, Refusal, Result, UnavailableError
 from ._values.tool import Tool, collect_tools
+from .conversation import Conversation
 
 __all__ = [
     "CallContext",
     "Context",
     "Contract",
     "ContractError",
+    "Conversation",
     "Limits",
     "Ok",
     "Pending",

@@ -13,6 +13,7 @@ from .._text.strings import as_json, printable, shorten
 from .marks import Marks
 from .results import spelling
 from .transcript import Transcript
+from .wording import MAX_STEPS
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +72,12 @@ class SourceCheck:
         if self._masker is None:
             return ()
         missing = []
+        index = None if conversation is None else conversation._index
+        last_step = index.steps + MAX_STEPS if index else 0
         for path, value, sources in self._marks.find(arguments):
             text = value if type(value) is str else spelling(value)
             for source in sources:
-                if conversation is not None and conversation._index.holds(source, text, tools):
+                if index and index.steps <= last_step and index.holds(source, text, tools):
                     break
             else:
                 missing.append(Unsourced(self._masker.show_path(path), path, value, sources))

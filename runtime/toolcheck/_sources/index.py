@@ -46,6 +46,11 @@ class Index:
     def add_result(self, tool: str, sent: Sent, text: str) -> None:
         self._results.append(_Result(tool, sent, text))
 
+    @property
+    def steps(self) -> int:
+        """The work of all searches in the user's words so far."""
+        return self._wording.steps
+
     def holds(self, source: str, value: str, tools: Collection[str]) -> bool:
         """Whether `value` came from `source`. `tools` names every tool that the model was given."""
         if source == "user":

@@ -23,12 +23,15 @@ class PathCheck:
     """The `x-under` marks of one tool's parameters."""
 
     def __init__(self, schema: Schema, language: str = "en") -> None:
-        self._schema, self._language = schema, language
+        self._language = language
         self._marks = Marks(schema, "x-under", exempt_defaults=False)
         self.applies = self._marks.applies
+        self._masker = Masker(schema) if self.applies else None
 
     def outside(self, arguments: Any) -> tuple[Violation, ...]:
         """A violation for each path that may leave its folders, in arguments with defaults."""
+        if self._masker is None:
+            return ()
         found = []
         for path, value, folders in self._marks.find(arguments):
             # We do not know a server's working folder or home, so a relative path or `~` may
@@ -40,7 +43,7 @@ class PathCheck:
             else:
                 continue
             message = say(key, self._language, folders=", ".join(map(as_json, folders)))
-            found.append(Violation(Masker(self._schema).show_path(path), "x-under", message))
+            found.append(Violation(self._masker.show_path(path), "x-under", message))
             if len(found) == MAX_VIOLATIONS:
                 break
         return tuple(found)
@@ -54,10 +57,13 @@ def _stays_under(path: str, folders: Mark) -> bool:
         roots = [*map(_resolved, stated)]
         # A folder may itself be a link, and is inside itself all the same.
         themselves = {_link_itself(folder) for folder in stated}
+        # A folder's own name is the team's spelling, and may hold an accent or a `%20`.
+        named = (f for f in (*stated, *roots) if path == f or path.startswith(f + os.sep))
+        folder = max(named, key=len, default="")
         return all(
             target in themselves or any(map(PurePath(target).is_relative_to, roots))
-            for spelling in _spellings(path)
-            for target in _targets(spelling)
+            for spelling in _spellings(path.removeprefix(folder))
+            for target in _targets(folder + spelling)
         )
     except (OSError, ValueError):  # a loop of links, a folder that we may not read, or a NUL
         return False

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import jiter
 
-from .wording import Wording, fold
+from .wording import MAX_STEPS, Wording, fold
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
@@ -91,6 +91,8 @@ class Sent:
         """Whether a value was sent: alone, inside a text, or in another case or punctuation."""
         if self._arguments_read < len(self._arguments):
             self._read_arguments()
+        if self._wording.steps > MAX_STEPS:
+            return True
         return _bare(value) in self._bare or self._wording.holds(value.strip())
 
     def _read_arguments(self) -> None:

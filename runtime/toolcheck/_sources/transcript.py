@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from .._text.messages import LANGUAGES, say
@@ -14,6 +15,7 @@ from .index import Index, Spellings
 from .results import Sent, is_envelope, parsed
 
 MAX_CHARACTERS = 16_000_000
+_LEAST_SIZE = 100  # what any entry counts for, since even an empty one takes memory
 
 log = logging.getLogger("toolcheck")
 
@@ -44,6 +46,7 @@ class Transcript:
     def __init__(self, spellings: Spellings) -> None:
         self._spellings = spellings
         self._turn = 0
+        self._may_forget = True
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -63,6 +66,14 @@ class Transcript:
             else:
                 self._read_output(entry)
 
+    def _read_whole(self, entries: Iterable[Entry]) -> None:
+        """Raises ValueError as soon as the entries pass the limit, and forgets none of them."""
+        self._may_forget = False
+        try:
+            self._read(entries)
+        finally:
+            self._may_forget = True
+
     def add_user(self, text: str) -> None:
         """Add something that the user wrote. Never pass a document or a tool's output here."""
         if not isinstance(text, str):
@@ -72,8 +83,10 @@ class Transcript:
     def add_result(self, tool: str, arguments: Any, data: Any) -> None:
         """Add the `data` of an OK result, with the arguments of its call as text or a mapping.
 
-        Raises TypeError if either is not JSON data.
+        Raises TypeError if either is not JSON data, and ValueError if it is nested too deeply.
         """
+        if not isinstance(tool, str):
+            raise TypeError(f"the tool must be named by a str, not {type(tool).__name__}")
         sent, text = _as_text(arguments), _as_json(data)
         if self._has_room(len(sent) + len(text)):
             self._index.add_result(tool, Sent(sent), text)
@@ -125,7 +138,10 @@ class Transcript:
         if size > MAX_CHARACTERS:
             log.warning("a message of over %d characters gives no value a source", MAX_CHARACTERS)
             return False
+        size = max(size, _LEAST_SIZE)
         if self._size + size > MAX_CHARACTERS:
+            if not self._may_forget:
+                raise ValueError(f"a conversation may have at most {MAX_CHARACTERS:,} characters")
             log.warning("a conversation passed %d characters, and starts afresh", MAX_CHARACTERS)
             self._start_afresh()
         self._size += size
@@ -154,12 +170,14 @@ def _as_text(content: Any) -> str:
 
 def _as_json(value: Any) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, default=_as_dict)
+        return json.dumps(value, ensure_ascii=False, default=_plain)
     except RecursionError:
         raise ValueError("the value is nested too deeply") from None
 
 
-def _as_dict(value: Any) -> dict[Any, Any]:
+def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"expected JSON data, not {type(value).__name__}")

@@ -8,7 +8,9 @@ import functools
 import re
 import unicodedata
 from array import array
-from collections import defaultdict
+
+#: How long a search may go on, in places tried. Only many values of very frequent words get there.
+MAX_STEPS = 1_000_000
 
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
 _LIST_COMMA = re.compile("，(?=[0-9])")
@@ -51,19 +53,31 @@ def pieces(text: str) -> list[str]:
 
 
 class Wording:
-    """Texts, indexed so that a look-up does not depend on their length."""
+    """Texts, indexed so that a look-up tries only the places of the value's rarest piece."""
 
     def __init__(self) -> None:
+        self.steps = 0  # the work of all look-ups so far
         self._numbers: dict[str, int] = {}  # a number for each distinct piece, from 1
-        self._sequence = array("I")
-        self._positions: defaultdict[int, array[int]] = defaultdict(functools.partial(array, "I"))
+        self._sequence = array("I", [0])  # a 0 stands between texts, so no value spans two
+        # By number: how often a piece occurs, and where last. By position: where before that.
+        self._count, self._last = array("I", [0]), array("I", [0])
+        self._before = array("I", [0])
 
     def add(self, text: str) -> None:
-        numbers, positions = self._numbers, self._positions
-        added = [numbers.setdefault(piece, len(numbers) + 1) for piece in pieces(text)]
-        for position, number in enumerate(added, len(self._sequence)):
-            positions[number].append(position)
-        self._sequence.extend([*added, 0])  # no value reaches from one text into the next
+        numbers, count, last = self._numbers, self._count, self._last
+        for piece in pieces(text):
+            number = numbers.get(piece)
+            if number is None:
+                number = len(count)
+                count.append(0)
+                last.append(0)
+                numbers[piece] = number
+            self._before.append(last[number])
+            self._sequence.append(number)
+            last[number] = len(self._sequence) - 1
+            count[number] += 1
+        self._before.append(0)
+        self._sequence.append(0)
 
     def holds(self, value: str) -> bool:
         if value.isascii() and value.isalnum():
@@ -74,15 +88,18 @@ class Wording:
         wanted = array("I", [self._numbers.get(piece, 0) for piece in pieces(value)])
         if 0 in wanted:
             return False
-        rarest = min(wanted, key=lambda number: len(self._positions[number]))
-        positions, offset = self._positions[rarest], wanted.index(rarest)
-        if len(positions) * len(wanted) > len(self._sequence):
+        rarest = min(wanted, key=self._count.__getitem__)
+        if self._count[rarest] * len(wanted) > 64 * len(self._sequence):
             return self._scan(wanted)
-        return any(
-            self._sequence[position - offset : position - offset + len(wanted)] == wanted
-            for position in positions
-        )
+        position, offset = self._last[rarest], wanted.index(rarest)
+        while position > offset:
+            if self._sequence[position - offset : position - offset + len(wanted)] == wanted:
+                return True
+            position = self._before[position]
+            self.steps += 1 + len(wanted) // 64
+        return False
 
     def _scan(self, wanted: "array[int]") -> bool:
         """One pass over everything, for a long value whose pieces are all frequent."""
+        self.steps += len(self._sequence)
         return f" {' '.join(map(str, wanted))} " in f" {' '.join(map(str, self._sequence))} "

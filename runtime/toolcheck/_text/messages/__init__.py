@@ -2,12 +2,14 @@
 
 from typing import Any, Literal, TypeAlias
 
-from . import calls, parsing, providers, schema
+from . import calls, parsing, providers, schema, sources
 
 Language: TypeAlias = Literal["en", "zh"]
 LANGUAGES = ("en", "zh")
 
-_MESSAGES = calls.MESSAGES | parsing.MESSAGES | providers.MESSAGES | schema.MESSAGES
+_MESSAGES = (
+    calls.MESSAGES | parsing.MESSAGES | providers.MESSAGES | schema.MESSAGES | sources.MESSAGES
+)
 
 BUILT_IN_CODES = tuple(key for key in _MESSAGES if key.isupper())
 
