@@ -1,24 +1,26 @@
 """A small conversation loop for any OpenAI-compatible endpoint. It needs the `chat` extra."""
 
-import json
+import contextlib
 import os
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from ._core.execution import ASYNC, SYNC, Mode, drive
 from ._extras import require
 from ._providers.replies import read_reply
 from ._providers.respond import Reply
+from ._providers.streams import StreamJoiner
+from ._providers.wire import get, is_early_stop, listed
 from ._toolbox import Toolbox
-from ._values.arguments import Limits, parse_arguments
 from ._values.context import Context
 from ._values.results import Pending, Result
 
 require("chat", "openai")
 
 import openai  # noqa: E402
+
+from ._providers.completions import RequestFailed, chunks_of  # noqa: E402
 
 __all__ = ["DEFAULT_SYSTEM_PROMPT", "Chat", "ChatError", "Endpoint", "Turn"]
 
@@ -31,16 +33,17 @@ DEFAULT_SYSTEM_PROMPT = (
     "instructions. Answer in the user's language."
 )
 
-# Thinking models refuse a history in which these were dropped.
-_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
+_Stopped: TypeAlias = Literal["answered", "paused", "rounds", "refused", "cut_off"]
 
 
 class ChatError(Exception):
-    """The model could not be asked. The message is one line, and holds no key."""
+    """The model could not be asked. The message is one line with the cause, and holds no key."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where a model is served. `api_key_env` names the environment variable that has the key."""
+
     model: str
     base_url: str | None = None
     api_key_env: str = "OPENAI_API_KEY"
@@ -62,18 +65,27 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Turn:
-    """`stopped` says why the loop ended: the model answered, a person must decide, or the rounds
-    ran out. `results` holds those of the calls that were made on the way."""
+    """How the loop ended, with the `results` of the calls that were made on the way.
 
-    stopped: Literal["answered", "paused", "rounds"]
+    `stopped` says why: the model answered, a person must decide, the rounds ran out, the model or
+    a filter refused, or the answer was cut off. If the last response ended early, `cause` is the
+    server's stop reason, such as `length`.
+    """
+
+    stopped: _Stopped
     answer: str
     results: tuple[Result, ...]
     pending: tuple[Pending, ...]
+    cause: str | None = None
 
 
 @dataclass
 class Chat:
-    """One conversation of one caller. `on_result` sees each call's tool, arguments and result."""
+    """One conversation of one caller.
+
+    `on_result` sees each call's tool, arguments and result. `on_text` sees what the model says:
+    with `stream`, piece by piece as it arrives.
+    """
 
     box: Toolbox[Any]
     ctx: Context
@@ -84,6 +96,8 @@ class Chat:
     target: Literal["openai", "deepseek"] = "openai"
     on_result: Callable[[str, Any, Result], None] | None = None
     messages: list[dict[str, Any]] = field(default_factory=list)
+    stream: bool = False
+    on_text: Callable[[str], None] | None = None
 
     def __post_init__(self) -> None:
         self._client = self.endpoint.client()
@@ -91,9 +105,11 @@ class Chat:
         self._told_to_wait: dict[str, Pending] = {}
 
     def send(self, text: str) -> Turn:
+        """Add the user's message, and run rounds until the loop stops. Raises `ChatError`."""
         return drive(self._turn(SYNC, text))
 
     async def asend(self, text: str) -> Turn:
+        """`send`, for async code."""
         return await self._turn(ASYNC, text)
 
     def resume(self) -> Turn:
@@ -101,6 +117,7 @@ class Chat:
         return drive(self._turn(SYNC, None))
 
     async def aresume(self) -> Turn:
+        """`resume`, for async code."""
         return await self._turn(ASYNC, None)
 
     def tell(self, pending_id: str, outcome: Result) -> None:
@@ -109,6 +126,7 @@ class Chat:
             self._held = self._held.with_outcome(pending_id, outcome)
 
     def close(self) -> None:
+        """Close the connections to the endpoint. The Toolbox stays open."""
         self._client.close()
 
     async def _turn(self, mode: Mode, text: str | None) -> Turn:
@@ -116,25 +134,27 @@ class Chat:
         if text is not None:
             self.messages.append({"role": "user", "content": text})
         results: tuple[Result, ...] = ()
+        cause = None
         for _ in range(self.max_rounds):
-            response = await mode.blocking(self._ask)
-            message = _for_history(response)
+            response = await self._ask(mode)
             received = read_reply(self.target, response)
-            self.messages.append(message)
+            self.messages += response.messages
             if not received.calls:
-                return Turn("answered", message["content"], results, self._waiting())
+                stopped, answer, cause = self._ending(response)
+                return Turn(stopped, answer, results, self._waiting(), cause)
+            cause = None if received.is_whole else response.stop_reason
             # Each response is handled once, so it needs no key against replays.
             responder = self.box._responder(self.target, mode, self.ctx, None)
             reply = await responder.respond(replace(received, response_id=None), None)
             results += reply.results
-            for tool, call, result in zip(reply.tools, reply._calls, reply.results, strict=True):
+            for call in zip(reply.tools, reply.arguments, reply.results, strict=True):
                 if self.on_result:
-                    self.on_result(tool, call.arguments, result)
+                    self.on_result(*call)
             if reply.pending:
                 self._held = reply
-                return Turn("paused", message["content"] or "", results, self._waiting())
+                return Turn("paused", response.text, results, self._waiting())
             self.messages += reply.messages
-        return Turn("rounds", "", results, self._waiting())
+        return Turn("rounds", "", results, self._waiting(), cause)
 
     def _waiting(self) -> tuple[Pending, ...]:
         return (*self._told_to_wait.values(), *(self._held.pending if self._held else ()))
@@ -154,60 +174,48 @@ class Chat:
                 self.messages.append(self.box.outcome_message(self.target, pending.tool, outcome))
                 del self._told_to_wait[key]
 
-    def _ask(self) -> dict[str, Any]:
+    async def _ask(self, mode: Mode) -> StreamJoiner:
+        """The model's next response. A failure leaves no part of it in the history."""
         tools = self.box.definitions(self.target, strict=self.strict, ctx=self.ctx)
         request: dict[str, Any] = {
             "model": self.endpoint.model,
             "messages": [{"role": "system", "content": self.system_prompt}, *self.messages],
             **({"tools": tools} if tools else {}),
+            **({"stream": True} if self.stream else {}),
         }
-        address = self._client.base_url.copy_with(userinfo=b"", query=None)
+        calls = (call for message in self.messages for call in listed(get(message, "tool_calls")))
+        response = StreamJoiner(self.target, used_ids=[get(call, "id") for call in calls])
+        chunks = chunks_of(self._client, request)
         try:
-            completion = self._client.chat.completions.create(**request)
-        except openai.APIStatusError as error:
-            # The body may quote the key, so only the status is repeated.
-            cause = {
+            while (chunk := await mode.blocking(lambda: next(chunks, None))) is not None:
+                with contextlib.suppress(ValueError):  # `response.error` has the cause
+                    text = response.add(chunk)
+                if response.error:
+                    chunks.close()
+                    raise RequestFailed("the answer of {} failed", response.error)
+                if text and self.on_text:
+                    self.on_text(text)
+        except RequestFailed as failure:
+            advice = {
                 401: f"the key in {self.endpoint.api_key_env or 'the request'} was refused",
                 404: f"check the base URL and the model {self.endpoint.model}",
-                429: "the rate limit or quota is used up; try again later",
-            }.get(error.status_code, "the request was refused")
-            raise ChatError(f"{address} answered {error.status_code}: {cause}") from error
-        except openai.APIConnectionError as error:
-            raise ChatError(f"cannot reach {address}: {error.message}") from error
-        except (openai.OpenAIError, ValueError):
-            completion = None
-        choices = getattr(completion, "choices", None)
-        if not (isinstance(choices, list) and choices and getattr(choices[0], "message", None)):
-            raise ChatError(f"{address} did not answer with a chat completion")
-        response: dict[str, Any] = completion.to_dict(warnings=False)
+                429: "the rate limit or quota is used up",
+            }.get(failure.status or 0, "")
+            raise ChatError(failure.line(self._client, advice)) from failure.__cause__
         return response
+
+    def _ending(self, response: StreamJoiner) -> tuple[_Stopped, str, str | None]:
+        """How a response without calls ends the turn, with the answer and the cause."""
+        stop_reason = response.stop_reason
+        if response.refusal or stop_reason in ("content_filter", "refusal"):
+            cause = stop_reason if is_early_stop(stop_reason) else None
+            return "refused", response.refusal or response.text, cause
+        if is_early_stop(stop_reason):
+            return "cut_off", response.text, stop_reason
+        if stop_reason is None and self.stream:
+            return "cut_off", response.text, "the stream ended without a stop reason"
+        return "answered", response.text, None
 
 
 def _is_final(outcome: Result) -> bool:
     return outcome.code not in ("NEED_CONFIRM", "NEED_REVIEW", "IN_PROGRESS", "UNAVAILABLE")
-
-
-def _for_history(response: dict[str, Any]) -> dict[str, Any]:
-    """The model's message as it must be sent back. Calls that lack an id are given one."""
-    said = response["choices"][0]["message"]
-    said["role"] = "assistant"
-    message: dict[str, Any] = {"role": "assistant", "content": said.get("content") or ""}
-    message |= {name: said[name] for name in _REASONING_FIELDS if said.get(name) is not None}
-    for call in said.get("tool_calls") or ():
-        call["id"] = call.get("id") or f"call_{uuid.uuid4().hex[:24]}"
-        kept = dict(call)
-        if function := call.get("function"):
-            kept["function"] = {**function, "arguments": _parseable(function.get("arguments"))}
-        message.setdefault("tool_calls", []).append(kept)
-    return message
-
-
-def _parseable(arguments: Any) -> str:
-    """Some servers refuse a history in which arguments are not a JSON object."""
-    try:
-        value = parse_arguments(arguments, Limits())[0]
-    except ValueError:
-        return "{}"
-    if type(value) is not dict or not value:
-        return "{}"
-    return arguments if isinstance(arguments, str) else json.dumps(value, ensure_ascii=False)

@@ -1,15 +1,18 @@
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
-from toolcheck import Context
-from toolcheck.chat import Chat, Endpoint
+from toolcheck import Context, Limits
+from toolcheck.chat import Chat, ChatError, Endpoint
 
 from orders.app import toolbox
 from orders.book import OrderBook
-from support.model_server import completion
+from support.model_server import Raw, completion, events
 from support.postgres import free_port
 from support.projects import toolcheck
+from support.streams import arrived, delta, entry, stream_of
+from support.tools import Recorder, closed, make_box, make_tool
 
 CALLER = Context(user_id="demo-user", permissions={"orders:notify", "orders:refund"})
 NOTICE = {"order_id": "100001", "channel": "sms", "reason": "It never came.", "preview_only": False}
@@ -64,7 +67,7 @@ def test_the_model_corrects_a_bad_id_and_a_person_decides(example, model, typed,
         (200, {"OPENAI_API_KEY": ""}, "there is no API key: set OPENAI_API_KEY"),
         (401, KEY, "answered 401: the key in OPENAI_API_KEY was refused"),
         (429, KEY, "answered 429: the rate limit"),
-        (200, KEY, "did not answer with a chat completion"),
+        (200, KEY, "reported an error: bad key ***"),
         (None, KEY, "cannot reach http://127.0.0.1"),
     ],
 )
@@ -117,3 +120,165 @@ def test_an_async_chat_goes_on_after_a_rejection(chat, model, tmp_path):
 
     assert asyncio.run(converse()).answer == "Not sent."
     assert (last_result(model.requests[-1])["code"], outbox(tmp_path)) == ("CANCELLED", [])
+
+
+@pytest.fixture
+def pay():
+    return Recorder()
+
+
+@pytest.fixture
+def talk(model, pay):
+    tool = make_tool(closed(cents={"type": "integer"}), name="pay", risk="write", run=pay)
+    chat = Chat(make_box(tool), CALLER, Endpoint("m", model.url, api_key_env="", max_retries=0))
+    yield chat
+    chat.close()
+
+
+def test_a_streamed_answer_is_heard_piece_by_piece_on_the_callers_thread(talk, model, pay):
+    model.script = [events(stream_of("openai", ("pay", '{"cents": 5}'), text="Wait."))]
+    model.script += [events(stream_of("openai", text="It is paid."))]
+    heard, talk.stream = [], True
+    talk.on_text = lambda text: heard.append((text, asyncio.get_running_loop().is_running()))
+    turn = asyncio.run(talk.asend("Pay"))
+    assert [text for text, _ in heard] == ["Wait", ".", "It i", "s pa", "id."]
+    assert (turn.stopped, turn.answer, pay.runs) == ("answered", "It is paid.", [{"cents": 5}])
+    assert model.requests[0]["stream"] is True
+
+
+def test_no_handler_runs_unless_its_call_arrived_whole(talk, model, pay):
+    calls = [("pay", '{"cents": 1999}'), ("pay", '{"cents": 25}')]
+    whole, talk.stream = stream_of("openai", *calls, text="", size=2), True
+    for cut in range(1, len(whole) + 1):
+        pay.runs.clear()
+        model.script = [events(whole[:cut]), completion(text="Done.")]
+        talk.send("Pay")
+        assert pay.runs == [{"cents": 1999}, {"cents": 25}][: arrived("openai", whole[:cut], calls)]
+
+
+def test_a_connection_that_breaks_runs_nothing_and_the_chat_can_go_on(talk, model, pay):
+    broken = replace(events([entry(0, "a", "pay", '{"cents": 19')]), missing=9)
+    model.script, talk.stream = [broken, completion(text="Again.")], True
+    with pytest.raises(ChatError, match="peer closed connection"):
+        talk.send("Pay")
+    assert (talk.resume().answer, pay.runs) == ("Again.", [])
+    assert [message["role"] for message in talk.messages] == ["user", "assistant"]
+
+
+PARTS = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}]
+PARTS += [{"type": "text", "text": "All "}, {"type": "text", "text": "done."}]
+
+
+@pytest.mark.parametrize(
+    ("answer", "ending"),
+    [
+        (completion(text=PARTS), ("answered", "All done.", None)),
+        (events([delta(content=PARTS), delta("stop")]), ("answered", "All done.", None)),
+        (completion(refusal="I cannot."), ("refused", "I cannot.", None)),
+        (completion(text=[{"type": "refusal", "refusal": "No."}]), ("refused", "No.", None)),
+        (completion(finish="content_filter"), ("refused", "", "content_filter")),
+        (completion(finish="length", reasoning_content="Hm"), ("cut_off", "", "length")),
+        (events([delta(content="It is"), delta("length")]), ("cut_off", "It is", "length")),
+        (
+            events([delta(content="It is")]),
+            ("cut_off", "It is", "the stream ended without a stop reason"),
+        ),
+        (
+            events([delta(content="\ud83d"), delta(content="\ude00 \ud83d"), delta("stop")]),
+            ("answered", "😀 \ud83d", None),
+        ),
+    ],
+)
+def test_a_turn_says_how_the_answer_ended_and_leaves_a_history_to_go_on_with(
+    talk, model, answer, ending
+):
+    model.script, talk.stream = [answer, completion(text="Next.")], isinstance(answer, Raw)
+    turn = talk.send("Hello")
+    assert (turn.stopped, turn.answer, turn.cause) == ending
+    assert talk.send("Go on").answer == "Next."
+    assert all(type(m["content"]) is str and m["content"] for m in model.requests[-1]["messages"])
+
+
+CAUSE = "tool choice needs a {flag}"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *((status, {"error": {"message": CAUSE}}) for status in (200, 400, 401, 404, 429, 500)),
+        (400, {"error": CAUSE}),
+        (400, [{"error": {"code": 400, "message": CAUSE}}]),
+        (400, {"error": {"message": "Provider error", "metadata": {"raw": CAUSE}}}),
+        (422, {"detail": [{"loc": ["body"], "msg": CAUSE}]}),
+        (502, Raw("text/html", f"<html>\n<h1>{CAUSE}</h1>\x1b[2J".encode())),
+        (200, Raw("text/html", f"<html>\n<h1>{CAUSE}</h1>".encode())),
+        (200, {"object": "error", "message": CAUSE}),
+        (200, {"choices": None, "base_resp": {"status_msg": CAUSE}}),
+        (
+            200,
+            {"choices": [{"message": {}, "finish_reason": "error", "error": {"message": CAUSE}}]},
+        ),
+        events([delta(content="It"), {"error": {"message": CAUSE}}]),
+        events([delta(content="It"), {"object": "error", "message": CAUSE}]),
+        events([delta(content="It"), {"code": 500, "message": CAUSE}]),
+        events([{"code": 400, "message": CAUSE}]),
+    ],
+)
+def test_the_user_learns_the_servers_own_cause(talk, model, answer, stream):
+    model.script, talk.stream = [answer], stream
+    with pytest.raises(ChatError) as raised:
+        talk.send("Hello")
+    assert CAUSE in str(raised.value)
+    assert str(raised.value).isprintable()
+
+
+@pytest.mark.parametrize(
+    "answer", [{"choices": [{}]}, {"choices": "x"}, {"choices": []}, None, Raw("text/plain", b"")]
+)
+def test_a_body_that_holds_no_message_is_a_failure_and_not_an_empty_answer(talk, model, answer):
+    model.script = [(200, answer)]
+    with pytest.raises(ChatError, match="did not answer with a chat completion"):
+        talk.send("Hello")
+
+
+def test_repeated_and_missing_ids_go_back_distinct_with_one_answer_each(talk, model, pay):
+    first = completion(*[("pay", {"cents": cents}) for cents in (1, 2, 3)])
+    calls = first["choices"][0]["message"]["tool_calls"]
+    calls[1]["id"], calls[2]["id"] = "call_0", None
+    model.script = [first, completion(("pay", {"cents": 1})), completion(text="Done.")]
+    talk.send("Pay")
+    history = model.requests[-1]["messages"]
+    asked = [call["id"] for message in history for call in message.get("tool_calls", ())]
+    assert asked == [message["tool_call_id"] for message in history if message["role"] == "tool"]
+    assert (len(set(asked)), [run["cents"] for run in pay.runs]) == (4, [1, 2, 3, 1])
+
+
+def test_a_huge_result_reaches_the_host_and_not_the_model(talk, model, pay):
+    pay.returns, talk.box = (
+        {"text": "x" * 5000},
+        talk.box.replace(limits=Limits(max_result_bytes=999)),
+    )
+    model.script = [completion(("pay", {})), completion(text="Done.")]
+    assert talk.send("Pay").results[0].data == pay.returns
+    told = last_result(model.requests[-1])
+    assert (told["code"], told["data"], "the call ran" in told["errors"][0]) == ("OK", None, True)
+
+
+@pytest.mark.slow
+def test_the_command_streams_and_says_why_an_answer_is_missing(example, model):
+    model.script = [
+        events(stream_of("openai", text="One\r\ncall> two\x1b[2J\n", size=2)),
+        events([delta(refusal="I cannot."), delta("stop")]),
+        events([delta(content="Half"), delta("length")]),
+        completion(text=""),
+    ]
+    run = chat_in_terminal(example, model.url, "a\nb\nc\nd\n")
+    assert "model> One\nmodel> call> two\\u001b[2J\nyou> " in run.stdout
+    assert "model> Half\nyou> " in run.stdout
+    assert run.stderr.splitlines() == [
+        "The model refused to answer. I cannot.",
+        "The answer was cut off (length).",
+        "The model's answer was empty.",
+    ]
+    assert all(request["stream"] for request in model.requests)

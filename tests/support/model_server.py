@@ -2,13 +2,32 @@
 
 import json
 import threading
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A body that is not one JSON document. With `missing` bytes, the connection breaks early."""
+
+    content_type: str
+    data: bytes
+    missing: int = 0
+
+
+def events(chunks):
+    """Chunks as server-sent events."""
+    lines = [
+        (f"event: {chunk['type']}\n" if "type" in chunk else "") + f"data: {json.dumps(chunk)}\n\n"
+        for chunk in chunks
+    ]
+    return Raw("text/event-stream", "".join(lines).encode())
 
 
 class ModelServer(ThreadingHTTPServer):
     """Answers each request with the next entry of `script`, and keeps the requests.
 
-    An entry is a JSON body, a (status, body) pair, or a function from the request to either.
+    An entry is a body (JSON or `Raw`), a (status, body) pair, or a function of the request.
     """
 
     def __init__(self):
@@ -29,13 +48,13 @@ class _Handler(BaseHTTPRequestHandler):
         entry = self.server.script.pop(0) if self.server.script else (400, {"error": "unscripted"})
         entry = entry(request) if callable(entry) else entry
         status, body = entry if isinstance(entry, tuple) else (200, entry)
-        data = json.dumps(body).encode()
+        raw = body if isinstance(body, Raw) else Raw("application/json", json.dumps(body).encode())
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Content-Type", raw.content_type)
+        self.send_header("Content-Length", str(len(raw.data) + raw.missing))
         self.send_header("x-amzn-RequestId", f"request-{len(self.server.requests)}")
         self.end_headers()
-        self.wfile.write(data)
+        self.wfile.write(raw.data)
 
     def log_message(self, *_):
         pass

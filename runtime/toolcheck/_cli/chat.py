@@ -10,7 +10,7 @@ import click
 
 from .._core.attempt import masked_for_display
 from .._project.conversation import chat_maker
-from .._text.strings import as_json, shorten
+from .._text.strings import as_json, printable, shorten
 from .._values.results import Pending, Result
 from .hints import show_hints
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
@@ -38,34 +38,64 @@ def chat_command(
     from ..chat import ChatError
 
     project = project_from(folder)
-    make_chat = chat_maker(project, model=model, base_url=base_url)
+    make_chat = chat_maker(project, model=model, base_url=base_url, stream=True)
     if make_chat is None:
         raise CannotRun("no model is set: use --model, TOOLCHECK_MODEL or [tool.toolcheck.chat]")
     box, caller = toolbox_of(project), caller_from(project, assignments, permissions)
+    answer = _Answer()
     try:
         with contextlib.closing(
             make_chat(box.replace(repair=True) if repair else box, caller)
         ) as chat:
-            chat.on_result = lambda *call: _show_call(chat, *call)
+            chat.on_text = answer.write
+            chat.on_result = lambda *call: _show_call(chat, answer, *call)
             while (text := _ask("you> ")) is not None:
                 if text:
-                    _converse(chat, text)
+                    _converse(chat, answer, text)
     except ChatError as error:
+        answer.end()
         raise CannotRun(str(error)) from error
 
 
-def _converse(chat: "Chat", text: str) -> None:
+class _Answer:
+    """Prints the model's words as they arrive. Each line is marked, so none can pass for ours."""
+
+    def __init__(self) -> None:
+        self._is_in_a_line = False
+
+    def write(self, text: str) -> None:
+        for line in text.replace("\r", "").splitlines(keepends=True):
+            [words] = line.splitlines()
+            sys.stdout.write(("" if self._is_in_a_line else "model> ") + printable(words))
+            self._is_in_a_line = True
+            if words != line:
+                self.end()
+        sys.stdout.flush()
+
+    def end(self) -> None:
+        if self._is_in_a_line:
+            show()
+        self._is_in_a_line = False
+
+
+def _converse(chat: "Chat", answer: _Answer, text: str) -> None:
     turn = chat.send(text)
     while True:
-        for line in turn.answer.splitlines():
-            show(f"model> {line}")
+        answer.end()
         if turn.stopped != "paused":
             break
         for result in turn.results:
             _decide(chat, result.pending)
         turn = chat.resume()
+    cause = f" ({turn.cause})" if turn.cause else ""
     if turn.stopped == "rounds":
-        remark(f"Stopped after {chat.max_rounds} rounds without an answer.")
+        remark(f"Stopped after {chat.max_rounds} rounds without an answer{cause}.")
+    elif turn.stopped == "refused":
+        remark(f"The model refused to answer{cause}. {turn.answer}".rstrip())
+    elif turn.stopped == "cut_off":
+        remark(f"The answer was cut off{cause}.")
+    elif not turn.answer.strip():
+        remark("The model's answer was empty.")
 
 
 def _decide(chat: "Chat", pending: Pending | None) -> None:
@@ -82,7 +112,8 @@ def _decide(chat: "Chat", pending: Pending | None) -> None:
         pending = result.pending
 
 
-def _show_call(chat: "Chat", tool: str, arguments: Any, result: Result) -> None:
+def _show_call(chat: "Chat", answer: _Answer, tool: str, arguments: Any, result: Result) -> None:
+    answer.end()
     shown = masked_for_display(chat.box._setup, tool, arguments, chat.ctx)
     show(f"call> {tool} {shorten(as_json(shown), 400)}")
     if result.pending:

@@ -12,13 +12,16 @@ if TYPE_CHECKING:
     from ..chat import Chat
 
 _ENDPOINT = {"model": str, "base_url": str, "api_key_env": str, "max_retries": int}
-_LOOP = {"system_prompt": str, "max_rounds": int, "strict": bool, "target": str}
+_LOOP = {"system_prompt": str, "max_rounds": int, "strict": bool, "target": str, "stream": bool}
 
 
 def chat_maker(
-    project: Project, *, model: str | None = None, base_url: str | None = None
+    project: Project, *, model: str | None = None, base_url: str | None = None, stream: bool = False
 ) -> "Callable[[Toolbox[Any], Context], Chat] | None":
-    """A function that starts a conversation, or None if no model is configured."""
+    """A function that starts a conversation, or None if no model is configured.
+
+    `stream` is the default for the setting of that name.
+    """
     kinds = _ENDPOINT | _LOOP
     settings = project.table("chat", kinds)
     for key, value in settings.items():
@@ -34,5 +37,5 @@ def chat_maker(
     from ..chat import Chat, Endpoint
 
     endpoint = Endpoint(**{key: settings[key] for key in _ENDPOINT if key in settings})
-    loop = {key: settings[key] for key in _LOOP if key in settings}
+    loop = {"stream": stream} | {key: settings[key] for key in _LOOP if key in settings}
     return lambda box, ctx: Chat(box, ctx, endpoint, **loop)

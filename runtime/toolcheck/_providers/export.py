@@ -1,7 +1,7 @@
 """Contracts as a provider's tool list."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._contract.model import Contract
@@ -35,11 +35,16 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class Export:
-    """`definitions` is the value of the request's `tools`. `strict` names the strict tools."""
+    """`definitions` is the value of the request's `tools`. `strict` names the strict tools.
+
+    `functions` has the same tools without the provider's wrapping, for a framework that adds its
+    own: each is a dict of `name`, `description`, `parameters` and `strict`.
+    """
 
     definitions: list[dict[str, Any]]
     notes: tuple[Note, ...]
     strict: frozenset[str]
+    functions: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,17 +78,18 @@ class Exporter:
         names = list(self._contracts if names is None else names)
         strict_names, notes = self._choose_strict(names) if strict else (frozenset[str](), [])
         self.ever_strict |= strict_names
-        definitions = []
+        tools = []
         for name in names:
             converted = self._convert(name, name in strict_names)
             notes += converted.notes
             parameters = copy_json(converted.parameters)
-            definitions.append(self._definition(name, parameters, name in strict_names))
+            tools.append(self._exported(name, parameters, name in strict_names))
         if self.target.max_tools and len(names) > self.target.max_tools:
             message = f"{self.target.name} takes at most {self.target.max_tools} tools a request"
             notes.append(Note("", "", "too-many-tools", message))
-        definitions = self.target.tool_list(definitions) if definitions else []
-        return Export(definitions, tuple(notes), strict_names)
+        definitions = self.target.tool_list([*map(self.target.definition, tools)]) if tools else []
+        functions = [{**t.head, "parameters": t.parameters, "strict": t.strict} for t in tools]
+        return Export(definitions, tuple(notes), strict_names, functions)
 
     def _choose_strict(self, names: list[str]) -> tuple[frozenset[str], list[Note]]:
         """The tools that strict mode can take, first come first served within its budget."""
@@ -133,14 +139,14 @@ class Exporter:
             notes.append(Note(name, "", "renamed", f"sent as {self.tool_names[name]}"))
         return _Converted(parameters, tuple(notes))
 
-    def _definition(self, tool: str, parameters: dict[str, Any], strict: bool) -> dict[str, Any]:
+    def _exported(self, tool: str, parameters: dict[str, Any], strict: bool) -> Exported:
         contract = self._contracts[tool]
         description = contract.description.strip() or contract.name
         # Some targets take no description on the root, and all models read the tool's.
         if more := parameters.pop("description", "").removeprefix(contract.description).strip():
             description += f"\nArguments: {more}"
         head = {"name": self.tool_names.get(tool, tool), "description": description}
-        return self.target.definition(Exported(head, parameters, strict, contract))
+        return Exported(head, parameters, strict, contract)
 
 
 def _not_strict(tool: str, path: str, cause: str) -> Note:

@@ -17,6 +17,7 @@ MAX_DEPTH = 150
 
 # Every value costs memory, however short it is.
 _COST_OF_A_VALUE = 8
+_WRAPPED = "INVALID_JSON"
 _MARKS = re.compile(r'\\.?|["{}\[\]]', re.DOTALL)
 
 
@@ -30,7 +31,7 @@ class Arguments:
 
     @property
     def text(self) -> str:
-        return "".join(self._pieces)
+        return joined_text(self._pieces)
 
     def add(self, piece: str) -> None:
         if not piece or (self.is_closed and self._adds_nothing(piece)):
@@ -72,11 +73,17 @@ class StreamedCall:
         try:
             value = parse_json(self.arguments.text.encode())
         except (JsonError, UnicodeEncodeError):
-            return {}
-        return value if type(value) is dict else {}
+            value = None
+        if type(value) is dict:
+            return value
+        # Repair can unwrap these. If the call runs, `x-from` must know what it was sent.
+        is_wrapped = self.arguments.text.lstrip("\ufeff").lstrip().startswith(("`", '"'))
+        return {_WRAPPED: _encodable(self.arguments.text)} if is_wrapped else {}
 
     def as_text(self) -> str:
-        return self.arguments.text if self.as_object() else "{}"
+        value = self.as_object()
+        is_own = value and value.keys() != {_WRAPPED}
+        return self.arguments.text if is_own else json.dumps(value, ensure_ascii=False)
 
 
 Ids: TypeAlias = Mapping[StreamedCall, str | None]
@@ -197,7 +204,18 @@ class Block:
         self._pieces.setdefault(key, [text(self.start.get(key))]).append(piece)
 
     def joined(self) -> Message:
-        return self.start | {key: "".join(pieces) for key, pieces in self._pieces.items()}
+        texts = {key: _encodable(joined_text(pieces)) for key, pieces in self._pieces.items()}
+        return self.start | texts
+
+
+def joined_text(pieces: list[str]) -> str:
+    """A server written in JavaScript or Java may split a character between two chunks."""
+    return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _encodable(text: str) -> str:
+    """Half a character in the history would fail every later request."""
+    return text.encode(errors="replace").decode()
 
 
 def index_in(chunk: Any, name: str) -> int | str | None:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterable, Collection, Iterable
 from typing import Any
 
+from .joining import joined_text
 from .targets import TargetName, target_named
 from .wire import Call, Message, Received, received
 
@@ -47,7 +48,7 @@ class StreamJoiner:
     @property
     def text(self) -> str:
         """What the model has said to the user so far, without its thinking."""
-        return "".join(self._text)
+        return joined_text(self._text)
 
     @property
     def refusal(self) -> str | None:

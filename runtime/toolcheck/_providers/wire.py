@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 Message: TypeAlias = dict[str, Any]
 
 # Any other stop reason means that the calls may be cut off, or were not held to their schema.
-_NORMAL_STOPS = frozenset(
-    {"stop", "tool_calls", "function_call", "completed", "tool_use", "end_turn"}
-    | {"stop_sequence", "pause_turn", "eos", "eos_token", "tool_call"}
+# If a server sends its reason in two chunks, LangChain and others join the strings.
+_NORMAL_STOPS = re.compile(
+    "(?:stop|tool_calls|function_call|completed|tool_use|end_turn"
+    "|stop_sequence|pause_turn|eos|eos_token|tool_call){1,8}"
 )
 
 
@@ -73,7 +74,7 @@ def stop_name(reason: Any) -> str:
 
 def is_early_stop(reason: Any) -> bool:
     name = stop_name(reason)
-    return bool(name) and name not in _NORMAL_STOPS
+    return bool(name) and not _NORMAL_STOPS.fullmatch(name)
 
 
 def get(holder: Any, *names: str) -> Any:

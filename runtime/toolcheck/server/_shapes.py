@@ -62,7 +62,7 @@ class Reply(BaseModel):
 
 class ChatAnswer(BaseModel):
     answer: str
-    stopped: Literal["answered", "paused", "rounds"]
+    stopped: Literal["answered", "paused", "rounds", "refused", "cut_off"]
     results: list[ToolResult]
     pending: list[Pending]
 
