@@ -28,7 +28,7 @@ _COMMANDS = {
     "purge": "decide",
     "audit": "audit",
     "export": "exchange",
-    "import": "exchange",
+    "import": "importing",
     "lint": "lint",
     "diff": "diff",
     "chat": "chat",

@@ -65,9 +65,7 @@ def upgrade(node: dict[str, Any], draft: int) -> dict[str, Any]:
         return {"$ref": node["$ref"], **kept, **secret}
     if draft == 4:
         node.pop("id", None)
-        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            if node.pop(exclusive, False):
-                node[exclusive] = node.pop(bound)
+        node = with_numeric_bounds(node)
     rest = node.pop("additionalItems", None)
     if isinstance(node.get("items"), list):
         node["prefixItems"] = node.pop("items")
@@ -76,4 +74,15 @@ def upgrade(node: dict[str, Any], draft: int) -> dict[str, Any]:
     for key, needs in node.pop("dependencies", {}).items():
         keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
         node[keyword] = {key: needs, **node.get(keyword, {})}
+    return node
+
+
+def with_numeric_bounds(node: dict[str, Any]) -> dict[str, Any]:
+    """One schema object, with draft 4's `"exclusiveMinimum": true` turned into the bound itself."""
+    node = dict(node)
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if node.get(exclusive) is False:
+            del node[exclusive]
+        elif node.get(exclusive) is True and bound in node:
+            node[exclusive] = node.pop(bound)
     return node

@@ -1,9 +1,11 @@
 """Importing a project's application, and never by an old contract."""
 
 import importlib
+import operator
 import os
 import sys
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +35,19 @@ def import_setting(project: Project, setting: str) -> Any:
     if not (module and attribute):
         found = f", not {reference!r}" if reference else ""
         raise ProjectError(f'set {setting} = "package.module:name" under [tool.toolcheck]{found}')
+    return import_reference(project, reference)
+
+
+def import_reference(project: Project, reference: str, more_roots: Sequence[Path] = ()) -> Any:
+    """The object that `package.module:name` names, imported from the project or `more_roots`."""
+    module, _, attribute = reference.partition(":")
+    if not (module and attribute):
+        raise ProjectError(f"write {reference} as package.module:name")
     packages = [project.generated, *filter(None, [project.handlers])]
-    roots = [project.root, *(import_path(package)[0] for package in packages)]
+    roots = [project.root, *(import_path(package)[0] for package in packages), *more_roots]
     sys.path[:0] = [str(root) for root in dict.fromkeys(roots) if str(root) not in sys.path]
     try:
-        return getattr(importlib.import_module(module), attribute)
+        return operator.attrgetter(attribute)(importlib.import_module(module))
     except ContractError:
         raise
     except Exception as error:

@@ -1,0 +1,133 @@
+"""`toolcheck import`."""
+
+import contextlib
+import re
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from .._contract.load import Folder, load_files, load_folder
+from .._importing.batch import Batch, SourceError
+from .._importing.openapi import import_openapi, is_openapi, title_of
+from .._importing.reading import read_values
+from .._importing.selection import Selection
+from .._importing.tool_lists import import_tool_lists
+from .._importing.writing import Plan, plan_files, shared_file_for
+from .._project.application import import_reference
+from .._project.settings import Project, ProjectError
+from .options import project_from, project_option
+from .terminal import CannotRun, remark, show
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, type=click.File("rb"), metavar="[FILE]...")
+@click.option(
+    "--python",
+    "references",
+    multiple=True,
+    metavar="MODULE:NAME",
+    help="A function, model, tool, agent or server, or a list of them. Repeatable.",
+)
+@click.option("--name", "names", multiple=True, help="Only this tool; * is a wildcard. Repeatable.")
+@click.option("--tag", "tags", multiple=True, help="Only tools with this tag. Repeatable.")
+@click.option("--yaml", "as_yaml", is_flag=True, help="Write new files as YAML.")
+@click.option(
+    "--force", is_flag=True, help="Overwrite contracts of the same name, and say what is lost."
+)
+@click.option(
+    "--schemas",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    help="Write here instead of into the project.",
+)
+@project_option
+def import_command(
+    files: tuple[IO[bytes], ...],
+    references: tuple[str, ...],
+    names: tuple[str, ...],
+    tags: tuple[str, ...],
+    as_yaml: bool,
+    force: bool,
+    schemas: Path | None,
+    folder: Path | None,
+) -> None:
+    """Turn a tool list, a schema, an OpenAPI document or Python tools into contract files."""
+    if bool(files) == bool(references):
+        raise click.UsageError("name a FILE, or give --python MODULE:NAME, but not both")
+    target = schemas or project_from(folder).schemas
+    existing = load_folder(target) if target.exists() else load_files({}, "")
+    selection, suffix = Selection(names, tags), ".yaml" if as_yaml else ".json"
+    try:
+        if files:
+            batch = _from_files(files, selection, existing, suffix)
+        else:
+            batch = _from_python(references, selection, existing, suffix, folder)
+        plan = plan_files(batch, existing, suffix, force=force)
+    except SourceError as error:
+        raise CannotRun(str(error)) from None
+    _carry_out(plan, target)
+    for note in batch.notes:
+        remark(f"note: {note}")
+    for problem in (*batch.problems, *plan.problems):
+        remark(f"not imported: {problem}")
+    raise SystemExit(1 if batch.problems or plan.problems or plan.kept else 0)
+
+
+def _from_files(
+    files: tuple[IO[bytes], ...], selection: Selection, existing: Folder, suffix: str
+) -> Batch:
+    paths = [Path(getattr(file, "name", "<stdin>")) for file in files]
+    values = [
+        v for file, path in zip(files, paths, strict=True) for v in read_values(file, str(path))
+    ]
+    try:
+        if not any(map(is_openapi, values)):
+            return import_tool_lists(values, paths[0].stem.strip("<>"), selection)
+        if len(values) > 1:
+            raise SourceError("import an OpenAPI document by itself")
+        shared_file = shared_file_for(title_of(values[0]), existing, suffix)
+        return import_openapi(values[0], paths[0], shared_file, selection)
+    except SourceError as error:
+        raise SourceError(f"{', '.join(map(str, paths))}: {error}") from None
+
+
+def _from_python(
+    references: tuple[str, ...],
+    selection: Selection,
+    existing: Folder,
+    suffix: str,
+    folder: Path | None,
+) -> Batch:
+    from .._importing.python import import_python
+
+    here = Path.cwd()
+    try:
+        project = project_from(folder)
+    except ProjectError:
+        # With --schemas there need be no project.
+        project = Project(here, {})
+    # What the application prints while it loads stays out of our output.
+    with contextlib.redirect_stdout(sys.stderr), contextlib.chdir(here):
+        objects: dict[str, Any] = {
+            reference: import_reference(project, reference, [here, project.root / "src"])
+            for reference in references
+        }
+        package = re.split("[.:]", references[0])[0]
+        return import_python(objects, shared_file_for(package, existing, suffix), selection)
+
+
+def _carry_out(plan: Plan, target: Path) -> None:
+    for write in plan.writes:
+        target.mkdir(parents=True, exist_ok=True)
+        (target / write.file).write_bytes(write.text.encode())
+        show(f"wrote {target / write.file}")
+        for note in write.notes:
+            remark(f"  note: {note}")
+        for loss in write.losses:
+            remark(f"  lost: {loss}")
+    for name, write in plan.kept:
+        remark(f"not imported: {name}: {target / write.file} exists; --force overwrites it")
+        for loss in write.losses:
+            remark(f"  --force would lose {loss}")

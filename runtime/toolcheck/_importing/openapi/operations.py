@@ -1,0 +1,176 @@
+"""Finding a document's operations, and making a contract of each."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..._codegen.naming import identifier
+from ..._text.strings import shorten, words
+from ..batch import Batch, Imported, SourceError, Unsupported
+from ..selection import Selection
+from .arguments import Arguments
+from .bodies import is_file, is_json
+from .credentials import Credentials
+from .document import ApiDocument, members, text, texts
+from .schemas import Definition, Schemas
+
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+# The longest name that every provider takes.
+_MAX_NAME = 64
+# A contract holds a copy of all that it reaches, and in some APIs every result reaches everything.
+_MAX_RESULT_DEFINITIONS = 200
+
+
+class _Operation(NamedTuple):
+    name: str
+    method: str
+    path: str
+    item: dict[str, Any]
+    stated: dict[str, Any]
+
+    @property
+    def names(self) -> set[str]:
+        return {self.name, text(self.stated, "operationId") or self.name}
+
+
+def is_openapi(value: Any) -> bool:
+    return isinstance(value, dict) and ("openapi" in value or "swagger" in value)
+
+
+def title_of(value: dict[str, Any]) -> str:
+    return text(value.get("info"), "title")
+
+
+def import_openapi(
+    value: dict[str, Any], path: Path, shared_file: str, selection: Selection
+) -> Batch:
+    """The chosen operations of a document that was read from `path`."""
+    if not str(value.get("openapi")).startswith("3."):
+        version = shorten(str(value.get("openapi", value.get("swagger"))), 20)
+        raise SourceError(f"version {version} is not read: convert it to OpenAPI 3.0 or 3.1")
+    document, batch = ApiDocument(value, path), Batch(shared_file=shared_file)
+    operations = list(_operations(document, batch.problems))
+    if not (operations or batch.problems):
+        raise SourceError("there is no operation under its paths")
+    selection.check(
+        {name for operation in operations for name in operation.names},
+        {tag for operation in operations for tag in texts(operation.stated, "tags")},
+    )
+    schemas, credentials = Schemas(document, shared_file), Credentials(document)
+    used: dict[str, Definition] = {}
+    # All are converted, so that a definition has the same name whichever operations are chosen.
+    for operation in operations:
+        is_chosen = selection.takes(operation.names, texts(operation.stated, "tags"))
+        try:
+            tool, definitions = _contract(operation, document, schemas, credentials)
+        except Unsupported as reason:
+            label = f"{operation.name} ({operation.method} {operation.path})"
+            batch.problems += [f"{label}: {reason}"] * is_chosen
+            continue
+        if is_chosen:
+            batch.tools.append(tool)
+            used |= definitions
+    for name, definition in sorted(used.items()):
+        batch.definitions[name] = schemas.in_shared_file(definition.schema)
+        batch.notes += [f"{shared_file}: {name}: {note}" for note in definition.notes]
+    if members(value, "webhooks"):
+        batch.notes.append("webhooks are requests that the API sends, so they are not tools")
+    return batch
+
+
+def _operations(document: ApiDocument, problems: list[str]) -> Iterator[_Operation]:
+    modules: set[str] = set()
+    for path, stated in members(document.root, "paths").items():
+        try:
+            item = {} if path.startswith("x-") else document.resolved(stated, "the path item")
+        except Unsupported as reason:
+            problems.append(f"{path}: {reason}")
+            continue
+        methods = {key: value for key, value in item.items() if key in _METHODS}
+        for method, operation in (methods | members(item, "additionalOperations")).items():
+            try:
+                operation = document.resolved(operation, "the operation")
+            except Unsupported as reason:
+                problems.append(f"{method.upper()} {path}: {reason}")
+                continue
+            name = _free_name(text(operation, "operationId"), f"{method} {path}", modules)
+            yield _Operation(name, method.upper(), path, item, operation)
+
+
+def _free_name(operation_id: str, route: str, modules: set[str]) -> str:
+    """A name that providers take, and whose generated module no earlier operation has."""
+    spellings = (operation_id, "_".join(words(route)))
+    legal = (re.sub(r"[^A-Za-z0-9_-]+", "_", spelling).strip("_-") for spelling in spellings)
+    name = stem = next(filter(None, legal), "operation")[:_MAX_NAME]
+    number = 1
+    while identifier(name, "tool") in modules:
+        number += 1
+        name = f"{stem[: _MAX_NAME - 1 - len(str(number))]}_{number}"
+    modules.add(identifier(name, "tool"))
+    return name
+
+
+def _contract(
+    operation: _Operation, document: ApiDocument, schemas: Schemas, credentials: Credentials
+) -> tuple[Imported, dict[str, Definition]]:
+    arguments = Arguments(document, schemas, credentials)
+    parameters = arguments.build(operation.path, operation.item, operation.stated)
+    definitions, notes = schemas.definitions(parameters), arguments.notes
+    contents = {
+        "name": operation.name,
+        "description": _description(operation),
+        "risk": "read" if operation.method == "GET" else "high",
+        "parameters": parameters,
+    }
+    try:
+        if (returns := _returns(operation, document, schemas, notes)) is not None:
+            reached = schemas.definitions(returns)
+            if len(reached) > _MAX_RESULT_DEFINITIONS:
+                raise Unsupported(f"the response reaches over {_MAX_RESULT_DEFINITIONS} components")
+            contents["returns"], definitions = returns, definitions | reached
+    except Unsupported as reason:
+        notes.append(f"there is no returns: {reason}")
+    if operation.stated.get("deprecated") is True:
+        notes.append("the operation is deprecated")
+    if members(operation.stated, "callbacks"):
+        notes.append("its callbacks are left out")
+    contents["x-openapi"] = {"method": operation.method, "url": operation.path, **arguments.request}
+    return Imported(contents, tuple(dict.fromkeys(notes)), frozenset(definitions)), definitions
+
+
+def _description(operation: _Operation) -> str:
+    for holder in (operation.stated, operation.item):
+        summary, description = text(holder, "summary"), text(holder, "description")
+        if description.startswith(summary.rstrip(".")):
+            summary = ""
+        if summary or description:
+            return f"{summary}\n\n{description}".strip()
+    return f"{operation.method} {operation.path}"
+
+
+def _returns(
+    operation: _Operation, document: ApiDocument, schemas: Schemas, notes: list[str]
+) -> Any:
+    """What any 2xx response holds, with null for one that is empty. None if all are."""
+    branches, left_out = [], list[str]()
+    for status, stated in members(operation.stated, "responses").items():
+        if status.startswith("2"):
+            content = members(document.resolved(stated, f"response {status}"), "content")
+            schema = _result_schema(document, content) if content else {"type": "null"}
+            if (converted := schemas.convert(schema, "response", left_out)) not in branches:
+                branches.append(converted)
+    notes += [f"returns: {note}" for note in left_out]
+    if branches in ([], [{"type": "null"}]):
+        return None
+    return branches[0] if len(branches) == 1 else {"anyOf": branches}
+
+
+def _result_schema(document: ApiDocument, content: dict[str, Any]) -> Any:
+    for media_type in sorted(content, key=lambda media_type: not is_json(media_type)):
+        schema = (
+            content[media_type].get("schema") if isinstance(content[media_type], dict) else None
+        )
+        if schema is not None and not is_file(document, schema):
+            return schema
+    raise Unsupported(f"the response ({', '.join(content)}) is a file, or has no schema")

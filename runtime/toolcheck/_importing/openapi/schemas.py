@@ -1,0 +1,232 @@
+"""OpenAPI's schemas as JSON Schema 2020-12, with each component as one shared definition."""
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from ..._contract.dialect import LATEST, upgrade, with_numeric_bounds
+from ..._schema.walk import CONSTRAINTS, IN_PLACE, OWN_KEYWORDS, descendants, rebuild
+from ..._text.jsontext import JsonPath
+from ..._text.strings import as_json, shorten, unused
+from ..batch import Unsupported
+from ..keywords import or_null, without_faults
+from .document import ApiDocument, component, members, name_in, text, texts
+from .variants import Families, without_choice
+
+Side: TypeAlias = Literal["request", "response"]
+
+MAX_DEPTH = 40
+
+# The mark of a property that is not sent on each side.
+_NOT_SENT: dict[Side, str] = {"request": "readOnly", "response": "writeOnly"}
+_ANNOTATIONS = frozenset(
+    {"title", "description", "examples", "deprecated", "writeOnly", *OWN_KEYWORDS}
+    | {"contentEncoding", "contentMediaType"}
+)
+
+
+class _Key(NamedTuple):
+    """One way of using a component, which is one definition."""
+
+    reference: str
+    side: Side
+    is_base: bool = False  # what a variant inherits, without the choice between the variants
+    hidden: frozenset[str] = frozenset()  # properties that a schema beside it says are not sent
+
+
+class _Place(NamedTuple):
+    side: Side
+    notes: list[str]
+    owner: str = ""  # the reference of the component that is being converted
+    depth: int = 0
+    hidden: frozenset[str] = frozenset()
+
+
+class Definition(NamedTuple):
+    schema: Any
+    notes: list[str]
+    uses: list[str]
+
+
+class Schemas:
+    """Converts schemas. A component is converted once, when it is first reached."""
+
+    def __init__(self, document: ApiDocument, shared_file: str) -> None:
+        self._document, self._families = document, Families(document)
+        self._prefix = f"{shared_file}#/$defs/"
+        self._names: dict[_Key, str] = {}
+        self._keys: dict[str, _Key] = {}
+        self._definitions: dict[str, Definition] = {}
+        self._marks = functools.cache(self._own_marks)
+        self._differs = functools.cache(self._differs_by_side)
+        # The document's own names are never given to anything else.
+        for name in members(document.root.get("components"), "schemas"):
+            self._name(_Key(component(name), "response"))
+
+    def convert(self, schema: Any, side: Side, notes: list[str]) -> Any:
+        """A schema for a contract. What it cannot carry is added to `notes`."""
+        return self._convert(schema, _Place(side, notes))
+
+    def definitions(self, schema: Any) -> dict[str, Definition]:
+        """Each definition that a converted schema reaches. Raises `Unsupported`."""
+        found: dict[str, Definition] = {}
+        queue = self._uses(schema)
+        for name in queue:
+            if name not in found:
+                found[name] = self._definition(name)
+                queue += found[name].uses
+        return found
+
+    def in_shared_file(self, schema: Any) -> Any:
+        """A definition with its references as they are written inside the shared file."""
+        node = rebuild(schema, lambda _, child: self.in_shared_file(child))
+        if isinstance(node, dict) and "$ref" in node:
+            node["$ref"] = "#" + node["$ref"].partition("#")[2]
+        return node
+
+    def unsent(self, schema: Any, side: Side) -> frozenset[str]:
+        """The properties of an object that are not sent on this side."""
+        return frozenset(
+            name
+            for part in self._document.conjuncts(schema)
+            for name, member in members(part, "properties").items()
+            if any(p.get(_NOT_SENT[side]) is True for p in self._document.conjuncts(member))
+        )
+
+    def _uses(self, schema: Any) -> list[str]:
+        nodes = (node for _, node in descendants(schema) if "$ref" in node)
+        return [node["$ref"].removeprefix(self._prefix) for node in nodes]
+
+    def _definition(self, name: str) -> Definition:
+        if name not in self._definitions:
+            key, notes = self._keys[name], list[str]()
+            target = self._document.target(key.reference)
+            place = _Place(key.side, notes, key.reference, hidden=key.hidden)
+            if key.is_base:
+                schema = self._convert(without_choice(target), place)
+            elif heirs := self._families.heirs(key.reference):
+                schema = self._choice(key, heirs, place)
+            else:
+                schema = self._convert(target, place)
+            self._definitions[name] = Definition(schema, notes, self._uses(schema))
+        return self._definitions[name]
+
+    def _choice(self, key: _Key, heirs: list[str], place: _Place) -> dict[str, Any]:
+        """A parent with a discriminator stands for whichever heir the value names."""
+        parent = self._document.target(key.reference)
+        branches = [{"$ref": heir} for heir in heirs]
+        union = {"anyOf": branches, "discriminator": parent["discriminator"]}
+        schema: dict[str, Any] = self._convert(union, place)
+        if tags := self._families.own_tags(key.reference):
+            schema["anyOf"].append({"$ref": self._reference(key._replace(is_base=True)), **tags})
+        return schema
+
+    def _convert(self, schema: Any, place: _Place) -> Any:
+        if isinstance(schema, bool):
+            return schema
+        if not isinstance(schema, dict):
+            raise Unsupported(f"{shorten(as_json(schema), 60)} stands where a schema belongs")
+        if place.depth > MAX_DEPTH:
+            raise Unsupported(f"a schema is nested more than {MAX_DEPTH} levels deep")
+        hidden = place.hidden | self._own_unsent(schema, place.side)
+        node = _without_unsent(self._keywords(schema, place.notes), hidden, place.side)
+
+        def convert_child(path: JsonPath, child: Any) -> Any:
+            if path[0] not in IN_PLACE:
+                return self._convert(child, _Place(place.side, place.notes, depth=place.depth + 1))
+            owner = place.owner if path[0] == "allOf" else ""
+            inner = _Place(place.side, place.notes, owner, place.depth + 1, hidden)
+            converted = self._convert(child, inner)
+            tags = self._families.tags(schema, child) if path[0] in ("oneOf", "anyOf") else {}
+            if not tags:
+                return converted
+            return {"allOf": [converted], **tags} if converted.keys() & tags else converted | tags
+
+        node = rebuild(node, convert_child)
+        if "$ref" in node:
+            node["$ref"] = self._reference(self._key(node["$ref"], place._replace(hidden=hidden)))
+        is_nullable = schema.get("nullable") is True or schema.get("x-nullable") is True
+        return or_null(node) if is_nullable else node
+
+    def _own_unsent(self, schema: dict[str, Any], side: Side) -> frozenset[str]:
+        is_object = schema.keys() & {"properties", "required", "allOf", "anyOf", "oneOf"}
+        return self.unsent(schema, side) if is_object else frozenset()
+
+    def _keywords(self, schema: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+        """One object's own keywords in 2020-12. Its subschemas are left as they are."""
+        node = with_numeric_bounds(schema)
+        if not isinstance(node.get("dependencies", {}), dict):
+            del node["dependencies"]
+        node = {k: v for k, v in upgrade(node, LATEST).items() if k in CONSTRAINTS | _ANNOTATIONS}
+        if "$dynamicRef" in schema:
+            notes.append("a $dynamicRef is left out, so any value passes there")
+        if "example" in schema and "examples" not in node:
+            node["examples"] = [schema["example"]]
+        if schema.get("default") is not None:
+            # A contract's default is filled in, which would turn a partial update into a full one.
+            default = f"Left out, it is {as_json(schema['default'])}."
+            node["description"] = f"{text(node, 'description')} {default}".strip()
+        if isinstance(node.get("required"), list):
+            node["required"] = list(dict.fromkeys(texts(node, "required")))
+        node, left_out = without_faults(node)
+        notes += left_out
+        return node
+
+    def _key(self, reference: str, place: _Place) -> _Key:
+        target = self._document.target(reference)
+        is_base = bool(place.owner) and self._families.is_variant(place.owner, of=reference)
+        hidden = place.hidden
+        if hidden:
+            parts = self._document.conjuncts(target)
+            named = {n for p in parts for n in (*members(p, "properties"), *texts(p, "required"))}
+            hidden = (hidden & named) - self.unsent(target, place.side)
+        side = place.side if hidden or self._differs(reference) else "response"
+        return _Key(reference, side, is_base, hidden)
+
+    def _reference(self, key: _Key) -> str:
+        return self._prefix + self._name(key)
+
+    def _name(self, key: _Key) -> str:
+        if key not in self._names:
+            name = re.sub(r"[^A-Za-z0-9_.-]+", "_", name_in(key.reference)) or "Definition"
+            name += "Base" * key.is_base + "Input" * (key.side == "request")
+            self._names[key] = unused(name, self._keys)
+            self._keys[self._names[key]] = key
+        return self._names[key]
+
+    def _differs_by_side(self, reference: str) -> bool:
+        """Whether a request and a response need a definition each."""
+        queue, seen = [reference], {reference}
+        for current in queue:
+            is_marked, references = self._marks(current)
+            if is_marked:
+                return True
+            queue += references - seen
+            seen |= references
+        return False
+
+    def _own_marks(self, reference: str) -> tuple[bool, set[str]]:
+        """Whether a component has `readOnly` or `writeOnly` in it, and what it refers to."""
+        try:
+            nodes = [node for _, node in descendants(self._document.target(reference))]
+            heirs = self._families.heirs(reference)
+        except Unsupported:
+            return False, set()
+        is_marked = any(node.get(mark) is True for node in nodes for mark in _NOT_SENT.values())
+        return is_marked, {*heirs, *filter(None, (text(node, "$ref") for node in nodes))}
+
+
+def _without_unsent(node: dict[str, Any], hidden: Iterable[str], side: Side) -> dict[str, Any]:
+    hidden = set(hidden)
+    if hidden and "required" in node:
+        node["required"] = [name for name in node["required"] if name not in hidden]
+    if hidden and "properties" in node:
+        # An open object would take the property from a model again, unless it is forbidden.
+        forbids = side == "request" and node.get("additionalProperties") is not False
+        node["properties"] = {
+            name: False if name in hidden else member
+            for name, member in node["properties"].items()
+            if forbids or name not in hidden
+        }
+    return node

@@ -1,0 +1,82 @@
+"""Discriminators and inheritance, which OpenAPI states beside a schema, as plain unions."""
+
+from collections import defaultdict
+from typing import Any
+
+from .document import ApiDocument, component, listed, members, name_in, text
+
+
+class Families:
+    """Which schemas extend which, through `allOf`."""
+
+    def __init__(self, document: ApiDocument) -> None:
+        self._document = document
+        self._children: dict[str, list[str]] = defaultdict(list)
+        for name, schema in members(document.root.get("components"), "schemas").items():
+            for parent in _references(listed(schema, "allOf")):
+                self._children[parent].append(component(name))
+
+    def is_variant(self, reference: str, of: str) -> bool:
+        """Whether `of` stands for a choice between schemas, of which `reference` is one."""
+        parent = self._document.target(of)
+        return reference in _references(_branches(parent)) or reference in self.heirs(of)
+
+    def heirs(self, reference: str) -> list[str]:
+        """For a schema with a discriminator and no union, the other schemas that it may be."""
+        schema = self._document.target(reference)
+        if not _tag_name(schema) or _branches(schema):
+            return []
+        found = [reference]
+        for parent in found:
+            found += [child for child in self._children.get(parent, ()) if child not in found]
+        return [r for r in dict.fromkeys([*_mapping(schema).values(), *found]) if r != reference]
+
+    def own_tags(self, reference: str) -> dict[str, Any] | None:
+        """What marks a value as the parent itself and none of its heirs, if a value can be that."""
+        schema = self._document.target(reference)
+        is_mapped = not _mapping(schema) or reference in _mapping(schema).values()
+        return self.tags(schema, {"$ref": reference}) or None if is_mapped else None
+
+    def tags(self, union: dict[str, Any], branch: Any) -> dict[str, Any]:
+        """The keywords that tie one branch of a union to its values of the discriminator."""
+        name, reference = _tag_name(union), text(branch, "$ref")
+        if not (name and reference):
+            return {}
+        parts = self._document.conjuncts(branch)
+        stated = [
+            p
+            for part in parts
+            for p in self._document.conjuncts(members(part, "properties").get(name))
+        ]
+        if not stated and any(part.get("additionalProperties") is False for part in parts):
+            return {}
+        values = [tag for tag, target in _mapping(union).items() if target == reference]
+        choices = [[p["const"]] if "const" in p else listed(p, "enum") for p in stated]
+        is_text = all(p.get("type") not in ("integer", "number", "boolean") for p in stated)
+        values = values or [name_in(reference)]
+        # Where a branch names its own values, those count, and the schema's name may be none.
+        if not is_text or any(c and (len(c) == 1 or values[0] not in c) for c in choices):
+            return {"required": [name]}
+        return {"properties": {name: {"enum": values}}, "required": [name]}
+
+
+def without_choice(schema: dict[str, Any]) -> dict[str, Any]:
+    """What the variants of a schema inherit from it."""
+    return {k: v for k, v in schema.items() if k not in ("discriminator", "oneOf", "anyOf")}
+
+
+def _tag_name(schema: Any) -> str:
+    return text(members(schema, "discriminator"), "propertyName")
+
+
+def _mapping(schema: Any) -> dict[str, str]:
+    mapping = members(members(schema, "discriminator"), "mapping")
+    return {tag: target for tag, target in mapping.items() if isinstance(target, str)}
+
+
+def _branches(schema: Any) -> list[Any]:
+    return [*listed(schema, "oneOf"), *listed(schema, "anyOf")]
+
+
+def _references(schemas: list[Any]) -> list[str]:
+    return [reference for schema in schemas if (reference := text(schema, "$ref"))]
