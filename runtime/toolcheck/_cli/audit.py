@@ -2,28 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from .._events.search import search_audit
+from .._replay.statistics import Statistics, count_calls
 from .._text.strings import as_json
-from .options import duration, format_option, project_from, project_option, toolbox_of
-from .terminal import CannotRun, remark, show, show_json
-
-
-def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
-    if text is None:
-        return None
-    if (age := duration(text)) is not None:
-        return datetime.now(UTC) - age
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise click.BadParameter("write it as 2026-01-31, 2026-01-31T09:30Z, 90m or 7d") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+from .audit_input import Reader, application_log, moment
+from .options import format_option, project_option
+from .tables import show_table
+from .terminal import remark, show, show_json
 
 
 @click.command("audit")
@@ -32,9 +23,10 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime
 @click.option("--tenant", "tenant_id", metavar="ID")
 @click.option("--tool", metavar="NAME")
 @click.option("--code", "result", metavar="CODE")
-@click.option("--since", callback=_moment, metavar="TIME", help="A time in UTC, or an age: 90m.")
-@click.option("--until", callback=_moment, metavar="TIME")
+@click.option("--since", callback=moment, metavar="TIME", help="A time in UTC, or an age: 90m.")
+@click.option("--until", callback=moment, metavar="TIME")
 @click.option("--last", type=click.IntRange(min=1), metavar="N", help="Only the newest N.")
+@click.option("--stats", is_flag=True, help="Count calls by tool, final code, argument and rule.")
 @click.option(
     "--file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -46,18 +38,26 @@ def audit_command(
     since: datetime | None,
     until: datetime | None,
     last: int | None,
+    stats: bool,
     file: Path | None,
     output: str,
     folder: Path | None,
     **fields: str | None,
 ) -> None:
-    """Search the audit log."""
-    path = file or toolbox_of(project_from(folder)).audit_path
-    if path is None:
-        raise CannotRun("the application has switched its audit log off")
+    """Search the audit log, or count its calls."""
+    equal = {field: value for field, value in fields.items() if value is not None}
+    if stats:
+        # A call's final code is known only once all of its records are read.
+        code = equal.pop("result", None)
+        found = Reader(since, until).read([str(file)] if file else [], folder)
+        matching = (r for _, r in found if all(r.get(f) == v for f, v in equal.items()))
+        counted = count_calls(deque(matching, last) if last else matching)
+        _show_statistics(counted.only(code) if code else counted, output)
+        return
+    path = file or application_log(folder)
     records: Iterable[dict[str, Any]] = search_audit(
         path,
-        equal={field: value for field, value in fields.items() if value is not None},
+        equal=equal,
         since=since,
         until=until,
         on_damage=lambda line: remark(f"{path}:{line}: not an audit record"),
@@ -75,3 +75,27 @@ def _line(record: dict[str, Any]) -> str:
     decided = f"  by {record['decided_by']}" if record.get("decided_by") else ""
     head = "  ".join(str(record.get(column) or "-") for column in columns)
     return f"{head}{decided}  {as_json(record.get('args'))}"
+
+
+def _show_statistics(statistics: Statistics, output: str) -> None:
+    by_code = [
+        {"tool": tool, "code": code, "calls": count}
+        for (tool, code), count in sorted(statistics.codes.most_common(), key=lambda r: r[0][0])
+    ]
+    by_cause = [
+        {"tool": tool, "code": code, "path": cause.path, "rule": cause.rule, "calls": count}
+        for (tool, code, cause), count in statistics.causes.most_common()
+    ]
+    if not by_code:
+        remark("No call matches.")
+    elif output == "json":
+        causes: dict[tuple[Any, Any], list[dict[str, Any]]] = {}
+        for row in by_cause:
+            causes.setdefault((row.pop("tool"), row.pop("code")), []).append(row)
+        for row in by_code:
+            show_json(row | {"violations": causes.get((row["tool"], row["code"]), [])})
+    else:
+        show_table(by_code)
+        if by_cause:
+            show()
+            show_table(by_cause)

@@ -1,0 +1,1 @@
+"""Reading recorded calls back: replay against other contracts, and statistics."""
