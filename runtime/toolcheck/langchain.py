@@ -1,17 +1,19 @@
 """A Toolbox as LangChain agent middleware. It needs the `langchain` extra."""
 
 import contextlib
+import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Literal, NoReturn
 
 from typing_extensions import TypedDict
 
-from ._adapters.bridge import Answer, Approved, Bridge, ContextOf, Rejected, question_in
+from ._adapters.bridge import Answer, Approved, Bridge, Rejected, question_in
+from ._adapters.supplies import ContextOf, ConversationOf, Supplies
 from ._core.execution import SYNC, drive
 from ._extras import require
+from ._providers.targets import TargetName
 from ._toolbox import Toolbox
-from ._values.context import Context
 
 require("langchain", "langchain", "langgraph")
 
@@ -28,11 +30,22 @@ from langgraph.errors import GraphInterrupt  # noqa: E402
 from langgraph.runtime import Runtime, get_runtime  # noqa: E402
 from langgraph.types import Command, interrupt  # noqa: E402
 
-from ._adapters.langchain_calls import marked, received  # noqa: E402
+from ._adapters.langchain_calls import history, marked, received, target_of_call  # noqa: E402
+from ._adapters.langchain_streams import Listener, listening  # noqa: E402
 
 __all__ = ["middleware"]
 
 _Reply = ToolMessage | Command[Any]
+# By the name of an integration's class, or of one that it derives from. All others get `openai`.
+_TARGETS: dict[str, TargetName] = {
+    "ChatAnthropic": "anthropic",
+    "ChatAnthropicVertex": "anthropic",
+    "ChatBedrock": "bedrock",
+    "ChatBedrockConverse": "bedrock",
+    "ChatDeepSeek": "deepseek",
+    "ChatGoogleGenerativeAI": "gemini",
+    "ChatVertexAI": "gemini",
+}
 
 
 class _Approval(TypedDict):
@@ -44,14 +57,27 @@ _DECISION: Any = _Approval | RejectDecision
 
 
 def middleware(
-    box: Toolbox[Any], context: ContextOf[Runtime[Any]], *, strict: bool = False
+    box: Toolbox[Any],
+    context: ContextOf[Runtime[Any]],
+    *,
+    strict: bool = False,
+    target: TargetName | None = None,
+    deps: Any = None,
+    metadata: Any = None,
+    conversation: ConversationOf[Runtime[Any]] | None = None,
 ) -> AgentMiddleware[Any, Any]:
     """The tools, for `create_agent(middleware=[...])`. `context` says who the run acts for.
 
     A call that needs a person interrupts, with its `Pending` as a dict under `"toolcheck"`. Resume
     with `{"type": "approve", "pending_id": ...}` or `{"type": "reject", "message": ...}`.
+
+    Args:
+        target: The provider to export the tools for. By default, that of the model's class.
+        deps: Replaces the Toolbox's `deps`. A value, or a function of the runtime like `context`.
+        metadata: JSON for `Pending` and events. A value, or a function of the runtime.
+        conversation: Gives the `Conversation` for `x-from`, in place of the agent's messages.
     """
-    return _Middleware(Bridge(box, strict=strict), context)
+    return _Middleware(box, Supplies(context, deps, metadata, conversation), strict, target)
 
 
 class _Listed(BaseTool):
@@ -62,82 +88,124 @@ class _Listed(BaseTool):
 
 
 class _Middleware(AgentMiddleware[Any, Any]):
-    def __init__(self, bridge: Bridge, context: ContextOf[Runtime[Any]]) -> None:
-        self._async, self._sync, self._context = bridge, replace(bridge, mode=SYNC), context
+    def __init__(
+        self,
+        box: Toolbox[Any],
+        supplies: Supplies[Runtime[Any]],
+        strict: bool,
+        target: TargetName | None,
+    ) -> None:
+        self._supplies, self._target = supplies, target
+        self._bridge = functools.cache(lambda target: Bridge(box, target, strict))
+        self._listing: Bridge = self._bridge(target or "openai")
         self.tools = [
             _Listed(name=name, description=f["description"], args_schema=f["parameters"])
-            for name, f in bridge.functions().items()
+            for name, f in self._listing.functions().items()
         ]
-        self._names = frozenset(tool.name for tool in self.tools)
 
     @property
     def name(self) -> str:
         """An agent wants distinct names, and may have several Toolboxes."""
-        return f"toolcheck-{min(self._names, default='')}"
+        return f"toolcheck-{min(self._listing.names, default='')}"
 
     def wrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], ModelResponse[Any]],
     ) -> ModelResponse[Any]:
-        caller = drive(self._sync.caller(self._context, request.runtime))
-        return self._marked(handler(self._offering(request, caller)))
+        bridge = replace(self._bridge(self._target or _target_of(request.model)), mode=SYNC)
+        offering = drive(self._offering(bridge, request))
+        with listening() as listener:
+            return _marked(handler(offering), bridge, listener)
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        caller = await self._async.caller(self._context, request.runtime)
-        return self._marked(await handler(self._offering(request, caller)))
+        bridge = self._bridge(self._target or _target_of(request.model))
+        offering = await self._offering(bridge, request)
+        with listening() as listener:
+            return _marked(await handler(offering), bridge, listener)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]
     ) -> _Reply:
-        if request.tool_call["name"] not in self._names:
+        bridge = self._bridge(target_of_call(request) or self._listing.target)
+        if request.tool_call["name"] not in bridge.names:
             return handler(request)
-        return drive(self._answer(self._sync, request))
+        return drive(self._answer(replace(bridge, mode=SYNC), request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Reply]]
     ) -> _Reply:
-        if request.tool_call["name"] not in self._names:
+        bridge = self._bridge(target_of_call(request) or self._listing.target)
+        if request.tool_call["name"] not in bridge.names:
             return await handler(request)
-        return await self._answer(self._async, request)
+        return await self._answer(bridge, request)
 
-    def _offering(self, request: ModelRequest[Any], caller: Context) -> ModelRequest[Any]:
+    async def _offering(self, bridge: Bridge, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """Only what the caller may use, and as dicts: LangChain rewrites a tool object's schema."""
-        allowed, offered = self._async.functions(caller), list[BaseTool | dict[str, Any]]()
+        functions = bridge.functions(await self._supplies.caller(bridge, request.runtime))
+        allowed = {bridge.names[name]: function for name, function in functions.items()}
+        offered = list[BaseTool | dict[str, Any]]()
         for tool in request.tools:
-            if not (isinstance(tool, _Listed) and tool.name in self._names):
+            if not (isinstance(tool, _Listed) and tool.name in self._listing.names):
                 offered.append(tool)
-            elif tool.name in allowed:
-                offered.append({"type": "function", "function": allowed[tool.name]})
+            elif function := allowed.get(self._listing.names[tool.name]):
+                offered.append(_definition(bridge.target, function))
         return request.override(tools=offered)
-
-    def _marked(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
-        messages = [
-            marked(message, self._names, self._async) if isinstance(message, AIMessage) else message
-            for message in response.result
-        ]
-        return replace(response, result=messages)
 
     async def _answer(self, bridge: Bridge, request: ToolCallRequest) -> ToolMessage:
         """This runs again from the top on each resume."""
-        name, call = request.tool_call["name"], received(request)
-        caller, result = await bridge.caller(self._context, get_runtime()), None
+        name, call, result = request.tool_call["name"], received(request), None
+        messages = history(request.state["messages"], has_user=not _is_inside_a_tool(request))
+        bridge, caller = await self._supplies.for_call(bridge, get_runtime(), messages)
         if bridge.may_wait(name):
             result = await bridge.decide(name, caller, call.key, _latest_answer())
-        result = result or await bridge.call(name, call.sent, caller, call.key, call.is_whole)
+        result = result or await bridge.call(name, call.sent, caller, call.key, call.arrival)
         if pending := question_in(result):
             question = {"tool_call_id": request.tool_call["id"], "toolcheck": pending.to_dict()}
             interrupt(question, response_schema=_DECISION)  # raises: every answer has been read
+        shown = bridge.for_model(result)
         return ToolMessage(
-            result.to_json(),
+            shown.to_json(),
             name=name,
             tool_call_id=request.tool_call["id"],
             status="success" if result.success else "error",
+            artifact=None if shown is result else result.to_dict(),
         )
+
+
+def _target_of(model: object) -> TargetName:
+    classes = type(getattr(model, "bound", model)).__mro__
+    return next((_TARGETS[c.__name__] for c in classes if c.__name__ in _TARGETS), "openai")
+
+
+def _definition(target: TargetName, function: dict[str, Any]) -> dict[str, Any]:
+    """Without `strict: false`, OpenAI's Responses API makes a tool strict. Bedrock refuses it."""
+    if not (function["strict"] or target.startswith("openai")):
+        del function["strict"]
+    if target == "anthropic":  # the integration drops `strict` from any other shape
+        function["input_schema"] = function.pop("parameters")
+        return function
+    return {"type": "function", "function": function}
+
+
+def _marked(response: ModelResponse[Any], bridge: Bridge, heard: Listener) -> ModelResponse[Any]:
+    messages = [
+        marked(message, bridge, heard.calls_of(message))
+        if isinstance(message, AIMessage)
+        else message
+        for message in response.result
+    ]
+    return replace(response, result=messages)
+
+
+def _is_inside_a_tool(request: ToolCallRequest) -> bool:
+    """Whether another agent's tool runs this agent, so that a model wrote its prompt."""
+    path = request.runtime.config.get("configurable", {}).get("checkpoint_ns", "")
+    return any(step.startswith("tools:") for step in path.split("|")[:-1])
 
 
 def _latest_answer() -> Answer | None:

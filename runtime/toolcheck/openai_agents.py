@@ -2,11 +2,24 @@
 
 import functools
 import uuid
-from dataclasses import dataclass, replace
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from ._adapters.bridge import Answer, Approved, Bridge, ContextOf, Rejected, is_whole, question_in
+from ._adapters.arrival import Arrival, Said, ending_of, repeat_of
+from ._adapters.bridge import Answer, Approved, Bridge, Rejected, question_in
+from ._adapters.supplies import (
+    ContextOf,
+    ConversationOf,
+    Supplies,
+    call_message,
+    result_message,
+    user_message,
+)
 from ._extras import require
+from ._providers.targets import TargetName
+from ._providers.wire import Message, get, texts
 from ._toolbox import Toolbox
 from ._values.results import Pending, Result, UnavailableError
 
@@ -33,13 +46,26 @@ _Run = RunContextWrapper[Any]
 
 
 def add_tools(
-    agent: Agent[Any], box: Toolbox[Any], context: ContextOf[_Run], *, strict: bool = False
+    agent: Agent[Any],
+    box: Toolbox[Any],
+    context: ContextOf[_Run],
+    *,
+    strict: bool = False,
+    target: TargetName = "openai",
+    deps: Any = None,
+    metadata: Any = None,
+    conversation: ConversationOf[_Run] | None = None,
 ) -> "Approvals":
-    """Give `agent` the tools, and a hook beside its own. `context` says who the run acts for."""
-    bridge = Bridge(box, strict=strict)
-    functions = bridge.functions()
-    tools = _Tools(bridge, context, frozenset(filter(bridge.may_wait, functions)))
-    agent.tools = [*agent.tools, *map(tools.function_tool, functions.values())]
+    """Give `agent` the tools, and a hook beside its own. `context` says who the run acts for.
+
+    Args:
+        target: The provider to export the tools for.
+        deps: Replaces the Toolbox's `deps`. A value, or a function of the run like `context`.
+        metadata: JSON for `Pending` and events. A value, or a function of the run.
+        conversation: Gives the `Conversation` for `x-from`, in place of the model's input.
+    """
+    tools = _Tools(Bridge(box, target, strict), Supplies(context, deps, metadata, conversation))
+    agent.tools = [*agent.tools, *map(tools.function_tool, tools.bridge.functions().values())]
     agent.hooks = _Hooks(agent.hooks or AgentHooks(), tools)
     return Approvals(tools)
 
@@ -82,20 +108,35 @@ class Approvals:
             return None
         result = await self._tools.decide(notes, note, answer)
         if result and result.code not in ("NEED_CONFIRM", "UNAVAILABLE"):
-            notes.put(call_id, replace(note, result=result.to_json()))
+            notes.put(call_id, replace(note, result=self._tools.told(result)))
             state.approve(item)
         return result
 
 
 @dataclass(frozen=True)
+class _Origin:
+    """What a tool is not told of its call: what the model had read, and the calls beside it."""
+
+    history: list[Message] = field(default_factory=list)
+    repeat: int = 0
+
+
+class _Shortened(str):
+    """What the model reads in place of a result that is too large."""
+
+    result: Result
+
+
+@dataclass(frozen=True)
 class _Tools:
     bridge: Bridge
-    context: ContextOf[_Run]
-    may_wait: frozenset[str]
+    supplies: Supplies[_Run]
+    #: By the id() of each call that is still in memory.
+    origins: dict[int, _Origin] = field(default_factory=dict)
 
     def function_tool(self, function: dict[str, Any]) -> FunctionTool:
         name = function["name"]
-        may_wait = name in self.may_wait
+        may_wait = self.bridge.may_wait(name)
         tool = FunctionTool(
             name=name,
             description=function["description"],
@@ -105,53 +146,69 @@ class _Tools:
             # Not a function, which would miss the raw text and never see text that does not parse.
             needs_approval=may_wait,
             is_enabled=functools.partial(self._pass_on_rejections, name) if may_wait else True,
+            custom_data_extractor=lambda made: _data_left_out(made.output),
         )
         # Given to the constructor, this flag would make it rewrite the schema.
         tool.strict_json_schema = function["strict"]
         return tool
 
-    async def prepare(self, run: _Run, agent: Agent[Any], response: ModelResponse) -> None:
+    async def prepare(
+        self, run: _Run, agent: Agent[Any], response: ModelResponse, history: list[Message]
+    ) -> None:
         """Let every call through that needs no person, so that only the others pause the run."""
-        for call in response.output:
-            if isinstance(call, ResponseFunctionToolCall) and call.name in self.may_wait:
-                await self._prepare(Notes(run, agent, call.name), call)
+        calls = [item for item in response.output if isinstance(item, ResponseFunctionToolCall)]
+        said = [Said(call.call_id, call.name, call.arguments) for call in calls]
+        for call in calls:
+            if call.name in self.bridge.names and not call.namespace:
+                self.origins[id(call)] = _Origin(history, repeat_of(call.call_id, said))
+                weakref.finalize(call, self.origins.pop, id(call), None)
+                if self.bridge.may_wait(call.name):
+                    await self._prepare(Notes(run, agent, call.name), call)
 
     async def decide(self, notes: Notes, note: Note, answer: Answer | None) -> Result | None:
-        caller = await self.bridge.caller(self.context, notes.run)
-        return await self.bridge.decide(notes.tool, caller, note.key, answer)
+        bridge, caller = await self.supplies.for_call(self.bridge, notes.run, ())
+        return await bridge.decide(notes.tool, caller, note.key, answer)
+
+    def told(self, result: Result) -> str:
+        shown = self.bridge.for_model(result)
+        if shown is result:
+            return result.to_json()
+        text = _Shortened(shown.to_json())
+        text.result = result
+        return text
 
     async def _prepare(self, notes: Notes, call: ResponseFunctionToolCall) -> None:
-        bridge, name, sent = self.bridge, call.name, call.arguments
+        name, sent, origin = call.name, call.arguments, self.origins[id(call)]
         # A stream that was joined badly can repeat a call, id and all.
-        if call.namespace or call.call_id in notes.read():
+        if call.call_id in notes.read():
             return
         decision = notes.decision(call.call_id, sent)
         if decision is True:
             return  # `always_approve`, given before this call had a preview: it confirms nothing
-        caller = await bridge.caller(self.context, notes.run)
+        bridge, caller = await self.supplies.for_call(self.bridge, notes.run, origin.history)
         if await bridge.cannot_run_at_once(name, sent, caller):
             key = uuid.uuid4().hex
-            result = await bridge.call(name, sent, caller, key, is_whole(call.status))
+            result = await bridge.call(name, sent, caller, key, _arrival(call, origin))
             if pending := question_in(result):
                 notes.put(call.call_id, Note(sent, key, pending_id=pending.id))
                 await self._pass_on_rejections(name, notes.run, notes.agent)  # `always_reject`
                 return
-            notes.put(call.call_id, Note(sent, key, result=result.to_json()))
+            notes.put(call.call_id, Note(sent, key, result=self.told(result)))
         if decision is None:
             notes.run.approve_tool(notes.item(call.call_id, sent))
 
     async def _invoke(self, name: str, run: ToolContext[Any], sent: str) -> str:
         notes = Notes(run, cast("Agent[Any]", run.agent), name)
         result = None
-        if name in self.may_wait and (note := notes.pop(run.tool_call_id)):
+        if self.bridge.may_wait(name) and (note := notes.pop(run.tool_call_id)):
             if note.result:
                 return note.result
             result = await self.decide(notes, note, Approved(note.pending_id or ""))
         if result is None:
-            caller = await self.bridge.caller(self.context, run)
-            whole = is_whole(run.tool_call and run.tool_call.status)
-            result = await self.bridge.call(name, sent, caller, None, whole)
-        return result.to_json()
+            origin = self.origins.get(id(run.tool_call), _Origin())
+            bridge, caller = await self.supplies.for_call(self.bridge, run, origin.history)
+            result = await bridge.call(name, sent, caller, None, _arrival(run.tool_call, origin))
+        return self.told(result)
 
     async def _pass_on_rejections(self, name: str, run: _Run, agent: Any) -> bool:
         """A rejection never reaches a tool. But before the SDK acts on one, it asks which tools
@@ -168,17 +225,48 @@ class _Tools:
 
 
 class _Hooks(AgentHooks[Any]):
-    """An agent's own hooks, with one more step after each of the model's responses."""
+    """An agent's own hooks, with one more step before and after each request to the model."""
 
     def __init__(self, own: AgentHooks[Any], tools: _Tools) -> None:
         self._own, self._tools = own, tools
+        self._read: weakref.WeakKeyDictionary[_Run, list[Message]] = weakref.WeakKeyDictionary()
         for name in dir(AgentHooks()):
-            if name.startswith("on_") and name != "on_llm_end":
+            if name.startswith("on_") and not name.startswith("on_llm_"):
                 setattr(self, name, getattr(own, name))
+
+    async def on_llm_start(
+        self, context: _Run, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
+    ) -> None:
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+        # An agent that is used as a tool runs in a tool's context, and a model wrote its prompt.
+        has_user = not isinstance(context, ToolContext)
+        self._read[context] = list(_history(input_items, has_user))
 
     async def on_llm_end(self, context: _Run, agent: Agent[Any], response: ModelResponse) -> None:
         await self._own.on_llm_end(context, agent, response)
-        await self._tools.prepare(context, agent, response)
+        await self._tools.prepare(context, agent, response, self._read.pop(context, []))
+
+
+def _history(items: list[Any], has_user: bool) -> Iterator[Message]:
+    for item in items:
+        kind, call_id = get(item, "type"), get(item, "call_id")
+        if kind == "function_call":
+            name, namespace = get(item, "name"), get(item, "namespace")
+            full_name = name if namespace in (None, name) else f"{namespace}/{name}"
+            yield call_message(call_id, full_name, get(item, "arguments"))
+        elif kind == "function_call_output":
+            yield result_message(call_id, "".join(texts(get(item, "output"))), failed=False)
+        elif has_user and get(item, "role") == "user":
+            yield from map(user_message, texts(get(item, "content")))
+
+
+def _arrival(call: ResponseFunctionToolCall | None, origin: _Origin) -> Arrival:
+    """Only the Responses API gives a call a status. The SDK drops any other stop reason."""
+    return Arrival(ending_of([call and call.status], "unknown"), repeat=origin.repeat)
+
+
+def _data_left_out(output: object) -> dict[str, Any] | None:
+    return {"toolcheck": output.result.to_dict()} if isinstance(output, _Shortened) else None
 
 
 def _notes_of(state: RunState[Any, Any], item: ToolApprovalItem) -> Notes:

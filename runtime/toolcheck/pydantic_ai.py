@@ -1,10 +1,22 @@
 """A Toolbox as a pydantic-ai capability. It needs the `pydantic-ai` extra."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ._adapters.bridge import Approved, Bridge, ContextOf, Rejected, is_whole, question_in
+from ._adapters.arrival import Arrival, Said, distinct_ids, ending_of, own_text, repeat_of
+from ._adapters.bridge import Approved, Bridge, Rejected, question_in
+from ._adapters.supplies import (
+    ContextOf,
+    ConversationOf,
+    Supplies,
+    call_message,
+    result_message,
+    user_message,
+)
 from ._extras import require
+from ._providers.targets import TargetName
+from ._providers.wire import Message
 from ._store.records import digest
 from ._toolbox import Toolbox
 
@@ -17,11 +29,14 @@ from pydantic_ai import (  # noqa: E402
     ModelRequestNode,
     ModelResponse,
     RunContext,
+    TextContent,
     ToolCallPart,
     ToolDefinition,
+    ToolReturn,
     ToolReturnPart,
     ToolsetTool,
     UserError,
+    UserPromptPart,
 )
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult  # noqa: E402
 from pydantic_ai.models import ModelRequestContext  # noqa: E402
@@ -33,14 +48,28 @@ _UNPARSED = "unparsed"
 
 
 def capability(
-    box: Toolbox[Any], context: ContextOf[RunContext[Any]], *, strict: bool = False
+    box: Toolbox[Any],
+    context: ContextOf[RunContext[Any]],
+    *,
+    strict: bool = False,
+    target: TargetName = "openai",
+    deps: Any = None,
+    metadata: Any = None,
+    conversation: ConversationOf[RunContext[Any]] | None = None,
 ) -> AbstractCapability[Any]:
     """The tools, for `Agent(capabilities=[...])`. `context` says who the run acts for.
 
     A call that needs a person is deferred for approval, with its `Pending` as a dict in
     `requests.metadata[tool_call_id]["toolcheck"]`. An approval must bring that metadata back.
+
+    Args:
+        target: The provider to export the tools for.
+        deps: Replaces the Toolbox's `deps`. A value, or a function of the run like `context`.
+        metadata: JSON for `Pending` and events. A value, or a function of the run.
+        conversation: Gives the `Conversation` for `x-from`, in place of the run's messages.
     """
-    return _Capability(_Toolset(Bridge(box, strict=strict), context))
+    supplies = Supplies(context, deps, metadata, conversation)
+    return _Capability(_Toolset(Bridge(box, target, strict), supplies))
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,8 +93,8 @@ class _Passing:
 
 
 class _Toolset(AbstractToolset[Any]):
-    def __init__(self, bridge: Bridge, context: ContextOf[RunContext[Any]]) -> None:
-        self.bridge, self.context = bridge, context
+    def __init__(self, bridge: Bridge, supplies: Supplies[RunContext[Any]]) -> None:
+        self.bridge, self.supplies = bridge, supplies
         self.functions = bridge.functions()
 
     @property
@@ -90,10 +119,10 @@ class _Toolset(AbstractToolset[Any]):
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
-    ) -> str:
-        bridge, response = self.bridge, _last_response(ctx)
-        caller, key = await bridge.caller(self.context, ctx), _key(response, ctx.tool_call_id)
-        result = None
+    ) -> str | ToolReturn:
+        bridge, caller = await self.supplies.for_call(self.bridge, ctx, self._history(ctx))
+        response = _last_response(ctx)
+        key, result = _key(response, ctx.tool_call_id), None
         if ctx.tool_call_approved:
             seen = _pending_id(ctx)
             result = await bridge.decide(name, caller, key, Approved(seen) if seen else None)
@@ -103,13 +132,36 @@ class _Toolset(AbstractToolset[Any]):
                     "`metadata=requests.metadata` with the approvals."
                 )
         if result is None:
-            carried = tool_args.get(_UNPARSED)
-            sent = carried.sent if isinstance(carried, _Unparsed) else tool_args
-            result = await bridge.call(name, sent, caller, key, is_whole(response.finish_reason))
+            made, carried = _call_in(response, ctx.tool_call_id), tool_args.get(_UNPARSED)
+            sent = (
+                carried.sent
+                if isinstance(carried, _Unparsed)
+                else own_text(made and made.args, tool_args)
+            )
+            result = await bridge.call(name, sent, caller, key, _arrival(response, made))
         if pending := question_in(result):
             raise ApprovalRequired(metadata={_METADATA: pending.to_dict()})
         # Not a retry: those are counted, and the last one would end the run.
-        return result.to_json()
+        shown = bridge.for_model(result)
+        if shown is result:
+            return result.to_json()
+        return ToolReturn(shown.to_json(), metadata={_METADATA: result.to_dict()})
+
+    def _history(self, ctx: RunContext[Any]) -> Iterator[Message]:
+        for message in ctx.messages:
+            # Another tool's `ToolReturn.content` follows its result, as if the user had said it.
+            is_users = True
+            for part in message.parts:
+                if isinstance(part, ToolCallPart):
+                    yield call_message(part.tool_call_id, part.tool_name, part.args)
+                elif isinstance(part, ToolReturnPart):
+                    is_users &= part.tool_name in self.functions
+                    failed = part.outcome != "success"
+                    yield result_message(part.tool_call_id, part.model_response_str(), failed)
+                elif isinstance(part, UserPromptPart) and (is_users or part.content == ctx.prompt):
+                    items = [part.content] if isinstance(part.content, str) else part.content
+                    said = (i.content if isinstance(i, TextContent) else i for i in items)
+                    yield from (user_message(text) for text in said if isinstance(text, str))
 
 
 @dataclass
@@ -128,11 +180,24 @@ class _Capability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         """Offer only what the caller may use. A call to another tool is still ours to refuse."""
         bridge, parameters = self.tools.bridge, request_context.model_request_parameters
-        allowed = bridge.functions(await bridge.caller(self.tools.context, ctx))
+        allowed = bridge.functions(await self.tools.supplies.caller(bridge, ctx))
         hidden = self.tools.functions.keys() - allowed.keys()
         offered = [tool for tool in parameters.function_tools if tool.name not in hidden]
         request_context.model_request_parameters = replace(parameters, function_tools=offered)
         return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        """Answers and approvals find their call by its id, which some servers repeat."""
+        calls = response.tool_calls
+        if any(call.tool_name in self.tools.functions for call in calls):
+            dropped = set()
+            for call, own in zip(calls, distinct_ids(_said(response)), strict=True):
+                call.tool_call_id = own or call.tool_call_id
+                dropped |= set() if own else {id(call)}
+            response.parts = [part for part in response.parts if id(part) not in dropped]
+        return response
 
     async def before_tool_execute(
         self,
@@ -144,8 +209,8 @@ class _Capability(AbstractCapability[Any]):
     ) -> dict[str, Any]:
         """What runs is the stored call, so an edit must not look as if it had been made."""
         if ctx.tool_call_approved and _pending_id(ctx):
-            made = [c for c in _last_response(ctx).tool_calls if c.tool_call_id == ctx.tool_call_id]
-            if made and made[0].args_as_dict() != call.args_as_dict():
+            made = _call_in(_last_response(ctx), ctx.tool_call_id)
+            if made and made.args_as_dict() != call.args_as_dict():
                 raise UserError(
                     f"An approval cannot change the arguments of {call.tool_name}. Deny the call "
                     "with a message, so that the model makes a new one."
@@ -168,7 +233,7 @@ class _Capability(AbstractCapability[Any]):
     ) -> None:
         bridge, key = self.tools.bridge, _key(response, denial.tool_call_id)
         if bridge.may_wait(denial.tool_name):
-            caller, reason = await bridge.caller(self.tools.context, ctx), str(denial.content)
+            caller, reason = await self.tools.supplies.caller(bridge, ctx), str(denial.content)
             if result := await bridge.decide(denial.tool_name, caller, key, Rejected(reason)):
                 denial.content = result.to_json()
 
@@ -176,6 +241,26 @@ class _Capability(AbstractCapability[Any]):
 def _last_response(ctx: RunContext[Any]) -> ModelResponse:
     responses = (m for m in reversed(ctx.messages) if isinstance(m, ModelResponse))
     return next(responses, None) or ModelResponse(parts=[])
+
+
+def _call_in(response: ModelResponse, call_id: str | None) -> ToolCallPart | None:
+    return next((call for call in response.tool_calls if call.tool_call_id == call_id), None)
+
+
+def _said(response: ModelResponse) -> list[Said]:
+    return [Said(call.tool_call_id, call.tool_name, call.args) for call in response.tool_calls]
+
+
+def _arrival(response: ModelResponse, call: ToolCallPart | None) -> Arrival:
+    """pydantic-ai makes up a `finish_reason` for a stream that has none, but keeps the true one."""
+    stated = (response.provider_details or {}).get("finish_reason")
+    ending = ending_of([response.finish_reason or stated], "unknown")
+    if ending != "early" and response.provider_url and not stated:
+        ending = "missing"
+    if call is None:  # the response does not hold it, since another tool makes it
+        return Arrival("early" if ending == "early" else "normal")
+    namespace = (call.provider_details or {}).get("namespace")
+    return Arrival(ending, namespace, repeat_of(call.tool_call_id, _said(response)))
 
 
 def _key(response: ModelResponse, call_id: str | None) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from adapters.hosts import FRAMEWORKS, MCP_CLIENTS, host_class
 from adapters.shop import Shop
+from adapters.wired import Wired
 
 
 @pytest.fixture
@@ -28,3 +29,10 @@ def host_named(tmp_path_factory):
 
     with contextlib.ExitStack() as running:
         yield host_named
+
+
+@pytest.fixture
+def way(request, model):
+    """For `parametrize("way", ..., indirect=True)`, with names from `adapters.wired`."""
+    with contextlib.closing(Wired(request.param, model)) as wired:
+        yield wired

@@ -133,7 +133,7 @@ def _bedrock(calls, text, size, stop):
     yield event("Stop", 0)
     for index, call_id, name, arguments in calls:
         yield event("Start", index + 1, start={"toolUse": {"toolUseId": call_id, "name": name}})
-        for piece in pieces(arguments, size):
+        for piece in pieces(arguments, size) or [""]:
             yield event("Delta", index + 1, delta={"toolUse": {"input": piece}})
         yield event("Stop", index + 1)
     yield {"messageStop": {"stopReason": stop or ("tool_use" if calls else "end_turn")}}

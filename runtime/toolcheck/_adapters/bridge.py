@@ -2,25 +2,28 @@
 
 import logging
 import uuid
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 from .._core.execution import ASYNC, Mode
-from .._providers.replies import Call, read_reply
+from .._providers.answers import for_model
 from .._providers.targets import TargetName
+from .._providers.wire import Call, Received, shows_its_end
 from .._text.jsontext import JsonError
 from .._text.messages import say
 from .._toolbox import Toolbox
 from .._values.arguments import LimitError, parse_arguments
 from .._values.context import Context
 from .._values.results import Pending, Result, UnavailableError
+from ..conversation import Conversation
+from .arrival import Arrival
 
 log = logging.getLogger("toolcheck")
 
-RunT = TypeVar("RunT")
-#: From a framework's run context to ours. Sync or async.
-ContextOf: TypeAlias = Callable[[RunT], Context | Awaitable[Context]]
+_WHOLE = Arrival()
+_ONLY_ABOUT_THE_OBJECT = frozenset({"type", "title", "description", "required", "$schema"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +46,6 @@ def question_in(result: Result) -> Pending | None:
     return result.pending if result.code == "NEED_CONFIRM" else None
 
 
-def is_whole(stop_reason: object) -> bool:
-    """Whether a response that stopped for this reason holds its calls in full."""
-    return read_reply("openai", {"role": "assistant", "finish_reason": stop_reason}).is_whole
-
-
 @dataclass(frozen=True, slots=True)
 class Bridge:
     """Names are those that the model was given. A `key` must belong to one call alone, which a
@@ -57,22 +55,38 @@ class Bridge:
     target: TargetName = "openai"
     strict: bool = False
     mode: Mode = ASYNC
+    # Of one run or connection: set them with `dataclasses.replace`.
+    deps: Any = None
+    metadata: Any = None
+    conversation: Conversation | None = None
+    #: From each tool's name for the model to its contract's.
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.names:
+            object.__setattr__(self, "names", self.box.export(self.target).names)
 
     def functions(self, caller: Context | None = None) -> dict[str, dict[str, Any]]:
         """Each tool's `name`, `description`, `parameters` and `strict`, by name."""
-        tools = self.box.definitions("openai", strict=self.strict, ctx=caller)
-        # Where the flag is left out, frameworks choose for themselves.
-        return {t["function"]["name"]: {"strict": False, **t["function"]} for t in tools}
+        export = self.box.export(self.target, strict=self.strict, ctx=caller)
+        for note in (note for note in export.notes if note.is_warning):
+            warnings.warn(str(note), stacklevel=2)
+        return {function["name"]: function for function in export.functions}
 
     def may_wait(self, name: str) -> bool:
-        tool = self.box.tools.get(self._own_name(name))
-        if tool is None:
-            return False
-        conditions = (tool.contract.confirm_if, tool.contract.review_if)
-        return tool.contract.risk == "high" or any(c not in (None, False) for c in conditions)
+        tool = self.box.tools.get(self.names.get(name, name))
+        return tool is not None and tool.contract.may_wait
 
     def say(self, sentence: str, **values: Any) -> str:
         return say(sentence, self.box._setup.options.language, **values)
+
+    def for_model(self, result: Result) -> Result:
+        """The result itself, or a short stand-in if it is too large for a model."""
+        return for_model(
+            result,
+            self.box._setup.options.limits.max_result_bytes,
+            self.box._setup.options.language,
+        )
 
     def parsed(self, sent: object) -> dict[str, Any] | None:
         """The arguments as a dict, or None if only their text can say what is wrong with them."""
@@ -82,25 +96,24 @@ class Bridge:
             return None
         return value if type(value) is dict else None
 
-    async def caller(self, context: ContextOf[RunT], run: RunT) -> Context:
-        caller = context(run)
-        if isinstance(caller, Awaitable):
-            caller = await self.mode.wait(caller)
-        if not isinstance(caller, Context):
-            raise TypeError(f"context must return a toolcheck.Context, not {type(caller).__name__}")
-        return caller
-
     async def call(
-        self, name: str, sent: object, caller: Context, key: str | None = None, whole: bool = True
+        self,
+        name: str,
+        sent: object,
+        caller: Context,
+        key: str | None = None,
+        arrival: Arrival = _WHOLE,
     ) -> Result:
-        responder = self.box._responder(self.target, self.mode, caller, self.strict)
-        # A key needs a record. Without a store or a user, a plain write must still run.
-        usable_key = key if self._keeps_records(caller) else None
-        return await responder.run(Call(None, name, sent), usable_key, whole)
+        response = self._response(name, sent, key, arrival)
+        if self.mode is ASYNC:
+            reply = await self.box.arespond(self.target, response, caller, strict=self.strict)
+        else:
+            reply = self.box.respond(self.target, response, caller, strict=self.strict)
+        return reply.results[0]
 
     async def cannot_run_at_once(self, name: str, sent: object, caller: Context) -> bool:
         """True if `call` is sure to start no handler."""
-        if self.box.tools[self._own_name(name)].contract.risk == "high":
+        if self.box.tools[self.names[name]].contract.risk == "high":
             return True
         checker = self.box._responder(self.target, self.mode, caller, self.strict, only_check=True)
         return (await checker.run(Call(None, name, sent), None)).needs is not None
@@ -115,7 +128,7 @@ class Bridge:
         """
         if not self._keeps_records(caller):
             return None
-        box, own_name, is_async = self.box, self._own_name(name), self.mode is ASYNC
+        box, own_name, is_async = self.box, self.names.get(name, name), self.mode is ASYNC
         try:
             current = await self.mode.blocking(lambda: box._id_under_key(own_name, caller, key))
         except UnavailableError as error:
@@ -131,8 +144,23 @@ class Bridge:
             return await box.aconfirm(current, caller) if is_async else box.confirm(current, caller)
         return await box.aoutcome(current, caller) if is_async else box.outcome(current, caller)
 
-    def _own_name(self, name: str) -> str:
-        return self.box._exporter(self.target).original_tool_names.get(name, name)
+    def _response(self, name: str, sent: object, key: str | None, arrival: Arrival) -> Received:
+        """One call, as a response that `respond` takes."""
+        # A top-level function with `defer_loading` is called in a namespace of its own name.
+        namespace = None if arrival.namespace == name else arrival.namespace
+        call = Call(None, name, sent, namespace=namespace, key=key, repeat=arrival.repeat)
+        if not (sent and (shows_its_end(sent) or not isinstance(sent, str))):
+            if arrival.ending == "missing":
+                call = replace(call, is_cut=True)
+            elif arrival.ending == "unknown" and self._is_write_with_arguments(name):
+                call = replace(call, is_cut=True, cause="call.blank")
+        return Received((call,), is_whole=arrival.ending != "early")
+
+    def _is_write_with_arguments(self, name: str) -> bool:
+        contract = self.box.tools[self.names[name]].contract
+        stated = contract.parameters.items()
+        takes_some = any(value for key, value in stated if key not in _ONLY_ABOUT_THE_OBJECT)
+        return contract.risk != "read" and takes_some
 
     def _keeps_records(self, caller: Context) -> bool:
         return bool(self.box._setup.options.store and (caller.user_id or "").strip())

@@ -38,13 +38,15 @@ class Export:
     """`definitions` is the value of the request's `tools`. `strict` names the strict tools.
 
     `functions` has the same tools without the provider's wrapping, for a framework that adds its
-    own: each is a dict of `name`, `description`, `parameters` and `strict`.
+    own: each is a dict of `name`, `description`, `parameters` and `strict`. `names` leads from
+    each tool's name in the export to its contract's.
     """
 
     definitions: list[dict[str, Any]]
     notes: tuple[Note, ...]
     strict: frozenset[str]
     functions: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    names: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,8 @@ class Exporter:
             notes.append(Note("", "", "too-many-tools", message))
         definitions = self.target.tool_list([*map(self.target.definition, tools)]) if tools else []
         functions = [{**t.head, "parameters": t.parameters, "strict": t.strict} for t in tools]
-        return Export(definitions, tuple(notes), strict_names, functions)
+        own_names = {tool.head["name"]: tool.contract.name for tool in tools}
+        return Export(definitions, tuple(notes), strict_names, functions, own_names)
 
     def _choose_strict(self, names: list[str]) -> tuple[frozenset[str], list[Note]]:
         """The tools that strict mode can take, first come first served within its budget."""

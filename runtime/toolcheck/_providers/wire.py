@@ -12,7 +12,7 @@ Message: TypeAlias = dict[str, Any]
 # If a server sends its reason in two chunks, LangChain and others join the strings.
 _NORMAL_STOPS = re.compile(
     "(?:stop|tool_calls|function_call|completed|tool_use|end_turn"
-    "|stop_sequence|pause_turn|eos|eos_token|tool_call){1,8}"
+    "|stop_sequence|pause_turn|eos|eos_token|tool_call|complete){1,8}"
 )
 
 
@@ -26,6 +26,8 @@ class Call:
     is_cut: bool = False  # nothing shows that all of its arguments have arrived
     our_namespace: str | None = None  # the one in which the host offered our tools
     key: str | None = None  # from an adapter, to find the call again when its run resumes
+    repeat: int = 0  # from an adapter: how many identical calls came before it in its reply
+    cause: str | None = None  # the key of the message that says why it counts as cut
 
     @property
     def is_ours(self) -> bool:

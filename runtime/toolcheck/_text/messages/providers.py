@@ -35,6 +35,13 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "the reply ended before this call was complete, so it did not run; send it again",
         "回复在该调用完整之前就已结束，调用未执行；请重新发送",
     ),
+    "call.blank": (
+        (
+            "the arguments are blank, which is also how a call looks that was cut off, so it did "
+            "not run; send it again with its arguments, or with {} if it needs none"
+        ),
+        "参数为空，无法与被截断的调用区分，调用未执行；请带上参数重新发送，若无需参数请发送 {}",
+    ),
     "reply.unusable": (
         "the reply was cut off or stopped early, so none of its calls ran; send it again, shorter",
         "回复被截断或提前终止，其中的调用均未执行；请缩短后重新发送",

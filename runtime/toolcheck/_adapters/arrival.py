@@ -1,0 +1,70 @@
+"""How a call arrived. Frameworks hand over one call at a time, without the response around it."""
+
+import json
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from .._providers.wire import is_early_stop, stop_name
+
+#: How the response ended: with a normal stop reason, with another one, with none although it was
+#: a stream, or in a way that the framework does not tell.
+Ending: TypeAlias = Literal["normal", "early", "missing", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """`repeat` counts the identical calls before this one in its response."""
+
+    ending: Ending = "normal"
+    namespace: str | None = None
+    repeat: int = 0
+
+
+class Said(NamedTuple):
+    """A call as the framework holds it."""
+
+    id: str | None
+    name: str | None
+    arguments: Any
+
+
+def ending_of(stop_reasons: Iterable[Any], otherwise: Ending) -> Ending:
+    stated = [reason for reason in stop_reasons if stop_name(reason)]
+    if not stated:
+        return otherwise
+    return "early" if any(map(is_early_stop, stated)) else "normal"
+
+
+def distinct_ids(calls: Sequence[Said]) -> list[str | None]:
+    """An id of its own for each call of a response, or None for one that was only sent twice."""
+    ids, used = list[str | None](), set[str]()
+    for index, call in enumerate(calls):
+        if call.id and call in calls[:index]:
+            ids.append(None)
+            continue
+        # Mistral takes only ids of nine characters.
+        own = call.id if call.id and call.id not in used else uuid.uuid4().hex[:9]
+        used.add(own)
+        ids.append(own)
+    return ids
+
+
+def repeat_of(call_id: str | None, calls: Sequence[Said]) -> int:
+    """How many calls before the one with this id have the same name and arguments."""
+    index = next((i for i, call in enumerate(calls) if call.id == call_id), 0)
+    values = [(call.name, _value(call.arguments)) for call in calls[: index + 1]]
+    return values[:-1].count(values[-1]) if values else 0
+
+
+def own_text(text: object, arguments: object) -> object:
+    """The model's text, which has every digit, unless the application has edited `arguments`."""
+    return text if isinstance(text, str) and _value(text) == arguments else arguments
+
+
+def _value(arguments: Any) -> Any:
+    try:
+        return json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return arguments
