@@ -6,6 +6,8 @@ import pytest
 from toolcheck._project.generation import project_drift
 from toolcheck._project.settings import ProjectError, find_project
 
+from support.projects import toolcheck
+
 
 def misspell(project, right, wrong):
     path = project / "pyproject.toml"
@@ -65,3 +67,21 @@ def test_a_deleted_package_and_a_folder_made_on_purpose_are_generated(example):
     (example / "other").mkdir()
     misspell(example, 'generated = "generated"', 'generated = "other"')
     assert {drift.kind for drift in drift_of(example)} == {"missing"}
+
+
+@pytest.mark.slow
+def test_a_bind_without_rules_lists_them(example):
+    handler = example / "runtime/orders/refund_order.py"
+    handler.write_text(handler.read_text().partition("tool = bind(")[0] + "tool = bind(run=print)")
+    said = toolcheck("call", "-", stdin="{}", cwd=example).stderr
+    assert "the rules of refund_order are order_exists, caller_owns_order" in said
+
+
+@pytest.mark.slow
+def test_a_new_project_has_rich_types_a_strict_diff_and_yaml_if_asked(tmp_path):
+    assert toolcheck("init", "--yaml", "--package", "shop", cwd=tmp_path).returncode == 0
+    project = find_project(tmp_path)
+    assert project.has_rich_types and project.table("diff") == {"fail_on_widening": True}
+    assert [file.name for file in project.schemas.iterdir()] == ["get_greeting.yaml"]
+    for command in (["call", "args.json"], ["generate", "--check"], ["lint"]):
+        assert toolcheck(*command, cwd=tmp_path).returncode == 0

@@ -3,12 +3,13 @@
 import contextlib
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from .._contract.load import Folder, load_files, load_folder
+from .._contract.load import load_files, load_folder
 from .._importing.batch import Batch, SourceError
 from .._importing.openapi import import_openapi, is_openapi, title_of
 from .._importing.reading import read_values
@@ -34,6 +35,11 @@ from .terminal import CannotRun, remark, show
 @click.option("--tag", "tags", multiple=True, help="Only tools with this tag. Repeatable.")
 @click.option("--yaml", "as_yaml", is_flag=True, help="Write new files as YAML.")
 @click.option(
+    "--shared",
+    metavar="NAME",
+    help="Put shared definitions in _NAME. By default, the API's title or the package's name.",
+)
+@click.option(
     "--force", is_flag=True, help="Overwrite contracts of the same name, and say what is lost."
 )
 @click.option(
@@ -49,6 +55,7 @@ def import_command(
     names: tuple[str, ...],
     tags: tuple[str, ...],
     as_yaml: bool,
+    shared: str | None,
     force: bool,
     schemas: Path | None,
     folder: Path | None,
@@ -59,11 +66,16 @@ def import_command(
     target = schemas or project_from(folder).schemas
     existing = load_folder(target) if target.exists() else load_files({}, "")
     selection, suffix = Selection(names, tags), ".yaml" if as_yaml else ".json"
+
+    def shared_file(title: str) -> str:
+        return shared_file_for(shared or title, existing, suffix)
+
     try:
         if files:
-            batch = _from_files(files, selection, existing, suffix)
+            batch = _from_files(files, selection, shared_file)
         else:
-            batch = _from_python(references, selection, existing, suffix, folder)
+            package = re.split("[.:]", references[0])[0]
+            batch = _from_python(references, selection, shared_file(package), folder)
         plan = plan_files(batch, existing, suffix, force=force)
     except SourceError as error:
         raise CannotRun(str(error)) from None
@@ -76,7 +88,7 @@ def import_command(
 
 
 def _from_files(
-    files: tuple[IO[bytes], ...], selection: Selection, existing: Folder, suffix: str
+    files: tuple[IO[bytes], ...], selection: Selection, shared_file: Callable[[str], str]
 ) -> Batch:
     paths = [Path(getattr(file, "name", "<stdin>")) for file in files]
     values = [
@@ -87,18 +99,13 @@ def _from_files(
             return import_tool_lists(values, paths[0].stem.strip("<>"), selection)
         if len(values) > 1:
             raise SourceError("import an OpenAPI document by itself")
-        shared_file = shared_file_for(title_of(values[0]), existing, suffix)
-        return import_openapi(values[0], paths[0], shared_file, selection)
+        return import_openapi(values[0], paths[0], shared_file(title_of(values[0])), selection)
     except SourceError as error:
         raise SourceError(f"{', '.join(map(str, paths))}: {error}") from None
 
 
 def _from_python(
-    references: tuple[str, ...],
-    selection: Selection,
-    existing: Folder,
-    suffix: str,
-    folder: Path | None,
+    references: tuple[str, ...], selection: Selection, shared_file: str, folder: Path | None
 ) -> Batch:
     from .._importing.python import import_python
 
@@ -114,8 +121,7 @@ def _from_python(
             reference: import_reference(project, reference, [here, project.root / "src"])
             for reference in references
         }
-        package = re.split("[.:]", references[0])[0]
-        return import_python(objects, shared_file_for(package, existing, suffix), selection)
+        return import_python(objects, shared_file, selection)
 
 
 def _carry_out(plan: Plan, target: Path) -> None:

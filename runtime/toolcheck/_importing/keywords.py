@@ -5,24 +5,26 @@ from typing import Any
 
 from .._contract.checks import schema_problems
 from .._contract.dialect import LATEST
+from .._masking.keynames import Level, level_of_name
 from .._schema import patterns
 from .._schema.walk import CONSTRAINTS, rebuild
-from .._text.strings import as_json, shorten, words
+from .._text.strings import as_json, shorten
 
 # Escapes of Python, Java, Ruby and Go that ECMA-262 spells otherwise.
 _ESCAPES = {r"\A": "^", r"\Z": "$", r"\z": "$"}
 _REGEX_TOKEN = re.compile(r"\\.|\(\?P<", re.DOTALL)
 # With one of these, `null` has to be a branch of its own.
 _JUDGES_NULL = frozenset({"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"})
-# Words that make a token a bookmark, and no secret.
-PAGING = re.compile(r"page|next|continuation|cursor|sync|idempoten")
-_SECRET = re.compile(r"(^| )(password|passwd|passphrase|secret|token|(api|private|secret) ?key)$")
+# How a name ends when it means the secret, and not something about it, as `password_id` does.
+_SECRET_ITSELF = re.compile(
+    r"(?i)(pass(w(or)?d|phrase|code)|pwd|secret|token|key|credential|pin|otp|cv[vc]|ssn|iban|jwt"
+    r"|card_?number|authori[sz]ation|cookie)s?$"
+)
 
 
 def is_secret(name: str) -> bool:
     """Whether an argument's name says that it holds a secret, such as a new password."""
-    spelling = " ".join(words(name))
-    return bool(_SECRET.search(spelling)) and not PAGING.search(spelling)
+    return level_of_name(name) is Level.SECRET and bool(_SECRET_ITSELF.search(name))
 
 
 def without_faults(node: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -40,6 +42,8 @@ def without_faults(node: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         for keyword, cause in causes.items()
         if keyword in CONSTRAINTS
     ]
+    if node.get("enum") == []:
+        notes.append("its enum is empty, so no value passes: correct that in the contract")
     return {keyword: value for keyword, value in node.items() if keyword not in causes}, notes
 
 

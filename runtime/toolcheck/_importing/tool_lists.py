@@ -151,7 +151,7 @@ def _states_no_parameters(definition: dict[str, Any]) -> bool:
 def _without_arguments(definition: dict[str, Any]) -> dict[str, Any]:
     """The tool as a flat function, the form in which a schema may be left out."""
     tool = definition.get("toolSpec", definition)
-    return {"type": "function", **{k: v for k, v in tool.items() if k not in _SCHEMA_KEYS}}
+    return {**{k: v for k, v in tool.items() if k not in _SCHEMA_KEYS}, "type": "function"}
 
 
 def _respelt(node: Any) -> Any:

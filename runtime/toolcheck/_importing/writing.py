@@ -50,6 +50,7 @@ def plan_files(batch: Batch, folder: Folder, suffix: str, *, force: bool) -> Pla
         if contract._source
     }
     files = {document.file.casefold() for document in existing.values()}
+    names = {name.casefold(): name for name in folder.contracts}
     shared = _shared_after(batch, folder, force)
     library = Library({file: document.value for file, document in shared.items()})
     for tool in batch.tools:
@@ -59,6 +60,8 @@ def plan_files(batch: Batch, folder: Folder, suffix: str, *, force: bool) -> Pla
         contents = _placed(tool, file, batch.shared_file)
         if stem in seen:
             plan.problems.append(f"{tool.name}: an earlier entry has this name too")
+        elif not old and (other := names.get(tool.name.casefold())):
+            plan.problems.append(f"{tool.name}: it differs from {other} only in case")
         elif not old and file.casefold() in files:
             plan.problems.append(f"{tool.name}: {file} holds another tool; rename that file")
         elif faults := _faults(file, contents, shared, library):
@@ -72,6 +75,7 @@ def plan_files(batch: Batch, folder: Folder, suffix: str, *, force: bool) -> Pla
                 plan.writes.append(write)
                 used |= tool.uses
         seen.add(stem)
+        names[tool.name.casefold()] = tool.name
     _plan_shared(plan, batch, folder, used, force)
     return plan
 
@@ -104,7 +108,8 @@ def _plan_shared(plan: Plan, batch: Batch, folder: Folder, used: set[str], force
         return
     lost = tuple(losses(old.value, _merged(old, definitions, force=True)))
     if lost and not force:
-        plan.kept.append(("shared definitions that differ", Write(file, "", losses=lost)))
+        what = "shared definitions that differ (for another source, give --shared NAME)"
+        plan.kept.append((what, Write(file, "", losses=lost)))
     if value == old.value:
         return
     lost = lost if force else ()

@@ -1,6 +1,7 @@
 """Importing a project's application, and never by an old contract."""
 
 import importlib
+import inspect
 import operator
 import os
 import sys
@@ -12,6 +13,7 @@ from typing import Any
 from .._codegen.drift import stale_modules
 from .._codegen.header import our_files
 from .._contract.faults import ContractError
+from .._contract.model import Contract
 from .._toolbox import Toolbox
 from .settings import Project, ProjectError
 
@@ -87,4 +89,25 @@ def _broken(reference: str, error: Exception) -> ProjectError:
         f for f in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in f.filename
     ]
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return ProjectError(f"cannot load {reference}: {type(error).__name__}: {error}{place}")
+    cause = f"{type(error).__name__}: {error}{place}{_what_bind_needs(error)}"
+    return ProjectError(f"cannot load {reference}: {cause}")
+
+
+def _what_bind_needs(error: Exception) -> str:
+    """Python names the argument that a generated `bind` lacks, but not what belongs in it."""
+    if not (isinstance(error, TypeError) and str(error).startswith("bind() missing")):
+        return ""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    # The handler has imported either the generated module, or `bind` from it.
+    imported = [v for v in frame.f_globals.values() if inspect.ismodule(v) or inspect.isfunction(v)]
+    homes = [vars(value) if inspect.ismodule(value) else value.__globals__ for value in imported]
+    found = {c.name: c for home in homes if isinstance(c := home.get("CONTRACT"), Contract)}
+    return "".join(
+        f"\nthe {kind} of {name} are {', '.join(needed)}"
+        for name, contract in found.items()
+        for kind, needed in (
+            ("rules", contract.rules),
+            ("conditions", [*contract.confirm_when, *contract.review_when]),
+        )
+        if needed and f"'{kind}'" in str(error)
+    )

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..._schema.walk import CONSTRAINTS
 from ..._text.strings import unused
 from ..batch import Unsupported
-from ..keywords import is_secret
 from . import bodies
 from .credentials import Credentials
 from .document import ApiDocument, listed, members, text
@@ -16,6 +16,8 @@ from .schemas import Schemas
 _LOCATIONS = ("path", "query", "header", "cookie")
 # OpenAPI says to ignore a parameter for one of these headers.
 _IGNORED_HEADERS = ("accept", "content-type")
+# Up to this many fields, an optional body names for each field the others that it needs.
+_FEW_FIELDS = 30
 
 
 class _Parameter(NamedTuple):
@@ -23,6 +25,7 @@ class _Parameter(NamedTuple):
     name: str
     schema: Any
     is_required: bool
+    style: dict[str, Any]
 
 
 class Arguments:
@@ -45,7 +48,7 @@ class Arguments:
             self._add_body(self._document.resolved(operation["requestBody"], "the request body"))
         uses = Counter([*self._properties, *(parameter.name for parameter in parameters)])
         properties, required = {}, []
-        for location, name, schema, is_required in parameters:
+        for location, name, schema, is_required, style in parameters:
             argument = name
             if uses[name] > 1:
                 argument = unused(f"{location}_{name}", {*uses, *properties}, "_")
@@ -55,13 +58,14 @@ class Arguments:
             properties[argument] = schema
             required += [argument] * is_required
             self.request.setdefault(location, {})[argument] = name
+            if style:
+                self.request.setdefault("styles", {})[argument] = style
         properties |= self._properties
-        for name in (name for name in properties if is_secret(name)):
-            if isinstance(properties[name], dict) and "enum" not in properties[name]:
-                properties[name] = {"x-sensitive": True, **properties[name]}
-                self.notes.append(
-                    f"{name} is marked x-sensitive; if the host holds it, take it out"
-                )
+        self.notes += [
+            f"{name} is marked x-sensitive; if the host holds it, take it out"
+            for name, member in properties.items()
+            if isinstance(member, dict) and member.get("x-sensitive")
+        ]
         schema = {"type": "object", "properties": properties, "required": required + self._required}
         if not schema["required"]:
             del schema["required"]
@@ -79,15 +83,20 @@ class Arguments:
         for entry in stated:
             parameter = self._document.resolved(entry, "a parameter")
             location, name = text(parameter, "in"), text(parameter, "name")
-            if location not in _LOCATIONS or not name:
-                raise Unsupported(f"a parameter needs a name, and one of {', '.join(_LOCATIONS)}")
-            found[location, name.lower() if location == "header" else name] = parameter
+            if location not in _LOCATIONS:
+                places = ", ".join(_LOCATIONS)
+                raise Unsupported(f'the parameter {name} is in "{location}", and not in {places}')
+            if name:
+                found[location, name.lower() if location == "header" else name] = parameter
+            else:
+                self.notes.append(f"a {location} parameter without a name is left out")
         return [
             _Parameter(
                 location,
                 text(parameter, "name"),
                 self._parameter_schema(parameter),
                 location == "path" or parameter.get("required") is True,
+                _style_of(parameter),
             )
             for (location, name), parameter in found.items()
             if not (location == "header" and name in _IGNORED_HEADERS)
@@ -111,15 +120,20 @@ class Arguments:
             return
         media_type, stated = bodies.choose_content(self._document, content)
         schema, is_optional = bodies.without_null(stated)
+        location = "form" if bodies.is_form(media_type) else "json"
         self.request["content_type"] = media_type
         fields = bodies.fields_of(self._document, schema)
         is_family = any("discriminator" in part for part in self._heads(schema))
         if fields is None or is_family:
-            self._add_whole_body(body, schema, media_type)
+            self._add_whole_body(body, schema, location)
             return
+        shown = bodies.fields_in_examples(self._document, content[media_type])
+        for name in (name for name in shown if name not in fields.properties):
+            fields.properties[name] = shown[name]
+            self.notes.append(f"{name} stands only in an example: describe it, or take it out")
         # Many documents leave `required` out of a body that is plainly needed.
         is_optional = body.get("required") is False or (is_optional and not body.get("required"))
-        self._add_fields(fields, self._schemas.unsent(schema, "request"), media_type, is_optional)
+        self._add_fields(fields, self._schemas.unsent(schema, "request"), location, is_optional)
 
     def _heads(self, schema: Any) -> list[dict[str, Any]]:
         """A schema and what it is only another name for, but not what it extends."""
@@ -135,47 +149,44 @@ class Arguments:
                 break
         return heads
 
-    def _add_whole_body(self, body: dict[str, Any], schema: Any, media_type: str) -> None:
-        if bodies.is_form(media_type):
-            parts = self._document.conjuncts(schema)
-            branches = [
-                b for part in parts for key in ("anyOf", "oneOf") for b in listed(part, key)
-            ]
-            parts += [part for branch in branches for part in self._document.conjuncts(branch)]
-            for name, member in (m for part in parts for m in members(part, "properties").items()):
-                if bodies.is_file(self._document, member):
-                    raise Unsupported(f"its body is a file upload ({media_type}, in {name})")
+    def _add_whole_body(self, body: dict[str, Any], schema: Any, location: str) -> None:
+        credentials = set()
+        parts = self._document.alternatives(schema)
+        for name, member in (f for part in parts for f in members(part, "properties").items()):
+            if location == "form" and bodies.is_file(self._document, member):
+                raise self._upload([name])
+            if self._is_credential(location, name, member):
+                credentials.add(name)
         if isinstance(schema, dict) and text(body, "description"):
             schema = {"description": text(body, "description"), **schema}
-        self._properties["body"] = self._convert(schema, "body")
+        self._properties["body"] = self._convert(schema, "body", credentials)
         self._required += ["body"] * (body.get("required") is True)
         self.request["body_argument"] = "body"
 
     def _add_fields(
-        self, fields: bodies.Fields, unsent: frozenset[str], media_type: str, is_optional: bool
+        self, fields: bodies.Fields, unsent: frozenset[str], location: str, is_optional: bool
     ) -> None:
-        location = "form" if bodies.is_form(media_type) else "json"
+        sent = {name: schema for name, schema in fields.properties.items() if name not in unsent}
         files = [
-            n
-            for n, s in fields.properties.items()
-            if location == "form" and bodies.is_file(self._document, s)
+            n for n, s in sent.items() if location == "form" and bodies.is_file(self._document, s)
         ]
-        if files and (set(files) & set(fields.required) or len(files) == len(fields.properties)):
-            raise Unsupported(f"its body is a file upload ({media_type}, in {', '.join(files)})")
-        if files:
-            self.notes.append(
-                f"a model cannot send a file, so these are left out: {', '.join(files)}"
-            )
-        for name, schema in fields.properties.items():
-            if not (name in unsent or name in files or self._is_credential(location, name, schema)):
+        if files and (set(files) & set(fields.required) or len(files) == len(sent)):
+            raise self._upload(files)
+        for names, why in ((files, "a model cannot send a file"), (unsent, "they are readOnly")):
+            if names:
+                self.notes.append(f"these are left out, since {why}: {', '.join(sorted(names))}")
+        for name, schema in sent.items():
+            if not (name in files or self._is_credential(location, name, schema)):
                 self._properties[name] = self._convert(schema, name)
+        # A rule that asks for one of these is met by the host. One that asks for a file is not.
+        supplied = fields.properties.keys() - self._properties.keys() - {*files}
         required = [name for name in fields.required if name in self._properties]
-        relations = [self._convert(relation, "the body") for relation in fields.relations]
+        relations = [self._convert(r, "the body", supplied) for r in fields.relations]
         if not is_optional:
             self._required, self._relations = required, relations
-        elif relations:
+        elif relations or (required and len(self._properties) > _FEW_FIELDS):
             # The body may be left out. Once any field of it is given, all of its rules hold.
-            rules = {"allOf": relations, "required": required}
+            rules = {"required": required} | ({"allOf": relations} if relations else {})
             self._relations = [
                 {"if": {"properties": dict.fromkeys(self._properties, False)}, "else": rules}
             ]
@@ -188,14 +199,28 @@ class Arguments:
                 "the body takes fields beyond those it names, and the contract does not"
             )
 
+    def _upload(self, files: list[str]) -> Unsupported:
+        media_type = self.request["content_type"]
+        return Unsupported(f"its body is a file upload ({media_type}, in {', '.join(files)})")
+
     def _is_credential(self, location: str, name: str, described: Any) -> bool:
         holds = self._credentials.holds(location, name, described)
         if holds:
             self.notes.append(f"{name} ({location}) is a credential: the handler must supply it")
+            self.request.setdefault("credentials", {})[name] = location
         return holds
 
-    def _convert(self, schema: Any, name: str) -> Any:
+    def _convert(self, schema: Any, name: str, hidden: Iterable[str] = ()) -> Any:
         notes: list[str] = []
-        converted = self._schemas.convert(schema, "request", notes)
+        converted = self._schemas.convert(schema, "request", notes, hidden)
         self.notes += [f"{name}: {note}" for note in notes]
-        return converted
+        return self._schemas.marked(name, schema, converted)
+
+
+def _style_of(parameter: dict[str, Any]) -> dict[str, Any]:
+    """How a list or an object is written in the request, where the document says so."""
+    style = {key: parameter[key] for key in ("style", "explode") if key in parameter}
+    if content := members(parameter, "content"):
+        return {"content_type": next(iter(content))}
+    is_scalar = text(parameter.get("schema"), "type") in ("string", "integer", "number", "boolean")
+    return {} if is_scalar and style.get("style", "form") in ("form", "simple") else style

@@ -1,8 +1,10 @@
 """A request body as arguments: its fields where it is a plain object, and else one argument."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 from ..._schema.walk import CONSTRAINTS, IN_PLACE, subschemas
+from ..._text.jsontext import kind_of
 from ..batch import Unsupported
 from .document import ApiDocument, listed, members, text, texts
 
@@ -29,12 +31,14 @@ def is_form(media_type: str) -> bool:
     return essence == "application/x-www-form-urlencoded" or essence.startswith("multipart/")
 
 
+def schema_in(media: Any) -> Any:
+    return media.get("schema") if isinstance(media, dict) else None
+
+
 def choose_content(document: ApiDocument, content: dict[str, Any]) -> tuple[str, Any]:
     """The media type that arguments fit best, and its schema. Raises `Unsupported` for a file."""
     for media_type in sorted(content, key=_rank):
-        schema = (
-            content[media_type].get("schema") if isinstance(content[media_type], dict) else None
-        )
+        schema = schema_in(content[media_type])
         if schema is None and _essence(media_type).endswith("json"):
             return media_type, {}
         if schema is None and media_type.startswith("text/"):
@@ -92,6 +96,22 @@ def fields_of(document: ApiDocument, schema: Any) -> Fields | None:
         return None
     is_open = any(part.get("additionalProperties") in (True, {}) for part in parts)
     return Fields(properties, required, list(filter(None, relations)), is_open)
+
+
+def fields_in_examples(document: ApiDocument, media: dict[str, Any]) -> dict[str, Any]:
+    """A schema for each field that a body's examples send, unless its schema is closed."""
+    closers = ("additionalProperties", "unevaluatedProperties")
+    parts = document.conjuncts(without_null(schema_in(media))[0])
+    if any(part.get(keyword) is False for part in parts for keyword in closers):
+        return {}
+    examples = [members(media, "example")]
+    for example in members(media, "examples").values():
+        with contextlib.suppress(Unsupported):
+            examples.append(members(document.resolved(example, "an example"), "value"))
+    kinds: dict[str, set[str]] = {}
+    for name, value in (field for example in examples for field in example.items()):
+        kinds.setdefault(name, set()).add(kind_of(value).replace("integer", "number"))
+    return {n: {"type": k.pop()} if len(k) == 1 and k != {"null"} else {} for n, k in kinds.items()}
 
 
 def _idle(part: dict[str, Any]) -> set[str]:

@@ -5,27 +5,30 @@ from typing import Any
 
 from ..._text.strings import words
 from ..batch import Unsupported
-from ..keywords import PAGING
 from .document import ApiDocument, members, text
 
 # Each pattern is matched against a name's words, in lower case and joined by single spaces.
 _CREDENTIAL = re.compile(
-    r"(^| )(api ?(key|token|secret)|(access|auth|bearer|oauth|private|session|security) ?token"
-    r"|(client|app|consumer) ?secret|(app|subscription) ?key|authorization|jwt)$"
+    r"(^| )(api ?(key|token|secret)|(client|app|consumer) ?secret|(app|subscription) ?key|jwt"
+    r"|(access|auth|bearer|oauth|refresh|private|session|security) ?token|secret access key"
+    r"|oauth (signature|consumer key))s?$"
 )
 _CREDENTIAL_HEADER = re.compile(
-    r"(^| )(auth|authentication|token|secret|password|signature|credentials?|cookie|session|sid"
-    r"|(access|secret|admin|master|license) key)( id)?$|[cx]srf|sess(ion)?id"
+    r"(^| )(auth|authentication|authorization|token|secret|password|signature|credentials?|cookie"
+    r"|session|sid|(access|secret|admin|master|license) key)( id)?$|[cx]srf|sess(ion)?id|api ?key"
 )
 # A name such as `key` or `token` is a credential only where its description says so.
-_MAYBE_CREDENTIAL = re.compile(r"key|token|auth|secret|sig|signature")
+_MAYBE_CREDENTIAL = re.compile(r"key|token|auth|authorization|secret|sig|signature")
 _DESCRIBED = re.compile(r"(?i)authenticat|authoriz|api[ _-]?(key|token)|(access|auth) token|bearer")
+# Words that make a token a bookmark, and no secret.
+_PAGING = re.compile(r"\b(page|paging|pagination|next|continuation|cursor|sync|idempoten)")
 
 
 class Credentials:
     """What a document's security schemes say, and what is usual where they say nothing."""
 
     def __init__(self, document: ApiDocument) -> None:
+        self._document = document
         self._declared = set()
         for stated in members(document.root.get("components"), "securitySchemes").values():
             try:
@@ -35,19 +38,28 @@ class Credentials:
             self._declared.add((text(scheme, "in"), text(scheme, "name").lower()))
 
     def holds(self, location: str, name: str, described: Any) -> bool:
-        """`location` is a parameter's, or `form` or `json` for a field of the body."""
+        """`described` is a parameter, or the schema of a field whose `location` is the body."""
         spelling = " ".join(words(name))
         if (location, name.lower()) in self._declared:
             return True
-        if location == "path" or PAGING.search(spelling):
+        is_named = _CREDENTIAL.search(spelling) or (
+            _CREDENTIAL_HEADER.search(spelling) and location in ("header", "cookie")
+        )
+        # In a path or a body, a plain `token` or `key` is more often what the operation is about.
+        is_described = (
+            location not in ("path", "json")
+            and _MAYBE_CREDENTIAL.fullmatch(spelling)
+            and _DESCRIBED.search(text(described, "description"))
+        )
+        if not (is_named or is_described) or _PAGING.search(spelling):
             return False
-        if location == "json":
-            # In a JSON body, a token is more often what the operation is about.
-            is_declared = any(words(name) == words(declared) for _, declared in self._declared)
-            is_api_key = spelling.replace(" ", "") == "apikey"
-            return is_api_key or (is_declared and bool(_CREDENTIAL.search(spelling)))
-        if location in ("header", "cookie") and _CREDENTIAL_HEADER.search(spelling):
-            return True
-        if _MAYBE_CREDENTIAL.fullmatch(spelling):
-            return bool(_DESCRIBED.search(text(described, "description")))
-        return bool(_CREDENTIAL.search(spelling))
+        return may_be_text(self._document, members(described, "schema") or described)
+
+
+def may_be_text(document: ApiDocument, schema: Any) -> bool:
+    """False for a switch or a choice, such as `rotate_api_key`, which only speaks of a secret."""
+    for part in document.conjuncts(schema):
+        kinds = part["type"] if isinstance(part.get("type"), list) else [part.get("type")]
+        if "enum" in part or "boolean" in kinds:
+            return False
+    return True

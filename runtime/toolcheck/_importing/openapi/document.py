@@ -1,6 +1,7 @@
 """An OpenAPI document and the files beside it, with references followed. Nothing is fetched."""
 
 import posixpath
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from ..batch import SourceError, Unsupported
 from ..reading import MAX_BYTES, read_values
 
 _MAX_HOPS = 50
+_MAX_CONJUNCTS = 500
 
 
 class ApiDocument:
@@ -61,7 +63,19 @@ class ApiDocument:
                 if isinstance(more, dict) and id(more) not in seen:
                     seen.add(id(more))
                     found.append(more)
+            if len(found) > _MAX_CONJUNCTS:
+                raise Unsupported(f"$ref and allOf join over {_MAX_CONJUNCTS} schemas into one")
         return found
+
+    def alternatives(self, schema: Any) -> Iterator[dict[str, Any]]:
+        """The `conjuncts` of a schema, and those of every branch of its unions."""
+        queue, seen = [schema], set()
+        for alternative in queue:
+            for part in self.conjuncts(alternative):
+                if id(part) not in seen:
+                    seen.add(id(part))
+                    queue += [*listed(part, "anyOf"), *listed(part, "oneOf")]
+                    yield part
 
     def _read(self, file: str) -> Any:
         if "://" in file or file.startswith("//"):

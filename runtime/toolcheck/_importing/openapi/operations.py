@@ -1,6 +1,8 @@
 """Finding a document's operations, and making a contract of each."""
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +12,7 @@ from ..._text.strings import shorten, words
 from ..batch import Batch, Imported, SourceError, Unsupported
 from ..selection import Selection
 from .arguments import Arguments
-from .bodies import is_file, is_json
+from .bodies import is_file, is_json, schema_in
 from .credentials import Credentials
 from .document import ApiDocument, members, text, texts
 from .schemas import Definition, Schemas
@@ -20,6 +22,8 @@ _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace",
 _MAX_NAME = 64
 # A contract holds a copy of all that it reaches, and in some APIs every result reaches everything.
 _MAX_RESULT_DEFINITIONS = 200
+_MAX_ARGUMENT_DEFINITIONS = 1000
+MAX_OPERATIONS = 20_000
 
 
 class _Operation(NamedTuple):
@@ -50,7 +54,9 @@ def import_openapi(
         version = shorten(str(value.get("openapi", value.get("swagger"))), 20)
         raise SourceError(f"version {version} is not read: convert it to OpenAPI 3.0 or 3.1")
     document, batch = ApiDocument(value, path), Batch(shared_file=shared_file)
-    operations = list(_operations(document, batch.problems))
+    operations = list(itertools.islice(_operations(document, batch.problems), MAX_OPERATIONS + 1))
+    if len(operations) > MAX_OPERATIONS:
+        raise SourceError(f"it has more than {MAX_OPERATIONS:,} operations, the limit for import")
     if not (operations or batch.problems):
         raise SourceError("there is no operation under its paths")
     selection.check(
@@ -80,7 +86,7 @@ def import_openapi(
 
 
 def _operations(document: ApiDocument, problems: list[str]) -> Iterator[_Operation]:
-    modules: set[str] = set()
+    taken = Counter[str]()
     for path, stated in members(document.root, "paths").items():
         try:
             item = {} if path.startswith("x-") else document.resolved(stated, "the path item")
@@ -94,20 +100,22 @@ def _operations(document: ApiDocument, problems: list[str]) -> Iterator[_Operati
             except Unsupported as reason:
                 problems.append(f"{method.upper()} {path}: {reason}")
                 continue
-            name = _free_name(text(operation, "operationId"), f"{method} {path}", modules)
+            name = _free_name(text(operation, "operationId"), f"{method} {path}", taken)
             yield _Operation(name, method.upper(), path, item, operation)
 
 
-def _free_name(operation_id: str, route: str, modules: set[str]) -> str:
-    """A name that providers take, and whose generated module no earlier operation has."""
+def _free_name(operation_id: str, route: str, taken: Counter[str]) -> str:
+    """A name that providers take, and that differs from earlier ones in more than its case.
+
+    `taken` counts how often each name, and each name of a generated module, was asked for.
+    """
     spellings = (operation_id, "_".join(words(route)))
     legal = (re.sub(r"[^A-Za-z0-9_-]+", "_", spelling).strip("_-") for spelling in spellings)
     name = stem = next(filter(None, legal), "operation")[:_MAX_NAME]
-    number = 1
-    while identifier(name, "tool") in modules:
-        number += 1
+    while taken[name.lower()] or taken[identifier(name, "tool")]:
+        number = taken[stem.lower()] = max(taken[stem.lower()], 1) + 1
         name = f"{stem[: _MAX_NAME - 1 - len(str(number))]}_{number}"
-    modules.add(identifier(name, "tool"))
+    taken.update({name.lower(), identifier(name, "tool")})
     return name
 
 
@@ -116,7 +124,7 @@ def _contract(
 ) -> tuple[Imported, dict[str, Definition]]:
     arguments = Arguments(document, schemas, credentials)
     parameters = arguments.build(operation.path, operation.item, operation.stated)
-    definitions, notes = schemas.definitions(parameters), arguments.notes
+    definitions, notes = schemas.definitions(parameters, _MAX_ARGUMENT_DEFINITIONS), arguments.notes
     contents = {
         "name": operation.name,
         "description": _description(operation),
@@ -125,10 +133,8 @@ def _contract(
     }
     try:
         if (returns := _returns(operation, document, schemas, notes)) is not None:
-            reached = schemas.definitions(returns)
-            if len(reached) > _MAX_RESULT_DEFINITIONS:
-                raise Unsupported(f"the response reaches over {_MAX_RESULT_DEFINITIONS} components")
-            contents["returns"], definitions = returns, definitions | reached
+            definitions |= schemas.definitions(returns, _MAX_RESULT_DEFINITIONS)
+            contents["returns"] = returns
     except Unsupported as reason:
         notes.append(f"there is no returns: {reason}")
     if operation.stated.get("deprecated") is True:
@@ -167,10 +173,10 @@ def _returns(
 
 
 def _result_schema(document: ApiDocument, content: dict[str, Any]) -> Any:
-    for media_type in sorted(content, key=lambda media_type: not is_json(media_type)):
-        schema = (
-            content[media_type].get("schema") if isinstance(content[media_type], dict) else None
-        )
-        if schema is not None and not is_file(document, schema):
+    in_order = sorted(content, key=lambda media_type: not is_json(media_type))
+    stated = [s for media_type in in_order if (s := schema_in(content[media_type])) is not None]
+    for schema in stated:
+        if not is_file(document, schema):
             return schema
-    raise Unsupported(f"the response ({', '.join(content)}) is a file, or has no schema")
+    cause = "is a file" if stated else "has no schema"
+    raise Unsupported(f"the response ({', '.join(content)}) {cause}")

@@ -1,7 +1,7 @@
 """OpenAPI's schemas as JSON Schema 2020-12, with each component as one shared definition."""
 
-import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -9,14 +9,17 @@ from ..._contract.dialect import LATEST, upgrade, with_numeric_bounds
 from ..._schema.walk import CONSTRAINTS, IN_PLACE, OWN_KEYWORDS, descendants, rebuild
 from ..._text.jsontext import JsonPath
 from ..._text.strings import as_json, shorten, unused
-from ..batch import Unsupported
-from ..keywords import or_null, without_faults
+from ..batch import SourceError, Unsupported
+from ..keywords import is_secret, or_null, without_faults
+from .credentials import may_be_text
 from .document import ApiDocument, component, members, name_in, text, texts
 from .variants import Families, without_choice
 
 Side: TypeAlias = Literal["request", "response"]
 
 MAX_DEPTH = 40
+# The schema objects of all contracts together. A body counts once for each operation that takes it.
+MAX_OBJECTS = 500_000
 
 # The mark of a property that is not sent on each side.
 _NOT_SENT: dict[Side, str] = {"request": "readOnly", "response": "writeOnly"}
@@ -58,22 +61,30 @@ class Schemas:
         self._names: dict[_Key, str] = {}
         self._keys: dict[str, _Key] = {}
         self._definitions: dict[str, Definition] = {}
-        self._marks = functools.cache(self._own_marks)
-        self._differs = functools.cache(self._differs_by_side)
+        self._differs: dict[str, bool] = {}
+        self._objects = 0
         # The document's own names are never given to anything else.
         for name in members(document.root.get("components"), "schemas"):
             self._name(_Key(component(name), "response"))
 
-    def convert(self, schema: Any, side: Side, notes: list[str]) -> Any:
-        """A schema for a contract. What it cannot carry is added to `notes`."""
-        return self._convert(schema, _Place(side, notes))
+    def convert(self, schema: Any, side: Side, notes: list[str], hidden: Iterable[str] = ()) -> Any:
+        """A schema for a contract, without the `hidden` properties. `notes` gains what is lost."""
+        return self._convert(schema, _Place(side, notes, hidden=frozenset(hidden)))
 
-    def definitions(self, schema: Any) -> dict[str, Definition]:
-        """Each definition that a converted schema reaches. Raises `Unsupported`."""
+    def marked(self, name: str, stated: Any, converted: Any) -> Any:
+        """A converted property or parameter, marked as sensitive if it is named like a secret."""
+        if isinstance(converted, dict) and is_secret(name) and may_be_text(self._document, stated):
+            return {**converted, "x-sensitive": converted.get("x-sensitive", True)}
+        return converted
+
+    def definitions(self, schema: Any, limit: int) -> dict[str, Definition]:
+        """Each definition that a converted schema reaches. Raises `Unsupported` past `limit`."""
         found: dict[str, Definition] = {}
         queue = self._uses(schema)
         for name in queue:
             if name not in found:
+                if len(found) == limit:
+                    raise Unsupported(f"it reaches more than {limit:,} components")
                 found[name] = self._definition(name)
                 queue += found[name].uses
         return found
@@ -129,12 +140,19 @@ class Schemas:
             raise Unsupported(f"{shorten(as_json(schema), 60)} stands where a schema belongs")
         if place.depth > MAX_DEPTH:
             raise Unsupported(f"a schema is nested more than {MAX_DEPTH} levels deep")
+        self._objects += 1
+        if self._objects > MAX_OBJECTS:
+            raise SourceError(f"it makes more than {MAX_OBJECTS:,} schemas, the limit for import")
         hidden = place.hidden | self._own_unsent(schema, place.side)
         node = _without_unsent(self._keywords(schema, place.notes), hidden, place.side)
+        if hidden and "anyOf" not in node and hidden & self._named_in({"oneOf": node.get("oneOf")}):
+            # The property that is gone may be all that told the branches apart.
+            node["anyOf"] = node.pop("oneOf")
 
         def convert_child(path: JsonPath, child: Any) -> Any:
             if path[0] not in IN_PLACE:
-                return self._convert(child, _Place(place.side, place.notes, depth=place.depth + 1))
+                below = self._convert(child, _Place(place.side, place.notes, depth=place.depth + 1))
+                return self.marked(str(path[1]), child, below) if path[0] == "properties" else below
             owner = place.owner if path[0] == "allOf" else ""
             inner = _Place(place.side, place.notes, owner, place.depth + 1, hidden)
             converted = self._convert(child, inner)
@@ -178,11 +196,15 @@ class Schemas:
         is_base = bool(place.owner) and self._families.is_variant(place.owner, of=reference)
         hidden = place.hidden
         if hidden:
-            parts = self._document.conjuncts(target)
-            named = {n for p in parts for n in (*members(p, "properties"), *texts(p, "required"))}
-            hidden = (hidden & named) - self.unsent(target, place.side)
-        side = place.side if hidden or self._differs(reference) else "response"
+            hidden = (hidden & self._named_in(target)) - self.unsent(target, place.side)
+        side = place.side if hidden or self._differs_by_side(reference) else "response"
         return _Key(reference, side, is_base, hidden)
+
+    def _named_in(self, schema: Any) -> set[str]:
+        parts = self._document.alternatives(schema)
+        return {
+            n for part in parts for n in (*members(part, "properties"), *texts(part, "required"))
+        }
 
     def _reference(self, key: _Key) -> str:
         return self._prefix + self._name(key)
@@ -197,14 +219,21 @@ class Schemas:
 
     def _differs_by_side(self, reference: str) -> bool:
         """Whether a request and a response need a definition each."""
-        queue, seen = [reference], {reference}
+        # Each component is read once: first all that this one reaches, then back from the marks.
+        queue, marked, users = [reference], [], defaultdict(list)
         for current in queue:
-            is_marked, references = self._marks(current)
-            if is_marked:
-                return True
-            queue += references - seen
-            seen |= references
-        return False
+            if current not in self._differs:
+                self._differs[current], references = self._own_marks(current)
+                queue += references
+                for used in references:
+                    users[used].append(current)
+            if self._differs[current]:
+                marked.append(current)
+        for current in marked:
+            for user in users.pop(current, ()):
+                self._differs[user] = True
+                marked.append(user)
+        return self._differs[reference]
 
     def _own_marks(self, reference: str) -> tuple[bool, set[str]]:
         """Whether a component has `readOnly` or `writeOnly` in it, and what it refers to."""

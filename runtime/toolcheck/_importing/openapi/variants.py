@@ -1,5 +1,6 @@
 """Discriminators and inheritance, which OpenAPI states beside a schema, as plain unions."""
 
+import functools
 from collections import defaultdict
 from typing import Any
 
@@ -11,6 +12,7 @@ class Families:
 
     def __init__(self, document: ApiDocument) -> None:
         self._document = document
+        self.heirs = functools.cache(self._heirs)
         self._children: dict[str, list[str]] = defaultdict(list)
         for name, schema in members(document.root.get("components"), "schemas").items():
             for parent in _references(listed(schema, "allOf")):
@@ -21,14 +23,16 @@ class Families:
         parent = self._document.target(of)
         return reference in _references(_branches(parent)) or reference in self.heirs(of)
 
-    def heirs(self, reference: str) -> list[str]:
+    def _heirs(self, reference: str) -> list[str]:
         """For a schema with a discriminator and no union, the other schemas that it may be."""
         schema = self._document.target(reference)
         if not _tag_name(schema) or _branches(schema):
             return []
-        found = [reference]
+        found, seen = [reference], {reference}
         for parent in found:
-            found += [child for child in self._children.get(parent, ()) if child not in found]
+            children = [child for child in self._children.get(parent, ()) if child not in seen]
+            found += children
+            seen.update(children)
         return [r for r in dict.fromkeys([*_mapping(schema).values(), *found]) if r != reference]
 
     def own_tags(self, reference: str) -> dict[str, Any] | None:
