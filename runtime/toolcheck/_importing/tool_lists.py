@@ -18,6 +18,7 @@ _CONTAINERS = (
 )
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
 _SCHEMA_HOLDERS = ("function", "toolSpec", *_SCHEMA_KEYS)
+_OTHER_SCHEMA_KEYS = frozenset({"args", "arguments", "params", "inputs", "parameter_definitions"})
 # The int64 fields of Gemini's own schema type, which its JSON spells as strings.
 _GEMINI_COUNTS = frozenset(
     {"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}
@@ -143,9 +144,9 @@ def _states_no_parameters(definition: dict[str, Any]) -> bool:
         return False
     # A schema under a key that we do not know must not pass for a tool without parameters.
     others = [value for key, value in tool.items() if not key.lower().startswith("output")]
-    return not any(
-        isinstance(value, dict) and CONSTRAINTS.intersection(value) for value in (tool, *others)
-    ) and not tool.keys() & {"args", "arguments", "params", "inputs", "parameter_definitions"}
+    has_schema = any(isinstance(value, dict) and CONSTRAINTS & value.keys() for value in others)
+    is_schema = tool.get("type") == "object" or CONSTRAINTS & (tool.keys() - {"type"})
+    return not (has_schema or is_schema or tool.keys() & _OTHER_SCHEMA_KEYS)
 
 
 def _without_arguments(definition: dict[str, Any]) -> dict[str, Any]:
