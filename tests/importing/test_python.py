@@ -1,22 +1,25 @@
 """Plain functions and pydantic models."""
 
 import functools
+import math
 import re
 import sqlite3
+import sys
 from collections import deque
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
-from enum import Enum
+from enum import Enum, IntFlag
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Unpack
 
 import annotated_types
 import pydantic
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic.json_schema import SkipJsonSchema
 from toolcheck._importing.python import import_python
 from toolcheck._importing.selection import Selection
 from typing_extensions import TypedDict
@@ -156,6 +159,11 @@ class Checked(BaseModel):
         (Checked, "Checked.code: it has several names"),
         (Checked, "strip_whitespace is not applied"),
         (Any, "value has no type"),
+        (IntFlag("Mode", "READ WRITE"), "a sum of flags is now refused"),
+        (Annotated[float, Field(default=math.inf)], "its default is computed, secret or not JSON"),
+        (Annotated[str, Field(json_schema_extra={"maxLength": 3})], "is now enforced"),
+        (int | SkipJsonSchema[None], "what SkipJsonSchema hides is now refused"),
+        (Annotated[int, POSITIVE, pydantic.WithJsonSchema({})], "comes from WithJsonSchema"),
     ],
 )
 def test_what_a_schema_cannot_state_is_listed(annotation, note):
@@ -205,6 +213,52 @@ def test_a_function_gives_its_docstring_defaults_and_result():
     assert "db is left out" in notes and "shop is left out" in notes
 
 
+@pytest.mark.parametrize(
+    ("listed", "rest"),
+    [
+        ("Args:\n    value: How\n        many.\n\n", "Note:\n    Ask first."),
+        ("Parameters\n----------\nvalue : int\n    How many.\n\n", "Notes\n-----\nAsk first."),
+        (":param value: How\n    many.\n:type value: int\n", ":returns: The sum."),
+    ],
+)
+def test_only_the_list_of_arguments_leaves_a_description(listed, rest):
+    function = taking(int)
+    function.__doc__ = f"Count.\n\n{listed}{rest}"
+    contents, _ = imported(function)
+    assert contents["description"] == f"Count.\n\n{rest}"
+    assert contents["parameters"]["properties"]["value"]["description"] == "How many."
+
+
+def test_unpacked_keywords_are_arguments():
+    class Keys(TypedDict):
+        size: Annotated[int, POSITIVE, "How many."]
+        note: NotRequired[str]
+
+    def tool(**keys: Unpack[Keys]): ...
+
+    schema = imported(tool)[0]["parameters"]
+    calls = ({"size": 1}, {"size": 1, "note": "a"}, {}, {"size": 0}, {"size": 1, "note": None})
+    assert [judged(schema, call)[0].success for call in calls] == [True, True, False, False, False]
+    assert schema["properties"]["size"]["description"] == "How many."
+
+
+def test_a_model_that_tools_take_and_return_is_shared_in_both_forms():
+    def first(value: Short, size: Size) -> list[Short]: ...
+    def second(value: Short) -> tuple[Short, Size]: ...
+
+    batch = import_python({"a:b": [first, second]}, "_a.json", Selection())
+    assert list(batch.definitions) == ["Short", "ShortResult", "Size"]
+    assert batch.tools[0].contents["returns"]["items"] == {"$ref": "_a.json#/$defs/ShortResult"}
+
+
+def test_a_file_may_stand_for_its_module(run_import, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    (tmp_path / "one_tool_server.py").write_text("print('starting')\ndef ping(host: str): ...")
+    done = run_import("--python", f"{tmp_path}/one_tool_server.py:ping")
+    assert done.stdout == f"wrote {tmp_path}/schemas/ping.json\n"
+    assert "the risk is high, since nothing tells who must agree to: ping" in done.stderr
+
+
 def test_a_model_is_a_tool_even_if_it_holds_itself():
     class MakeFolder(BaseModel):
         """Make a folder."""
@@ -223,10 +277,12 @@ def test_one_tool_that_cannot_be_read_stops_no_other():
     def broken(value: "Nowhere"): ...  # noqa: F821
     def opaque(value: int) -> sqlite3.Cursor: ...
 
-    batch = import_python({"app:all": [broken, 5, opaque]}, "_app.json", Selection())
+    def odd(value: "1 / 0"): ...
+
+    batch = import_python({"app:all": [broken, 5, odd, opaque]}, "_app.json", Selection())
     assert [tool.name for tool in batch.tools] == ["opaque"]
     assert "there is no returns: sqlite3.Cursor has no JSON form" in batch.tools[0].notes
-    assert [problem.split(" ")[0] for problem in batch.problems] == ["int", "broken:"]
+    assert [problem.split(" ")[0] for problem in batch.problems] == ["int", "broken:", "odd:"]
 
 
 def test_two_models_of_one_name_are_never_shared():

@@ -16,7 +16,7 @@ from .._importing.reading import read_values
 from .._importing.selection import Selection
 from .._importing.tool_lists import import_tool_lists
 from .._importing.writing import Plan, plan_files, shared_file_for
-from .._project.application import import_reference
+from .._project.application import import_path, import_reference
 from .._project.settings import Project, ProjectError
 from .options import project_from, project_option
 from .terminal import CannotRun, remark, show
@@ -74,8 +74,7 @@ def import_command(
         if files:
             batch = _from_files(files, selection, shared_file)
         else:
-            package = re.split("[.:]", references[0])[0]
-            batch = _from_python(references, selection, shared_file(package), folder)
+            batch = _from_python(references, selection, shared_file, folder)
         plan = plan_files(batch, existing, suffix, force=force)
     except SourceError as error:
         raise CannotRun(str(error)) from None
@@ -105,7 +104,10 @@ def _from_files(
 
 
 def _from_python(
-    references: tuple[str, ...], selection: Selection, shared_file: str, folder: Path | None
+    references: tuple[str, ...],
+    selection: Selection,
+    shared_file: Callable[[str], str],
+    folder: Path | None,
 ) -> Batch:
     from .._importing.python import import_python
 
@@ -115,13 +117,24 @@ def _from_python(
     except ProjectError:
         # With --schemas there need be no project.
         project = Project(here, {})
+    located = dict(map(_located, references))
+    package = re.split("[.:]", next(iter(located)))[0]
     # What the application prints while it loads stays out of our output.
     with contextlib.redirect_stdout(sys.stderr), contextlib.chdir(here):
         objects: dict[str, Any] = {
-            reference: import_reference(project, reference, [here, project.root / "src"])
-            for reference in references
+            reference: import_reference(project, reference, [root, here, project.root / "src"])
+            for reference, root in located.items()
         }
-        return import_python(objects, shared_file, selection)
+        return import_python(objects, shared_file(package), selection)
+
+
+def _located(reference: str) -> tuple[str, Path]:
+    """`module:name`, and a folder to import it from. People also write `server.py:name`."""
+    file, _, name = reference.rpartition(":")
+    if not (file.endswith(".py") and Path(file).is_file()):
+        return reference, Path.cwd()
+    root, module = import_path(Path(file).resolve().with_suffix(""))
+    return f"{module}:{name}", root
 
 
 def _carry_out(plan: Plan, target: Path) -> None:

@@ -11,10 +11,10 @@ from ..batch import Batch, Imported, SourceError, Unsupported
 from ..keywords import is_secret
 from ..selection import Selection
 from ..tool_lists import import_definition
-from .definitions import common_definitions, sharing, without_unused
+from .definitions import common_definitions, sharing, with_results_apart, without_unused
 from .differences import CONVERSIONS, differences
 from .frameworks import originals_in
-from .originals import Original, innermost, may_pause
+from .originals import Original, innermost, may_pause, unreadable
 from .schemas import schema_of
 from .signatures import arguments_of, fields_of, read_docstring, result_of
 
@@ -35,23 +35,30 @@ def import_python(objects: Mapping[str, Any], shared_file: str, selection: Selec
         except Unsupported as reason:
             batch.problems += [f"{original.name}: {reason}"] * is_chosen
             continue
+        except Exception as error:  # noqa: BLE001 - describing a type runs the application's code
+            batch.problems += [unreadable(original.name, error)] * is_chosen
+            continue
         # Several agents may hold one tool.
         if tool not in tools:
             tools.append(tool)
-            chosen += [tool] * is_chosen
+            chosen += [original] * is_chosen
+    tools = with_results_apart(tools)
     batch.definitions = common_definitions(tools)
-    batch.tools = [sharing(tool, batch.definitions, shared_file) for tool in chosen]
+    names = {original.name for original in chosen}
+    batch.tools = [sharing(t, batch.definitions, shared_file) for t in tools if t.name in names]
+    if unknown := ", ".join(original.name for original in chosen if original.risk is None):
+        batch.notes.append(f"the risk is high, since nothing tells who must agree to: {unknown}")
     if any(original.model or original.function for original in originals):
         batch.notes.append(CONVERSIONS)
     return batch
 
 
 def _contract(original: Original) -> Imported:
+    if original.name == "<lambda>":
+        raise Unsupported("a lambda has no name: write it with def")
     if original.function and may_pause(original.function) and original.risk != "high":
         original = original.needing_approval(original.function)
     notes = list(original.notes)
-    if original.risk is None:
-        notes.append("it is not known whether the tool needs approval, so its risk is high")
     stated = inspect.getdoc(innermost(original.function)) if original.function else None
     docstring = read_docstring(original.description or stated)
     described = read_docstring(stated).parameters | docstring.parameters
@@ -78,7 +85,7 @@ def _description(original: Original, summary: str, own: str) -> str:
     # pydantic-ai wraps a description in tags when the docstring also describes the result.
     if text.startswith("<summary>"):
         return text.removeprefix("<summary>").partition("</summary>")[0]
-    return (summary if not text or read_docstring(text).parameters else text) or own
+    return summary or own
 
 
 def _parameters(original: Original, described: dict[str, str], notes: list[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ..._schema.walk import descendants, rebuild
+from ..._text.strings import unused
 from ..batch import Imported
 
 
@@ -27,6 +28,35 @@ def without_unused(schema: dict[str, Any]) -> dict[str, Any]:
     rest = {key: value for key, value in schema.items() if key != "$defs"}
     kept = {name: node for name, node in stated.items() if name in reached}
     return {**rest, "$defs": kept} if kept else rest
+
+
+def with_results_apart(tools: list[Imported]) -> list[Imported]:
+    """A model has one schema as an argument, and another as a result: `Line` and `LineResult`."""
+    taken, given = (
+        {n: node for t in tools for n, node in t.contents.get(key, {}).get("$defs", {}).items()}
+        for key in ("parameters", "returns")
+    )
+    differing = {name for name in taken.keys() & given if taken[name] != given[name]}
+    renamed = {
+        name: unused(f"{name}Result", {*taken, *given})
+        for name in taken.keys() & given
+        if differing & {name, *_reached(given[name], given)}
+    }
+
+    def moved(node: Any) -> Any:
+        node = rebuild(node, lambda _, child: moved(child))
+        if isinstance(node, dict) and "$defs" in node:
+            node["$defs"] = {renamed.get(name, name): d for name, d in node["$defs"].items()}
+        if isinstance(node, dict) and node.get("$ref", "").removeprefix("#/$defs/") in renamed:
+            node["$ref"] = "#/$defs/" + renamed[node["$ref"].removeprefix("#/$defs/")]
+        return node
+
+    return [
+        tool._replace(contents=tool.contents | {"returns": moved(tool.contents["returns"])})
+        if "returns" in tool.contents
+        else tool
+        for tool in tools
+    ]
 
 
 def common_definitions(tools: list[Imported]) -> dict[str, Any]:

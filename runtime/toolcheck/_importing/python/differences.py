@@ -1,11 +1,16 @@
 """What pydantic checks or does to arguments, and a schema cannot: read from its core schema."""
 
 import functools
+import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from enum import Flag
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from ..._schema.walk import CONSTRAINTS
 from ..._text.decimals import plain_number
 from .originals import name_of
 
@@ -88,7 +93,9 @@ def _own_differences(node: dict[str, Any]) -> Iterator[str]:
         yield "a repeated item was dropped, and is now refused"
     elif kind == "default" and ("default_factory" in node or _is_opaque(node.get("default"))):
         if node.get("default_factory") not in (list, dict, set, tuple):
-            yield "its default is computed or secret: left out, it reaches the handler as None"
+            yield "its default is computed, secret or not JSON: left out, the handler gets None"
+    elif kind == "enum" and issubclass(node["cls"], Flag):
+        yield "a sum of flags is now refused: add each that is allowed to the enum"
     elif kind == "enum" and node.get("missing"):
         yield "values that the enum's _missing_ took are now refused"
     elif kind == "tagged-union" and callable(node["discriminator"]):
@@ -99,9 +106,25 @@ def _own_differences(node: dict[str, Any]) -> Iterator[str]:
         yield "it reaches the handler as text, and its length counts characters"
     elif kind in _NOT_CARRIED_TYPES:
         yield f"the check {_NOT_CARRIED_TYPES[kind]} must become a rule"
+    yield from _of_written_schema(node.get("metadata") or {})
     alias = node.get("validation_alias", node.get("alias"))
     if isinstance(alias, list):
         yield "it has several names or a path, and the contract takes one name"
+
+
+def _of_written_schema(metadata: dict[str, Any]) -> Iterator[str]:
+    """pydantic shows a schema that was written by hand, and validates as if it were not there."""
+    extra = metadata.get("pydantic_js_extra") or {}
+    if callable(extra) or CONSTRAINTS & extra.keys():
+        yield "what json_schema_extra states is now enforced"
+    for key in ("pydantic_js_functions", "pydantic_js_annotation_functions"):
+        for function in metadata.get(key, ()):
+            owner = name_of(getattr(function, "__self__", function))
+            is_pydantics = str(getattr(function, "__module__", "")).startswith("pydantic")
+            if owner == "SkipJsonSchema":
+                yield "what SkipJsonSchema hides is now refused"
+            elif owner == "WithJsonSchema" or not is_pydantics:
+                yield f"its schema comes from {owner}: any check that this lacks must become a rule"
 
 
 def _of_validator(function: Any) -> Iterator[str]:
@@ -169,4 +192,8 @@ def _of_time(node: dict[str, Any], kind: str) -> Iterator[str]:
 
 
 def _is_opaque(default: Any) -> bool:
-    return type(default) is object or hasattr(default, "get_secret_value")
+    try:
+        json.dumps(to_jsonable_python(default), allow_nan=False)
+    except ValueError:
+        return True
+    return hasattr(default, "get_secret_value")

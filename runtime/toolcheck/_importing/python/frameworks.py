@@ -14,7 +14,7 @@ from typing_extensions import is_typeddict
 
 from ..._text.strings import words
 from ..batch import Batch, SourceError
-from .originals import Original, innermost, may_pause, name_of
+from .originals import Original, innermost, may_pause, name_of, unreadable
 
 Found = Iterator[Original]
 
@@ -55,6 +55,8 @@ def _all_of(values: Any, batch: Batch) -> list[Original]:
             found += originals_in(value, batch)
         except SourceError as error:
             batch.problems.append(str(error))
+        except Exception as error:  # noqa: BLE001 - it may be of another version of its framework
+            batch.problems.append(unreadable(getattr(value, "name", None) or name_of(value), error))
     return [_under_middleware(original, approvals) for original in found]
 
 
@@ -129,9 +131,11 @@ def _pydantic_ai_tool(tool: Any, _: Batch) -> Found:
 
 
 def _openai_agent(agent: Any, batch: Batch) -> Found:
+    if agent.handoffs:
+        batch.notes.append(f"the agents that {agent.name} hands off to are left out: name them too")
     for tool in agent.tools:
         if _is(tool, "agents", "FunctionTool"):
-            yield from _openai_tool(tool, batch)
+            yield from _all_of([tool], batch)
         else:
             batch.notes.append(f"skipped {name_of(tool)}: a provider's own tool has no schema")
     if agent.mcp_servers:

@@ -83,6 +83,11 @@ def name_of(value: Any) -> str:
     return str(getattr(value, "__name__", type(value).__name__))
 
 
+def unreadable(name: str, error: Exception) -> str:
+    cause = str(error).partition("\n")[0]
+    return f"{name}: reading it raised {type(error).__name__}: {cause}"
+
+
 def _names_in(code: CodeType) -> Iterator[str]:
     yield from (*code.co_names, *code.co_freevars)
     for constant in code.co_consts:

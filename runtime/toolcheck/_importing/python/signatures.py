@@ -3,14 +3,16 @@
 import collections.abc
 import functools
 import inspect
+import re
 import sys
 import typing
 from collections.abc import Callable, Collection, Iterator
 from inspect import Parameter
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import docstring_parser
-from pydantic import PydanticUserError, TypeAdapter
+import typing_extensions
+from pydantic import Field, PydanticUserError, TypeAdapter
 
 from ..batch import Unsupported
 from .originals import innermost
@@ -22,22 +24,33 @@ _FRAMEWORKS = frozenset(
 )
 _HOSTS = "{} is left out, since the host gives it: pass it through ctx.deps"
 
+# The list of arguments in a docstring of Google's, NumPy's and Sphinx's style.
+_ARGUMENT_LIST = re.compile(
+    r"^(Args|Arguments|Parameters|Params|Attributes): *\n(\s*\n|[ \t]+.*\n)+"
+    r"|^(Parameters|Attributes) *\n-+ *\n((?!.+\n-{3}).*\n)+"
+    r"|^:(param|type|arg) .*\n([ \t]+.*\n)*",
+    re.MULTILINE,
+)
+
 
 class Docstring(NamedTuple):
+    # All of the text but its list of arguments.
     description: str
     parameters: dict[str, str]
 
 
 def read_docstring(text: str | None) -> Docstring:
     """A docstring in Google's, NumPy's or Sphinx's style, or in none."""
+    whole = inspect.cleandoc(text or "")
     try:
         parsed = docstring_parser.parse(text or "")
     except docstring_parser.ParseError:
-        return Docstring(inspect.cleandoc(text or ""), {})
+        return Docstring(whole, {})
     described = {
         p.arg_name.lstrip("*"): " ".join((p.description or "").split()) for p in parsed.params
     }
-    return Docstring((parsed.description or "").strip(), described)
+    rest = _ARGUMENT_LIST.sub("", whole + "\n") if described else whole
+    return Docstring(rest.strip(), described)
 
 
 def arguments_of(
@@ -52,15 +65,18 @@ def arguments_of(
     for parameter in inspect.signature(function).parameters.values():
         name = parameter.name
         try:
-            parameter = _as_keyword(parameter, _resolved(function, parameter.annotation), shown)
+            stated = [] if name in fixed else _as_keywords(function, parameter, shown)
         except NameError as error:
             if shown is None or name in shown:
-                raise Unsupported(f"the type of {name} cannot be resolved: {error}") from None
+                raise Unsupported(
+                    f"the type of {name} cannot be resolved ({error}): import it at run time, "
+                    f"or, if the host gives {name}, fix it with functools.partial"
+                ) from None
+            stated = []
+        if stated and all(_is_for_model(keyword, shown) for keyword in stated):
+            parameters += stated
         else:
-            if name not in fixed and _is_for_model(parameter, shown):
-                parameters.append(parameter)
-                continue
-        notes.append(_HOSTS.format(name))
+            notes.append(_HOSTS.format(name))
     notes += [
         f"{p.name} has no type, so any value passes" for p in parameters if p.annotation is Any
     ]
@@ -118,6 +134,42 @@ def _resolved(function: Callable[..., Any], annotation: Any) -> Any:
     names = getattr(written, "__globals__", vars(module) if module else {})
     holder = type("Holder", (), {"__annotations__": {"value": annotation}})
     return typing.get_type_hints(holder, names, {}, include_extras=True)["value"]
+
+
+def _as_keywords(
+    function: Callable[..., Any], parameter: Parameter, shown: Collection[str] | None
+) -> list[Parameter]:
+    """One parameter, or one for each key of `**options: Unpack[Options]`."""
+    annotation = _resolved(function, parameter.annotation)
+    is_unpacked = typing.get_origin(annotation) in (typing.Unpack, typing_extensions.Unpack)
+    if not (is_unpacked and parameter.kind is Parameter.VAR_KEYWORD):
+        return [_as_keyword(parameter, _described(annotation), shown)]
+    (keys,) = typing.get_args(annotation)
+    required = TypeAdapter(keys).json_schema().get("required", ())
+    return [
+        Parameter(
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=Parameter.empty if name in required else None,
+            annotation=_described(typing.get_args(hint)[0] if _is_key_mark(hint) else hint),
+        )
+        for name, hint in typing.get_type_hints(keys, include_extras=True).items()
+    ]
+
+
+def _is_key_mark(hint: Any) -> bool:
+    return typing.get_origin(hint) in (typing.Required, typing.NotRequired)
+
+
+def _described(annotation: Any) -> Any:
+    """pydantic passes over the text in `Annotated[int, "How many"]`, and in `Doc("How many")`."""
+    extras = (getattr(e, "documentation", e) for e in getattr(annotation, "__metadata__", ()))
+    texts = [extra for extra in extras if isinstance(extra, str)]
+    if not texts:
+        return annotation
+    # Ours comes first, so that a description in a `Field` of the application's own wins.
+    kind, *metadata = typing.get_args(annotation)
+    return Annotated[kind, Field(description=texts[0]), *metadata]
 
 
 def _as_keyword(parameter: Parameter, annotation: Any, shown: Collection[str] | None) -> Parameter:
