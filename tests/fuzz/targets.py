@@ -9,6 +9,7 @@ from pathlib import Path
 from toolcheck.testing._second_opinion import second_opinion
 
 from fuzz.conversations import conversation_seeds, conversations
+from fuzz.streams import stream_seeds, streams
 from support.random_schemas import random_parameters, random_value
 from support.replies import TARGETS, response_of
 from support.tools import CALLER, Recorder, closed, make_box, make_tool
@@ -101,6 +102,9 @@ def seeds(name, rng):
     if name == "conversations":
         yield from conversation_seeds()
         return
+    if name == "streams":
+        yield from stream_seeds()
+        return
     if name == "replies":
         for index, target in enumerate(TARGETS):
             for arguments in ({"n": 1.5}, {"n": 2, "e": None}, {"e": "x"}):
@@ -121,4 +125,10 @@ WORDS = (
     *(b"\\ud800", b"\\u0000", b"\\u001b", b"\\u2028", b"\xef\xbb\xbf", b"\xc2\x85", b"NaN", b'\\"'),
     *(b"```", b"1e-400", b"a@b.cn", b"13800138000", b"length", b"MAX_TOKENS", b'"role":', b"0,"),
 )
-FUZZED = {"conversations": conversations, "calls": calls, "repairs": repairs, "replies": replies}
+FUZZED = {
+    "conversations": conversations,
+    "calls": calls,
+    "repairs": repairs,
+    "replies": replies,
+    "streams": streams,
+}

@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .._text.jsontext import JsonError, parse_json
+from .._text.jsontext import parse_json
 from .wire import Message, get, is_early_stop, stop_name, text
 
 MAX_CHARACTERS = 16 << 20
@@ -27,6 +27,7 @@ class Arguments:
     def __init__(self) -> None:
         self._pieces: list[str] = []
         self._depth, self._in_string, self._backslash = 0, False, ""
+        self._visible = 0  # how many characters are not white space
         self.is_blank, self.is_closed, self.is_empty_object = True, False, False
 
     @property
@@ -37,10 +38,12 @@ class Arguments:
         if not piece or (self.is_closed and self._adds_nothing(piece)):
             return
         if self.is_empty_object:
-            self._pieces.clear()  # Some servers send `{}` first, and then the real arguments.
+            # Some servers send `{}` first, and then the real arguments.
+            self._pieces, self._visible = [], 0
         self.is_empty_object = self.is_blank and piece.strip() == "{}"
         self.is_blank = self.is_blank and piece.isspace()
         self._pieces.append(piece)
+        self._visible += _visible_in(piece)
         marks = _MARKS.findall(self._backslash + piece)
         self._backslash = "\\" if marks[-1:] == ["\\"] else ""
         for mark in marks:
@@ -54,7 +57,12 @@ class Arguments:
         """After the end, servers repeat the last piece or the whole text, or send `{}`."""
         if piece.strip() in ("", "{}") or piece == self._pieces[-1]:
             return True
-        return piece.lstrip().startswith("{") and piece.strip() == self.text.strip()
+        # The count comes first, since joining the text for every piece would take quadratic time.
+        return _visible_in(piece) == self._visible and piece.strip() == self.text.strip()
+
+
+def _visible_in(piece: str) -> int:
+    return sum(map(len, piece.split()))
 
 
 @dataclass(eq=False)
@@ -66,19 +74,21 @@ class StreamedCall:
     namespace: Any = None
     is_custom: bool = False
     is_cut: bool = False
+    came_whole: bool = False  # in one piece, and not as deltas
     arguments: Arguments = field(default_factory=Arguments)
 
     def as_object(self) -> dict[str, Any]:
         """The arguments for the history, where providers refuse anything but a JSON object."""
         try:
             value = parse_json(self.arguments.text.encode())
-        except (JsonError, UnicodeEncodeError):
+            json.dumps(value, allow_nan=False)  # 1e999 is read as infinity
+        except ValueError:
             value = None
         if type(value) is dict:
             return value
         # Repair can unwrap these. If the call runs, `x-from` must know what it was sent.
         is_wrapped = self.arguments.text.lstrip("\ufeff").lstrip().startswith(("`", '"'))
-        return {_WRAPPED: _encodable(self.arguments.text)} if is_wrapped else {}
+        return {_WRAPPED: self.arguments.text} if is_wrapped else {}
 
     def as_text(self) -> str:
         value = self.as_object()
@@ -129,7 +139,7 @@ class Joiner(ABC):
 
     def new_call(self, call_id: Any, name: Any, **more: Any) -> StreamedCall:
         self.new_part()
-        own_id = self.keep_text(call_id) or None
+        own_id = encodable(self.keep_text(call_id)) or None
         more["place"] = own_id or more.get("place") or object()
         self.calls.append(StreamedCall(own_id, self.keep_text(name), **more))
         return self.calls[-1]
@@ -165,7 +175,9 @@ class Joiner(ABC):
         return kept if isinstance(kept, dict) else {}
 
     def _count(self, value: Any) -> None:
-        self._characters += len(value) if isinstance(value, str | bytes) else _COST_OF_A_VALUE
+        self._characters += (
+            (len(value) or 1) if isinstance(value, str | bytes) else _COST_OF_A_VALUE
+        )
         if self._characters > MAX_CHARACTERS:
             raise ValueError(f"a stream may hold at most {MAX_CHARACTERS:,} characters")
 
@@ -204,8 +216,7 @@ class Block:
         self._pieces.setdefault(key, [text(self.start.get(key))]).append(piece)
 
     def joined(self) -> Message:
-        texts = {key: _encodable(joined_text(pieces)) for key, pieces in self._pieces.items()}
-        return self.start | texts
+        return self.start | {key: joined_text(pieces) for key, pieces in self._pieces.items()}
 
 
 def joined_text(pieces: list[str]) -> str:
@@ -213,9 +224,13 @@ def joined_text(pieces: list[str]) -> str:
     return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
-def _encodable(text: str) -> str:
+def encodable(value: Any) -> Any:
     """Half a character in the history would fail every later request."""
-    return text.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {encodable(key): encodable(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [encodable(member) for member in value]
+    return value.encode(errors="replace").decode() if type(value) is str else value
 
 
 def index_in(chunk: Any, name: str) -> int | str | None:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Collection, Iterable
 from typing import Any
 
-from .joining import joined_text
+from .joining import encodable, joined_text
 from .targets import TargetName, target_named
 from .wire import Call, Message, Received, received
 
@@ -73,7 +73,7 @@ class StreamJoiner:
     @property
     def messages(self) -> list[Message]:
         """The model's turn, to add to the history before `Reply.messages`."""
-        return self._joiner.messages(self._joiner.distinct_ids(self._used_ids))
+        return [*map(encodable, self._joiner.messages(self._joiner.distinct_ids(self._used_ids)))]
 
     def _received(self, target: str) -> Received | None:
         """None if these are not chunks of `target`."""
@@ -83,9 +83,9 @@ class StreamJoiner:
         calls = []
         for call, own_id in self._joiner.distinct_ids(self._used_ids).items():
             # Some servers send `{}` ahead of the real arguments, so alone it shows no end.
-            is_cut = call.is_cut or (call.arguments.is_empty_object and not self.ended)
-            sent = call.arguments.text
-            calls.append(Call(own_id, call.name, sent, call.is_custom, call.namespace, is_cut))
+            may_go_on = call.arguments.is_empty_object and not (self.ended or call.came_whole)
+            name, sent, is_cut = encodable(call.name), call.arguments.text, call.is_cut or may_go_on
+            calls.append(Call(own_id, name, sent, call.is_custom, call.namespace, is_cut))
         return received(calls, self._joiner.response_id, self.stop_reason, needs_stop=True)
 
 

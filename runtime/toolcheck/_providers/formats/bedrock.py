@@ -100,7 +100,9 @@ class _Joiner(Joiner):
                 block.extend(key, text(piece[key]))
             block.start |= {key: piece[key] for key in piece.keys() & {"redactedContent"}}
         elif kind == "toolResult" and block:
-            block.start["content"] = listed(block.start.get("content")) + listed(piece)
+            if not isinstance(block.start.get("content"), list):
+                block.start["content"] = []
+            block.start["content"] += listed(piece)
 
     def messages(self, ids: Ids) -> list[Message]:
         content: list[Message] = []

@@ -127,7 +127,7 @@ class _Joiner(Joiner):
         rest = {k: v for k, v in part.items() if k not in ("functionCall", "function_call")}
         name, arguments = get(sent, "name"), get(sent, "args")
         if name:
-            call = self.new_call(get(sent, "id"), name, is_cut=True)
+            call = self.new_call(get(sent, "id"), name, is_cut=True, came_whole=True)
             self._parts_kept.append(Block(rest, call))
             self._open = _PartialArguments(call, self.keep_object(arguments))
             if arguments is not None and not isinstance(arguments, dict):

@@ -108,7 +108,7 @@ class _Joiner(Joiner):
         self._extras: dict[StreamedCall, Message] = {}
         self._by_address: dict[tuple[Any, Any], StreamedCall] = {}
         self._named_again: set[StreamedCall] = set()
-        self._has_deltas = False
+        self._has_deltas = self._has_stopped_falsely = self._stopped_apart = False
         self._last_words: Any = None
 
     def add(self, chunk: Any) -> str | None:
@@ -134,8 +134,11 @@ class _Joiner(Joiner):
             return ""  # the last chunk, sent twice
         self._last_words = whole or delta
         said = self._add_words(whole or delta)
-        for entry in listed(get(whole or delta, "tool_calls")):
+        entries = listed(get(whole or delta, "tool_calls"))
+        for entry in entries:
             self._add_entry(entry, is_whole=bool(whole))
+        if entries or stop_reason:
+            self._stopped_apart = not entries
         self.stop(stop_reason)
         return said
 
@@ -180,7 +183,7 @@ class _Joiner(Joiner):
             if not is_whole and earlier and not (name or call_id):
                 call_id, name = earlier.id, earlier.name
             call = self.new_call(call_id, name, place=None if is_whole else ("index", index))
-            call.is_custom = custom is not None
+            call.is_custom, call.came_whole = custom is not None, is_whole
             self._doubt_the_stop()
         elif name != call.name:
             call.name += self.keep_text(name)
@@ -212,14 +215,17 @@ class _Joiner(Joiner):
 
     def _doubt_the_stop(self) -> None:
         """More has come, so a stop reason before it did not mark the end."""
-        if not is_early_stop(self.stop_reason):
-            self.stop_reason = ""
+        if self.stop_reason and not is_early_stop(self.stop_reason):
+            self.stop_reason, self._has_stopped_falsely = "", True
 
     def finish(self) -> None:
         # Arguments that came under no name may be those of a call that seems to have none.
         has_strays = any(not call.name and not call.arguments.is_blank for call in self.calls)
+        # If every chunk has a stop reason, the one beside a call's name says nothing.
+        may_go_on = self._has_stopped_falsely and not self._stopped_apart
         for call in self.calls:
-            call.is_cut = has_strays and call.arguments.is_blank
+            is_last = call is self.calls[-1] and not call.came_whole
+            call.is_cut = call.arguments.is_blank and (has_strays or (may_go_on and is_last))
 
     def messages(self, ids: Ids) -> list[Message]:
         message = self._said.joined()
