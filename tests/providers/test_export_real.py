@@ -10,7 +10,7 @@ from toolcheck import Tool, read_contract
 from toolcheck._schema.walk import ASSERTIONS
 
 from support.provider_rules import check_request, nodes, unpack
-from support.random_schemas import random_parameters, random_value
+from support.random_schemas import LEAVES, SCALARS, random_parameters, random_value
 from support.replies import TARGETS, response_of
 from support.shared import real_calls, real_tools
 from support.tools import CALLER, Recorder, holds, make_box, make_tool
@@ -124,17 +124,35 @@ def as_a_model_sends(value, schema, root, safe, strict, all_required):
             if jsonschema_rs.is_valid({**branch, "$defs": root.get("$defs", {})}, sent):
                 return sent, back
         return value, value
+    parts = list(alternatives(schema, root))
     if isinstance(value, list):
-        pairs = [below(member, schema.get("items")) for member in value]
+        items = [i for part in parts for i in (*part.get("prefixItems", ()), part.get("items"))]
+        pairs = [
+            below(member, schema.get("items") if strict else {"anyOf": items}) for member in value
+        ]
         return [sent for sent, _ in pairs], [back for _, back in pairs]
     if not isinstance(value, dict):
         return value, value
     declared = schema.get("properties", {})
+    if not strict:
+        members = [member for part in parts for member in part.get("properties", {}).items()]
+        declared = {key: {"anyOf": [sub for k, sub in members if k == key]} for key, _ in members}
+    others = {"anyOf": [part.get("additionalProperties") for part in parts]}
     kept = [key for key in value if not strict or safe.get(key, key) in declared]
-    pairs = {key: below(value[key], declared.get(safe.get(key, key))) for key in kept}
+    pairs = {key: below(value[key], declared.get(safe.get(key, key), others)) for key in kept}
     sent = {safe[k] if safe.get(k) in declared else k: pair[0] for k, pair in pairs.items()}
     nulls = dict.fromkeys(declared) if strict and all_required else {}
     return nulls | sent, {key: pair[1] for key, pair in pairs.items()}
+
+
+def alternatives(schema, root, seen=()):
+    """A schema, and every one that it combines or refers to."""
+    if isinstance(schema, dict) and not any(schema is other for other in seen):
+        yield schema
+        below = [b for keyword in ("anyOf", "oneOf", "allOf") for b in schema.get(keyword, ())]
+        below += [root["$defs"][schema["$ref"].rpartition("/")[2]]] if "$ref" in schema else []
+        for branch in below:
+            yield from alternatives(branch, root, (*seen, schema))
 
 
 def round_trip(target, strict, tool, values):
@@ -192,27 +210,29 @@ def test_real_calls_fit_the_export_and_come_back_as_the_original(labelled, targe
     assert count == 3118
 
 
+def random_union(rng):
+    """A union at the root whose branches, open or closed, give the same few keys other types."""
+
+    def branch():
+        members = {key: rng.choice(LEAVES) for key in rng.sample("abc", rng.randint(1, 2))}
+        required = [key for key in members if rng.random() < 0.5]
+        closing = {"additionalProperties": False} if rng.random() < 0.3 else {}
+        return {"type": "object", "properties": members, "required": required, **closing}
+
+    return {"type": "object", rng.choice(["anyOf", "oneOf"]): [branch(), branch()]}
+
+
 @pytest.mark.parametrize("target", ["openai", "deepseek", "anthropic", "gemini", "bedrock", "mcp"])
 @pytest.mark.parametrize("strict", [False, True])
-def test_no_export_narrows_a_random_schema(target, strict):
+@pytest.mark.parametrize("make", [random_parameters, random_union])
+def test_no_export_narrows_a_random_schema(target, strict, make):
     rng, count = random.Random(7), 0
-    for schema in (random_parameters(rng) for _ in range(500)):
+    for schema in (make(rng) for _ in range(300)):
         tool = make_tool(schema)
-        export = make_box(tool).export(target, strict=strict)
-        # A root union is flattened, which types a key that only its other branch declares.
-        is_open_union = (
-            "properties" not in schema
-            and "allOf" not in schema
-            and any(
-                branch.get("additionalProperties") is not False
-                for branch in schema.get("anyOf") or schema["oneOf"]
-            )
-        )
-        if is_open_union or renames(export, "tool"):
-            check_request(target, export.definitions)
-            continue
         values = [random_value(rng, schema, stray=0) for _ in range(8)]
         objects = [value for value in values if isinstance(value, dict)]
+        if make is random_union:  # an open branch lets another branch's key have any value
+            objects += [{rng.choice("abc"): rng.choice(SCALARS), **value} for value in objects]
         for result, got, _, original in round_trip(target, strict, tool, objects):
             assert result.code == "OK", (schema, original, result)
             assert holds(got, original), (schema, original)
