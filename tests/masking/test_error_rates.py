@@ -33,7 +33,7 @@ def masked(line):
 def leaks(line):
     """Whether any run of three letters or digits of a sensitive part can still be read."""
     shown = json.dumps(masked(line), ensure_ascii=False)
-    around = json.dumps(arguments(re.sub("⟦.*?⟧", "", line)), ensure_ascii=False)
+    around = json.dumps(arguments(re.sub("⟦.*?⟧", "0", line)), ensure_ascii=False)
     runs = re.findall(r"[^\W_]{3,}", " ".join(re.findall("⟦(.*?)⟧", line)))
     assert runs or "⟦" in line
     return "***" not in shown or any(shown.count(run) > around.count(run) for run in runs)

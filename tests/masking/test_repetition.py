@@ -103,3 +103,8 @@ def test_the_given_value_is_never_changed():
     before = json.dumps(arguments)
     assert "marmalade" not in json.dumps(MARKED.masked(arguments, valid=True)[0])
     assert json.dumps(arguments) == before
+
+
+def test_a_name_that_a_pattern_could_read_in_very_many_ways():
+    arguments = {f"email{'1' * 80}x": 1, f"email{'alt' * 30} x": 2}
+    assert Masker(Schema(True)).masked(arguments, valid=True)[0] == arguments

@@ -12,7 +12,7 @@ from .spans import Span, lowered
 _STEMS = (
     r"pass|pw|secret|cred|auth|token|key|pin|otp|cv[vc]|ssn|iban|jwt|bearer|psk|mnemonic|cookie"
     r"|sess|sid|sig|code|phrase|answer|card|cc|phone|tel|mobile|fax|licen|account|id_?n|_id"
-    r"|identified|密|口令|令牌|钥|验证码|卡"
+    r"|identified|appid|密|口令|令牌|钥|验证码|卡"
 )
 _STEM = re.compile(_STEMS)
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{11}|[Bb](?:earer|EARER|asic) |://|PRIVATE KEY|\$\w{1,8}\$")
@@ -21,11 +21,16 @@ _NOT_A_VALUE = re.compile(
     r"(?:must|is|was|has|not|no|yes|the|an?|this|that|your|should|cannot|does|expected|required"
     r"|missing|invalid|expired|incorrect|wrong|unknown|too|failed|denied|ok|none|null|nil|true"
     r"|false|str|string|int|optional|reset|changed|please|see|field|input|value|pending|approved"
-    r"|undefined|redacted|x{3,}|\.{3}|\*+|\$[a-z_]+|\$[{(].*|\{\{.*|\{[\w.]*\}|<[\w -]+>|%s|\?"
-    r"|(?:os|process|self|args|settings|config|request|var)\.\w.*|[a-z_.]+\((?:\).*)?)[.,:)]*"
+    r"|await|new|undefined|redacted"
+    r"|x{3,}|\.{3}|\*+|\$[a-z_]+|\$[{(].*|\{\{.*|\{[\w.]*\}|<[\w -]+>|%s|\?"
+    r"|(?:os|process|self|args|settings|config|request|var)\.\w.*"
+    r"|[a-z_.]+\([a-z_.]*(?:\).*)?)[.,:)]*"
 )
 # Names that mean a credential in a URL's query or before `=`, and little anywhere else.
-_IN_A_QUERY = re.compile(r"key|sig|code|sid|session|(?:x-\w+-)?signature")
+_IN_A_QUERY = re.compile(r"key|sig|code|sid|appid|session|(?:x-\w+-)?signature")
+_IN_AN_ARN = re.compile(r"\barn:aws[\w:-]*:$")
+_PLAIN_WORD_BEFORE = re.compile(r"(?:^| )[A-Za-z]+ $")
+_PHRASE = re.compile(r": (?:[a-z]{1,8}|\d{1,3}),? [a-z]+\b(?![:=])")
 _QUOTES = "\\\"'`"
 
 
@@ -70,7 +75,9 @@ def _patterns() -> SimpleNamespace:
     )
     user = r"(?!\d{1,10}:\d)[\w.@-]{1,100}+"
     in_command = (
-        rf"(?<!\S)(?:-[uUa]|--user|--proxy-user|--auth)[ =]?[\"']?{user}:(?!/)(?P<value>{bare})",
+        rf"(?<!\S)(?:-[uU]|--user|--proxy-user|--auth)[ =]?[\"']?{user}[:%](?!/)(?P<value>{bare})",
+        rf"\b(?:https?|xh|wget) (?:[^\n|;]{{0,200}}? )?-a [\"']?{user}:(?!/)(?P<value>{bare})",
+        rf"\bldap[a-z]{{1,8}}\b[^\n|;]{{0,200}}? -w ?{value}",
         rf"\b(?:mysql\w{{0,8}}|mariadb|7z)\b[^\n|;]{{0,200}}? -p{value}",
         rf"\b(?:sshpass|login|mongo\w{{0,8}}|sqlcmd)\b[^\n|;]{{0,200}}? -[pP] ?{value}",
         rf"\bredis-cli\b[^\n|;]{{0,200}}? -a {value}",
@@ -81,16 +88,20 @@ def _patterns() -> SimpleNamespace:
         by_form=re.compile(by_form, re.ASCII),
         in_url=[*map(re.compile, in_url)],
         in_command=[*map(re.compile, in_command)],
+        # As in auth=("ann", "...") and HTTPBasicAuth("ann", "...").
+        in_pair=[
+            re.compile(rf"[Aa]uth ?=? ?\( ?(?:{quoted}|[\w.]{{1,100}}+), ?(?P<value>{quoted})")
+        ],
         name=re.compile(rf"(?<![a-z0-9_.-])(?=[a-z0-9_.-]*?(?:{_STEMS}))[a-z0-9_.-]++|{_CHINESE}"),
         assigned=re.compile(
             rf"{quote}\]?[ \t]{{0,40}}(?:=>|:=|=(?!=)|:(?!:|//)|：)[ \t]{{0,40}}(?:[|>]-?\n *+)?"
             rf"|(?<=[\"'\w])\\?[\"'], ?(?=[b\\]?[\"'][^\"'\n]{{1,4000}}+[\"']\))"
-            r"|>(?=[^<\n]{1,4000}+</)"
+            r"|(?: [\w:]{1,40}+=\"[^\"\n]{0,200}+\"){0,4}>(?=[^<\n]{1,4000}+</)"
             # The name is itself a value, as in {"name": "DB_PASSWORD", "value": "..."}.
             rf"|{quote}[,\s]{{1,40}}+(?:--|{quote})(?i:\w{{0,12}}value){quote}(?: ?[:=] ?| )"
         ),
         spoken=re.compile(
-            r"(?i)(?: (?:is|was|to|by|now|for \S{1,40} is)){0,2}:? ++"
+            r"(?i)(?: (?:is|was|to|by|now|(?:for|of|on)(?: \S{1,40}+){1,4}? is)){0,2}:? ++"
             r"|[是为]|改[成为]|(?<![\x00-\x7f])"
         ),
         value=re.compile(
@@ -118,6 +129,8 @@ def credential_spans(text: str) -> Iterator[Span]:
     lower = lowered(text)
     if _STEM.search(lower) and not (text.isascii() and text.isalnum()):
         yield from _named_values(text, lower)
+        if "auth" in lower and "(" in text:
+            yield from _values(text, _patterns().in_pair)
 
 
 def bare_credential(text: str) -> str:
@@ -171,10 +184,23 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
     elif not level:
         is_secret = len(value) >= 12 if is_in_query else value.startswith(("'", '"'))
     elif assigned or name.startswith("-"):
-        is_secret = not value.startswith("--")
+        is_secret = not (value.startswith(("--", '("', "('")) or _is_prose(text, start, end))
     else:
         is_secret = _looks_secret(name, link[0], value)
     return (at, at + len(_value_at(text, at, len(text)))) if is_secret else None
+
+
+def _is_prose(text: str, start: int, end: int) -> bool:
+    """Whether a name is only the last word of a phrase, as in `Top secret: launch is in May`, or
+    a part of an ARN. A password is often a plain word, so that name never counts as prose."""
+    before = text[max(start - 100, 0) : start]
+    if _IN_AN_ARN.search(before):
+        return True
+    return bool(
+        text[start:end].lower() in ("secret", "token", "cookie", "cookies", "authorization")
+        and _PLAIN_WORD_BEFORE.search(before)
+        and _PHRASE.match(text, end)
+    )
 
 
 def _level_with_word_before(text: str, start: int, name: str) -> Level:

@@ -18,17 +18,25 @@ _SECRET = re.compile(
     r"pass ?(?:w(?:or)?d|phrase|code|wort)|secret(?!ar|ion)|credential|authori[sz]ation"
     r"|token(?!s|i[sz])|(?:access|refresh|api|auth|bearer|session|secret|oauth|id) ?tokens"
     r"|\b(?:pwd?|pin|t?otp|cvv|cvc|ssn|iban|jwt|o?auth|bearer|creds|psk|mnemonic)\d?\b"
-    r"|(?:^|\b(?:db|user|admin|root|smtp|mail|ftp|ssh|proxy|redis|mysql|key|store) ?)pass$"
+    r"|(?:\b|db|user|admin|root|smtp|mail|ftp|ssh|proxy|redis|mysql|key|store)pass$"
     r"|(?:api|access|private|priv|signing|encryption|master|account|licen[sc]e|subscription|app"
-    r"|application|auth|client|ssh|hmac|aes|shared|service|functions|admin|deploy) ?keys?\b"
+    r"|application|auth|client|ssh|hmac|aes|shared|service|functions|admin|deploy|tls|ssl|rsa|gpg"
+    r"|webhook|consumer|developer|openai|anthropic|gemini|stripe|sendgrid|mailgun) ?keys?\b"
     r"|cookies?\b|sess(?:ion)? ?(?:id|key)|(?:seed|recovery) phrase|security answer"
-    r"|(?:security|verification|recovery|backup|mfa|2fa|sms|access|unlock|one time) ?codes?\b"
+    r"|(?:security|verification|recovery|backup|mfa|2fa|sms|access|unlock|one time|factor)"
+    r" ?codes?\b"
     r"|\b(?:card|cc) ?(?:number|no|num)\b|(?:credit|debit) ?card"
+    r"|contrase[nñ]a|\bsenha\b|mot de passe|kennwort|wachtwoord|пароль|パスワード|비밀번호"
     r"|密码|口令|令牌|密钥|秘钥|私钥|验证码|银行卡|卡号"
 )
 _PERSONAL = re.compile(
-    r"(?<!head)(?<!ear)(?<!micro)(?<!smart)(?<!saxo)(?<!mega)(?<!\bi)(?<!\bi )phone(?!tic|me)"
-    r"|(?<!voic)e ?mail|\b(?:tel|mobile|fax|msisdn|mail|whatsapp|cpf|nino|aadhaar)\d?\b|passport"
+    r"(?:(?<!\bi )\b|tele|cell|mobile|home|work|user|contact)phone(?!tic|me)"
+    # These words also start many names of settings, such as `email_signature`, so they count only
+    # at the end of a name, or before a word that says whose or which one is meant.
+    r"|(?:(?<!voic)e ?mails?|\b(?:tel|mobile|fax|mail|whatsapp))"
+    r"(?: ?(?:\d+|numbers?|num|no|nr|addr\w*|to|from|cc|bcc|list|home|work|office|cell|primary"
+    r"|secondary|alt\w*|new|old|e164|raw|value|recipients?|contact|user|customer|or \w+))*+$"
+    r"|\b(?:msisdn|cpf|nino|aadhaar)\d?\b|passport|\b(?:account|contact) ?(?:number|no|num)\b"
     r"|\bid ?(?:card|number)|national ?(?:id|insurance)|social ?security|\btax(?:payer)? ?id\b"
     r"|driv(?:ers?|ing) ?licen[sc]e|bank ?account|手机|电话|邮箱|身份证|护照"
 )
@@ -48,6 +56,8 @@ _DESCRIBES = re.compile(
 _HARMLESS = re.compile(
     r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|max|min|num"
     r"|total|input|output|prompt|completion|stop|eos|bos|pad|per|idempotency|design) ?token"
+    r"|^(?:from|to|buy|sell|base|quote) token$|pull secrets?$"
+    r"|\b(?:boarding|bus|day|season|ski|first|second|single|multi|render|\w+ed|must) pass$"
     r"|(?:token|key|credential|mail|phone|card|account) ids?$|token address|map pin|gpio| \d{4,}$"
     r"|^(?:is|has|use|include|send|require|show|num|number of) (?!.*(?: to|key|token|password)$)"
 )
@@ -56,7 +66,8 @@ _ORDINARY = re.compile(
     r"\b(?:order|invoice|inv|ord|po|ticket|case|issue|incident|tracking|shipment|parcel|awb|sku"
     r"|isbn|ean|upc|gtin|barcode|serial|imei|part|item|product|batch|lot|build|run|job|booking"
     r"|reservation|confirmation|receipt|transaction|txn|ref|reference|claim|contract|quote|rma"
-    r"|timestamp|ts|epoch|amount|total|price|balance|cents|bytes|size|count|version|seed|offset)s?"
+    r"|timestamp|ts|epoch|amount|total|price|balance|cents|bytes|size|count|version|seed|offset"
+    r"|revenue|cost|budget|sum|volume|quantity|population|limit|duration)s?"
     r"(?: (?:id|ids|no|nr|num|number|numbers|code|is|was|of))*$"
     r"|^(?!.*(?:user|customer|contact|account|card|member|pay|login|caller|national))(?:.* )?ids?$"
     r"|(?:订单|单号|发票|工单|编号|流水|金额)[号码是为]*$"

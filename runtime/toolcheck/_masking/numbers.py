@@ -71,6 +71,11 @@ def _is_international(number: str) -> bool:
     return (10 if number[1:].isdigit() else 8) <= len(digits) <= 15 and not is_amount
 
 
+def _is_dialled(number: str) -> bool:
+    """An international number with 00 in the place of its plus."""
+    return " " in number and len(_digits(number)) >= 12 and _is_international(f"+{number[2:]}")
+
+
 def _is_national(number: str) -> bool:
     return 10 <= len(_digits(number)) <= 12 and not _DATE_OR_ADDRESS.match(number)
 
@@ -126,18 +131,22 @@ def _shapes() -> tuple[_Shape, ...]:
         shape(rf"{_START}(?:(?:00)?86[ -]?)?1[3-9]\d(?:\d{{8}}|[ -]\d{{4}}[ -]\d{{4}}){_END}"),
         shape(
             rf"{_ALONE}(?<!\d[ :])(?:\(0\d{{1,4}}\) ?|0[1-9]\d{{0,3}}[ ./-])\d{{2,8}}"
-            rf"(?:[ .-]\d{{2,4}}){{0,3}}{_ENDS_ALONE}(?!:\d)",
+            rf"(?:[ .-]\d{{2,4}}){{0,3}}+{_ENDS_ALONE}(?!:\d| \d\d\b(?![:.]\d))",
             _is_national,
+        ),
+        shape(
+            rf"{_ALONE}(?<!\d )00[1-9]\d{{0,2}}(?:[ -]\d{{1,8}}){{2,5}}{_ENDS_ALONE}", _is_dialled
         ),
         shape(rf"{_ALONE}07\d{{9}}{_ENDS_ALONE}"),
         labelled(
             r"(?:tele|cell)?phone|tel|telefon|mobile|cell|fax|whatsapp|call|text|ring|dial|sms"
-            r"|reach|contact|手机|电话|致电|拨打",
+            r"|reach|contact|(?:my|his|her|their) number|手机|电话|致电|拨打",
             r"[+(]{0,2}\d(?:[ ()./-]{0,2}\d){6,14}",
         ),
         labelled(r"card|visa|mastercard|amex|pan|卡号|银行卡", r"\d(?:[ -]?\d){12,18}"),
         labelled(
-            r"ssn|social security|sin|aadhaar|cpf|nhs|national id|tax id|bank account|身份证",
+            r"ssn|social security|sin|aadhaar|cpf|nhs|national id|tax id|bank account|身份证"
+            r"|account (?:number|no)|sort code [\d-]{6,8},? account",
             r"\d(?:[ .-]?\d){7,17}[Xx]?",
         ),
         labelled(r"passport|driver'?s licen[sc]e|护照", r"[A-Z]{0,2}\d[A-Z\d]{5,11}"),
@@ -148,6 +157,10 @@ def _shapes() -> tuple[_Shape, ...]:
 _IBAN = re.compile(
     r"(?<![A-Za-z0-9])(?=([A-Za-z]{2}[0-9]{2}"
     r"(?:[A-Za-z0-9]{11,30}|(?: [A-Za-z0-9]{4}){2,7}(?: [A-Za-z0-9]{1,3})?))(?![A-Za-z0-9]))"
+)
+_UNIT = re.compile(
+    r" ?(?:bytes|[kMGT]i?B|bits|ms|ns|seconds|characters|tokens|rows|records|items|units|times"
+    r"|views|USD|EUR|CNY|RMB|JPY|dollars|euros)\b|元|字节"
 )
 _CLAUSE_END = re.compile(r"[\n,;!?。、]")
 
@@ -163,7 +176,8 @@ def number_spans(text: str, name: str = "") -> Iterator[Span]:
             start, end = found.span(pattern.groups)
             if check is _is_international:
                 end = _passing_end(text, start, end, check)
-            if end > start and check(text[start:end]):
+            is_quantity = check is not is_card and _UNIT.match(text, end)
+            if end > start and check(text[start:end]) and not is_quantity:
                 label = _CLAUSE_END.split(text[max(start - 40, 0) : start])[-1] if start else name
                 if is_certain or not names_a_business_number(label):
                     yield start, end

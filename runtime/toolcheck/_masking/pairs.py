@@ -7,9 +7,11 @@ from .keynames import Level, level_of_name
 
 VALUE_KEYS = frozenset(
     {"value", "values", "val", "Value", "Values", "ParameterValue", "new_value", "secretValue"}
+    | {"text"}
 )
 _NAME_KEYS = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label", "type")
-_NAME = re.compile(r"[\w./ -]{1,100}")
+_FIELD_KEYS = ("selector", "locator", "element")  # the field of a web page that is typed into
+_NAME = re.compile(r"""[\w./ #=\[\]"'-]{1,100}""")
 # A header's or a variable's name, which a column's name or an ordinary word does not look like.
 _HEADER_OR_VARIABLE = re.compile(r"(?i:authorization|cookie|\w+(?:-\w+)+)|[A-Z]+(?:_[A-Z0-9]+)+")
 
@@ -18,7 +20,7 @@ def implied_by_sibling(members: dict[str, Any], key: str) -> Level:
     """The level of `value` in `{"name": "DB_PASSWORD", "value": "..."}`."""
     if key not in VALUE_KEYS:
         return Level.PLAIN
-    names = (members.get(name_key) for name_key in _NAME_KEYS)
+    names = map(members.get, _FIELD_KEYS if key == "text" else _NAME_KEYS + _FIELD_KEYS)
     levels = (level_of_name(name) for name in names if type(name) is str and _NAME.fullmatch(name))
     return max(levels, default=Level.PLAIN)
 
