@@ -96,6 +96,7 @@ def bomb(first):
         ("a: 1\n[b]: 2", "a key must be text", 2),
         ('a: "\\ud83d"', "half a surrogate", 1),
         ("a: 1\nb: \x1b", "U+001B", 2),
+        ("a: |\n \n   b", "starts with a line of spaces", 3),
         ("# nothing\n", "is empty", 1),
         ("openapi: 3.1.0\npaths: {}", "toolcheck import", 1),
     ],

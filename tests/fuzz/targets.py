@@ -9,6 +9,7 @@ from pathlib import Path
 from toolcheck.testing._second_opinion import second_opinion
 
 from fuzz.conversations import conversation_seeds, conversations
+from fuzz.importing import IMPORTING, importing_seeds
 from fuzz.streams import stream_seeds, streams
 from support.random_schemas import random_parameters, random_value
 from support.replies import TARGETS, response_of
@@ -99,6 +100,9 @@ def replies(data):
 
 def seeds(name, rng):
     """Inputs that are mostly well formed, for a search to start from."""
+    if name in IMPORTING:
+        yield from importing_seeds(name, rng)
+        return
     if name == "conversations":
         yield from conversation_seeds()
         return
@@ -131,4 +135,5 @@ FUZZED = {
     "repairs": repairs,
     "replies": replies,
     "streams": streams,
+    **IMPORTING,
 }

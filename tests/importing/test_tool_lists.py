@@ -128,6 +128,12 @@ def test_a_yaml_contract_stays_yaml_and_its_comments_are_a_loss(run_import, tmp_
     assert list((tmp_path / "schemas").iterdir()) == [file]
 
 
+def test_a_number_too_large_to_write_leaves_its_tool_out(run_import):
+    data = b'[{"name": "t", "parameters": {}, "examples": [{"arguments": {"n": 1e400}}]}]'
+    done = run_import(data=data)
+    assert (done.stdout, "too large" in done.stderr) == ("", True)
+
+
 def test_names_that_differ_only_in_case_leave_a_folder_that_loads(run_import, tmp_path):
     done = run_import(data=json.dumps([tool("getOAuth"), tool("getOauth")]).encode())
     assert "differs from getOAuth only in case" in done.stderr

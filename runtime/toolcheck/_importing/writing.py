@@ -150,6 +150,10 @@ def _faults(
     file: str, contents: dict[str, Any], shared: dict[str, Document], library: Library
 ) -> list[str]:
     try:
+        json.dumps(contents, allow_nan=False)
+    except ValueError:
+        return ["a number in it is too large"]
+    try:
         link_contract(_document(file, contents), "tool", shared, library)
     except ContractError as error:
         return [f"{fault.path}: {fault.cause}" for fault in error.faults]

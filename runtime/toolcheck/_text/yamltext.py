@@ -87,6 +87,10 @@ def _events(text: str) -> Iterator[Any]:
         raise YamlError(cause, text.count("\n", 0, error.position) + 1, 1) from None
     except MarkedYAMLError as error:
         mark, cause = error.problem_mark, str(error.problem)
+        if mark is None:
+            # For this one fault, the library hands its arguments over in the wrong places.
+            cause = "a block of text starts with a line of spaces: remove them"
+            raise YamlError(cause, error.context_mark.line + 1, 1) from None
         if "'\\t'" in cause:
             cause = "YAML takes spaces here, not a tab"
         elif error.context_mark and error.context_mark.line != mark.line:
