@@ -65,6 +65,21 @@ def test_each_call_counts_once_under_its_last_code(box, trace_id):
     assert statistics(box.audit_path, "--code", "OK", "--tool", "pay") == {("pay", "OK"): 2}
 
 
+@pytest.mark.xfail(reason="audit lines and `respond` lack what this needs", strict=True)
+def test_the_arguments_and_rules_at_fault(box):
+    for arguments in ({"lines": [6, 7]}, {"lines": [1, 6]}, {}, {"lines": []}):
+        box.call("add", arguments, CALLER)
+    assert run("audit", "--file", box.audit_path, "--stats").stdout.splitlines() == [
+        "TOOL  CODE              CALLS",
+        "add   INVALID_ARGUMENT      3",
+        "add   OK                    1",
+        "",
+        "TOOL  CODE              PATH      RULE      CALLS",
+        "add   INVALID_ARGUMENT  lines[*]  maximum       2",
+        "add   INVALID_ARGUMENT  lines     required      1",
+    ]
+
+
 def test_a_log_of_the_release():
     counted = statistics(RELEASED_LOG)
     assert sum(counted.values()) == 25

@@ -24,9 +24,13 @@ def write_lines(path, values):
     return path
 
 
+def with_another_digest(record):
+    return record | {"contract_digest": "another"} if "contract_digest" in record else record
+
+
 def without_digests(log):
     """The log with nothing left to tell that a contract is the one that it was written under."""
-    records = [{**record, "contract_digest": "another"} for record in read_lines(log)]
+    records = map(with_another_digest, read_lines(log))
     return write_lines(log.with_name("other-digests.jsonl"), records)
 
 

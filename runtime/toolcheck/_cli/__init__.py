@@ -27,6 +27,7 @@ _COMMANDS = {
     "settle": "decide",
     "purge": "decide",
     "audit": "audit",
+    "replay": "replay",
     "export": "exchange",
     "import": "importing",
     "lint": "lint",

@@ -109,7 +109,7 @@ class Transcript:
     def _read_call(self, call: ToolCall) -> None:
         arguments = _readable(call.arguments)
         is_known = arguments is not None and self._has_room(len(arguments))
-        for key in _keys(call):
+        for key in answer_keys(call):
             calls = self._calls.get(key)
             # Some servers use an id again in a later reply.
             if calls is None or calls.turn != self._turn:
@@ -118,7 +118,7 @@ class Transcript:
             calls.sent.add(arguments if is_known and arguments else "")
 
     def _read_output(self, output: ToolOutput) -> None:
-        keys = _keys(output)
+        keys = answer_keys(output)
         calls = self._calls.get(keys[0]) if keys else None
         if calls is None or not calls.unanswered:
             return
@@ -148,7 +148,7 @@ class Transcript:
         return True
 
 
-def _keys(entry: ToolCall | ToolOutput) -> list[tuple[str, str]]:
+def answer_keys(entry: ToolCall | ToolOutput) -> list[tuple[str, str]]:
     """What an answer can be matched by, the surest first."""
     stated = {"id": entry.id, "name": entry.name}
     return [(kind, str(value)) for kind, value in stated.items() if value not in (None, "")]

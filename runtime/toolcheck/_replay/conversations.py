@@ -1,0 +1,121 @@
+"""Replaying the calls of a conversation, each against the messages that came before it."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._contract.model import Contract
+from .._masking.shapes import mask_shapes
+from .._providers.export import Exporter
+from .._providers.history import guess_target, read_history
+from .._providers.names import restored
+from .._providers.targets import target_named
+from .._sources.entries import ToolCall, ToolOutput
+from .._sources.results import is_envelope, parsed
+from .._sources.transcript import answer_keys
+from .._text.strings import shorten
+from ..conversation import Conversation
+from .outcomes import Outcome, Possible, Replayed, compared, recorded
+from .records import Cause, causes_in_errors
+from .unseen import Unseen
+from .verdicts import Verdicts
+
+_BY_RISK = Cause("", "risk")
+
+
+@dataclass(slots=True)
+class _Call:
+    tool: str
+    now: Possible
+    answer: ToolOutput | None = None
+
+
+class ConversationReplay:
+    """`target` is the format of the messages. Without one, each conversation's own is found."""
+
+    def __init__(
+        self,
+        contracts: Mapping[str, Contract],
+        *,
+        rich: bool,
+        target: str | None = None,
+        repair: bool = False,
+        strict: bool = False,
+    ) -> None:
+        self._contracts, self._target = contracts, target
+        self._rich, self._repair, self._strict = rich, repair, strict
+        self._exporters: dict[str, Exporter] = {}
+        self._verdicts: dict[str, Verdicts] = {}
+        self._unseen: dict[str, Unseen] = {}
+
+    def replay(self, place: str, label: str, messages: list[Any]) -> Iterator[Replayed]:
+        """Raises ValueError, before it yields anything, if the messages cannot be read."""
+        for number, call in enumerate(self._calls(messages), 1):
+            yield self._compared(f"{place}#{number}", label, call)
+
+    def _calls(self, messages: list[Any]) -> list[_Call]:
+        target = self._target or guess_target(messages)
+        conversation, calls = Conversation(), list[_Call]()
+        unanswered: dict[tuple[str, str], deque[_Call]] = {}
+        is_new_reply = True
+        for entry in read_history(target, messages):
+            if isinstance(entry, ToolCall):
+                if is_new_reply:
+                    unanswered.clear()  # some servers use an id again in a later reply
+                calls.append(self._checked(target, entry, conversation))
+                for key in answer_keys(entry):
+                    unanswered.setdefault(key, deque()).append(calls[-1])
+            elif isinstance(entry, ToolOutput):
+                keys = answer_keys(entry)
+                if keys and (waiting := unanswered.get(keys[0])):
+                    waiting.popleft().answer = entry
+            is_new_reply = not isinstance(entry, ToolCall)
+            conversation._read_whole([entry])
+        return calls
+
+    def _checked(self, target: str, call: ToolCall, conversation: Conversation) -> _Call:
+        if target not in self._exporters:
+            self._exporters[target] = Exporter(self._contracts.values(), target_named(target))
+        exporter = self._exporters[target]
+        name = call.name if isinstance(call.name, str) else ""
+        tool = exporter.original_tool_names.get(name, name)
+        if tool not in self._contracts:
+            shown = shorten(mask_shapes(name[:1000]), 128)
+            return _Call(shown, Possible.exactly(Outcome.REFUSE, "UNKNOWN_TOOL"))
+        if tool not in self._verdicts:
+            contract = self._contracts[tool]
+            self._verdicts[tool] = Verdicts(contract, self._rich, self._repair, self._contracts)
+            self._unseen[tool] = Unseen(contract, has_conversation=True)
+        restore = self._restorer(exporter, tool)
+        return _Call(tool, self._verdicts[tool].of(call.arguments, conversation, restore))
+
+    def _restorer(self, exporter: Exporter, tool: str) -> Callable[[Any, Any], Any]:
+        dialect = exporter.target.strict
+        drop_nulls = bool(self._strict and dialect and dialect.all_required)
+        drop_nulls = drop_nulls and exporter.can_be_strict(tool)
+        originals = {safe: key for key, safe in exporter.renamed_properties(tool).items()}
+        return lambda gate, value: restored(gate.masker.root, value, originals, drop_nulls)
+
+    def _compared(self, place: str, label: str, call: _Call) -> Replayed:
+        code, causes = _code_of(call.answer)
+        was, now = recorded(code, causes), call.now
+        if code == "UNSOURCED_VALUE":
+            was = Possible.exactly(Outcome.REFUSE, code, causes)
+        if was is None:
+            return Replayed(place, label, call.tool, "skipped", code)
+        if code == "OK" and now.least is Outcome.CONFIRM and now.causes == (_BY_RISK,):
+            # Messages do not show that a person was asked, and every call of this tool needs one.
+            return Replayed(place, label, call.tool, "undecided", code, "", now.causes)
+        if call.tool in self._unseen:
+            now = self._unseen[call.tool].allowed_for(was, now)
+        return compared(place, label, call.tool, was, now)
+
+
+def _code_of(answer: ToolOutput | None) -> tuple[str, tuple[Cause, ...]]:
+    """How a call ended. Unless a result of ours says otherwise, it was let through."""
+    content = answer.content if answer else None
+    result = parsed(content) if isinstance(content, str) and "trace_id" in content else content
+    if not (isinstance(result, dict) and is_envelope(result) and type(result["code"]) is str):
+        return "OK", ()
+    return shorten(result["code"], 64), causes_in_errors(result)
