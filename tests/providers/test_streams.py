@@ -175,6 +175,22 @@ UNRULY = {
         [EVE],
     ),
     "the name in each piece": ([entry(0, "a", "pay", B[:9]), entry(0, "a", "pay", B[9:])], [EVE]),
+    "a new id and the name in each piece": (
+        [entry(0, i, "pay", t) for i, t in zip("abc", ("", B[:9], B[9:]), strict=True)] + [STOP],
+        [EVE],
+    ),
+    "a new index and the name in each piece": (
+        [entry(i, "a", "pay", t) for i, t in enumerate(("", B[:9], B[9:]))] + [STOP],
+        [EVE],
+    ),
+    "a new id for a piece that looks like a call": (
+        [entry(0, i, "pay", t) for i, t in zip("abc", ('{"to": ', B, "}"), strict=True)] + [STOP],
+        [],
+    ),
+    "one index, and no arguments": (
+        [entry(0, "a", "pay"), entry(0, "b", "pay"), STOP],
+        [DEFAULTS, DEFAULTS],
+    ),
     "the name in pieces": ([entry(0, "a", "p"), entry(0, None, "ay"), entry(arguments=B)], [EVE]),
     "braces first": ([entry(0, "a", "pay", "{}"), entry(arguments=B), STOP], [EVE]),
     "braces first, then cut": ([entry(0, "a", "pay", "{}")], []),
@@ -187,6 +203,11 @@ UNRULY = {
     ),
     "equal digits in a row": (
         [entry(0, "a", "pay", '{"cents": ')] + [entry(arguments=t) for t in "11}"],
+        [{**DEFAULTS, "cents": 11}],
+    ),
+    "equal digits, each with a stop": (
+        [entry(0, "a", "pay", '{"cents": ', "stop")]
+        + [entry(arguments=t, finish="stop") for t in "11}"],
         [{**DEFAULTS, "cents": 11}],
     ),
     "two identical calls": ([entry(0, "a", "pay", B), entry(1, "b", "pay", B), STOP], [EVE, EVE]),
@@ -223,6 +244,36 @@ def test_no_chunk_that_comes_twice_runs_a_call_twice_or_alters_it(target, box, p
         pay.runs.clear()
         box.respond(target, join_stream(target, [*whole[: index + 1], *whole[index:]]), CALLER)
         assert pay.runs == [EVE], whole[index]
+
+
+@pytest.mark.parametrize("shape", ["openai", "vertex"])
+def test_a_stop_reason_in_every_chunk_drops_no_piece_that_repeats(shape, box, pay):
+    sent = {"to": "aaa", "cents": 1000}
+    chunks = stream_of(shape, ("pay", json.dumps(sent)), text="", size=1)
+    for chunk in chunks:
+        [choice] = chunk.get("choices") or chunk["candidates"]
+        choice["finish_reason" if shape == "openai" else "finishReason"] = "stop"
+    target = shape.replace("vertex", "gemini")
+    box.respond(target, join_stream(target, chunks), CALLER)
+    assert pay.runs == [sent]
+    assert join_stream("openai", [delta("stop", content=c) for c in "Hmm"]).text == "Hmm"
+
+
+@pytest.mark.parametrize("target", ["openai-responses", "anthropic", "bedrock"])
+def test_a_response_that_starts_again_runs_only_its_own_calls(target, box, pay):
+    first = stream_of(target, ("pay", A))
+    again = json.dumps(stream_of(target, ("pay", B))).replace("response-1", "response-2")
+    for cut in range(len(first)):
+        pay.runs.clear()
+        joined = join_stream(target, [*first[:cut], *json.loads(again.replace("call_0", "new"))])
+        box.respond(target, joined, CALLER)
+        assert (pay.runs, call_ids(target, joined)) == ([EVE], ["new"])
+
+
+def test_a_name_that_is_sent_again_under_a_new_id_does_not_run_on_its_defaults(box, pay):
+    chunks = [entry(0, "a", "pay", ""), entry(0, "b", "pay", ""), entry(arguments=B), STOP]
+    reply = box.respond("openai", join_stream("openai", chunks), CALLER)
+    assert (pay.runs, [r.code for r in reply.results]) == ([EVE], ["INVALID_JSON", "OK"])
 
 
 @pytest.mark.parametrize("target", STREAMING)

@@ -34,6 +34,10 @@ class Arguments:
     def text(self) -> str:
         return joined_text(self._pieces)
 
+    @property
+    def is_open(self) -> bool:
+        return not (self.is_blank or self.is_closed)
+
     def add(self, piece: str) -> None:
         if not piece or (self.is_closed and self._adds_nothing(piece)):
             return
@@ -127,6 +131,12 @@ class Joiner(ABC):
         """A normal stop reason does not undo an earlier `length`."""
         if stop_name(reason) and not is_early_stop(self.stop_reason):
             self.stop_reason = stop_name(reason)
+
+    def start_again(self) -> None:
+        """A proxy that retries sends a new response down the same stream. Its stop reason says
+        nothing of the calls before it, and the model makes them again, so they are dropped."""
+        self.calls.clear()
+        self.stop_reason = self.stop_reason if is_early_stop(self.stop_reason) else ""
 
     def fail(self, error: Any) -> None:
         self.stop_reason = "error"
@@ -235,7 +245,7 @@ def encodable(value: Any) -> Any:
 
 def index_in(chunk: Any, name: str) -> int | str | None:
     index = get(chunk, name)
-    return index if isinstance(index, int | str) else None
+    return index[:100] if isinstance(index, str) else index if isinstance(index, int) else None
 
 
 def cause_in(error: Any) -> str:

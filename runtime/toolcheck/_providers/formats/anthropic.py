@@ -46,8 +46,11 @@ class _Joiner(Joiner):
     def add(self, chunk: Any) -> str | None:
         kind, index = get(chunk, "type"), index_in(chunk, "index")
         if kind == "message_start":
-            message = get(chunk, "message")
+            message, earlier = get(chunk, "message"), self.response_id
             self.response_id = text(get(message, "id")) or None
+            if self.response_id != earlier:
+                self.start_again()
+                self._blocks, self._by_index = [], {}
             self.stop(get(message, "stop_reason"))
             return "".join(
                 self._start(*pair) for pair in enumerate(listed(get(message, "content")))

@@ -68,7 +68,11 @@ class _Joiner(Joiner):
             self.stop(get(event, "stop_reason"))
         elif (event := get(chunk, *_ERRORS)) is not None:
             self.fail(event)
-        elif get(chunk, "message_start") is None:
+        elif get(chunk, "message_start") is not None:
+            if self.calls:
+                self.start_again()
+                self._blocks, self._by_address = [], {}
+        else:
             return None
         return ""
 

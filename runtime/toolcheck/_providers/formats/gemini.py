@@ -104,7 +104,8 @@ class _Joiner(Joiner):
         self.stop(get(get(chunk, "prompt_feedback"), "block_reason"))
         candidate = next((c for c in listed(get(chunk, "candidates")) if not get(c, "index")), None)
         parts = [self.keep_object(p) for p in listed(get(get(candidate, "content"), "parts"))]
-        is_repeat = bool(self.stop_reason) and parts == self._last
+        # Some servers put a stop reason in every chunk, and a value may well repeat a piece.
+        is_repeat = bool(self.stop_reason) and parts == self._last and self._open is None
         self._last = parts or self._last
         self.stop(get(candidate, "finish_reason"))
         return "" if is_repeat else "".join(map(self._add_part, parts))

@@ -108,8 +108,10 @@ class _Joiner(Joiner):
         self._extras: dict[StreamedCall, Message] = {}
         self._by_address: dict[tuple[Any, Any], StreamedCall] = {}
         self._named_again: set[StreamedCall] = set()
+        self._displaced: dict[StreamedCall, StreamedCall] = {}  # by a later call of the same tool
         self._has_deltas = self._has_stopped_falsely = self._stopped_apart = False
         self._last_words: Any = None
+        self._spoke_after_a_stop = False
 
     def add(self, chunk: Any) -> str | None:
         chunk = get(chunk, "chunk") or chunk  # an event of the SDK's stream helper
@@ -129,11 +131,12 @@ class _Joiner(Joiner):
         whole = None if self._has_deltas else get(choice, "message")
         stop_reason = get(choice, "finish_reason", "done_reason")
         stop_reason = stop_reason or ("stop" if get(chunk, "done") else None)
-        if self.stop_reason and stop_reason and (whole or delta) == self._last_words:
+        if stop_reason and self._is_the_last_chunk_again(whole or delta):
             self.stop(stop_reason)
-            return ""  # the last chunk, sent twice
+            return ""
         self._last_words = whole or delta
         said = self._add_words(whole or delta)
+        self._spoke_after_a_stop |= bool(said and self.stop_reason)
         entries = listed(get(whole or delta, "tool_calls"))
         for entry in entries:
             self._add_entry(entry, is_whole=bool(whole))
@@ -141,6 +144,15 @@ class _Joiner(Joiner):
             self._stopped_apart = not entries
         self.stop(stop_reason)
         return said
+
+    def _is_the_last_chunk_again(self, words: Any) -> bool:
+        """Some servers put a stop reason in every chunk, and a model may well repeat a token."""
+        if not self.stop_reason or words != self._last_words:
+            return False
+        if get(words, "tool_calls"):
+            latest = self._by_address.get((None, None))
+            return not (latest and latest.arguments.is_open)
+        return not self._spoke_after_a_stop
 
     def _add_words(self, delta: Any) -> str:
         self.refusal += filter(None, [self.keep_text(get(delta, "refusal"))])
@@ -185,6 +197,9 @@ class _Joiner(Joiner):
             call = self.new_call(call_id, name, place=None if is_whole else ("index", index))
             call.is_custom, call.came_whole = custom is not None, is_whole
             self._doubt_the_stop()
+            earlier = earlier or self._by_address.get((None, call_id) if call_id else (index, None))
+            if earlier and earlier.name == call.name and not is_whole:
+                self._displaced[earlier] = call
         elif name != call.name:
             call.name += self.keep_text(name)
         elif name and call.arguments.is_closed:
@@ -201,14 +216,18 @@ class _Joiner(Joiner):
     def _continued(self, index: Any, call_id: Any, name: str, piece: str) -> StreamedCall | None:
         """The call that an entry goes on with. Neither an index nor an id can be relied on: some
         servers use one for all their calls, and some a new one for each chunk."""
-        call = self._by_address.get((index, call_id)) or self._by_address.get((index, None))
-        if call is None:
-            return self._by_address.get((None, call_id)) if call_id and not name else None
+        at_index = self._by_address.get((index, call_id)) or self._by_address.get((index, None))
+        call = at_index or (self._by_address.get((None, call_id)) if call_id else None)
+        if call is None or not (at_index or name):
+            return call
         so_far, opens = call.arguments, piece.lstrip().startswith("{")
+        goes_on = bool(piece) and (so_far.is_blank or (so_far.is_open and not opens))
+        if not at_index:
+            return call if goes_on and name == call.name else None
         if name and call.name and name != call.name:
             return call if so_far.is_blank and not call_id else None  # the name comes in pieces
         if name and call_id and call.id and call_id != call.id:
-            return call if piece and not opens and not so_far.is_closed else None
+            return call if goes_on else None
         is_named = bool(name) or call in self._named_again
         starts_again = so_far.is_closed and opens and is_named and not so_far.is_empty_object
         return None if starts_again else call
@@ -226,6 +245,10 @@ class _Joiner(Joiner):
         for call in self.calls:
             is_last = call is self.calls[-1] and not call.came_whole
             call.is_cut = call.arguments.is_blank and (has_strays or (may_go_on and is_last))
+        # What seems a second call of one tool may be the first one's arguments, or a part of them.
+        for first, second in self._displaced.items():
+            first.is_cut |= first.arguments.is_blank and not second.arguments.is_blank
+            second.is_cut |= first.arguments.is_open or (first.is_cut and first.arguments.is_closed)
 
     def messages(self, ids: Ids) -> list[Message]:
         message = self._said.joined()

@@ -67,7 +67,11 @@ class _Joiner(Joiner):
             return ""
         if not kind.startswith("response."):
             return None
-        self.response_id = self.response_id or text(get(response, "id")) or None
+        own_id = text(get(response, "id")) or None
+        if kind == "response.created" and own_id != self.response_id:
+            self.start_again()
+            self.response_id, self._items, self._by_address, self._done = None, [], {}, set()
+        self.response_id = self.response_id or own_id
         index = index_in(chunk, "output_index")
         item = self._find(index, text(get(chunk, "item_id")))
         if kind == "response.output_item.added":
