@@ -10,7 +10,7 @@ from adapters.wired import STREAMED, WHOLE
 from support.streams import arrived, on_the_wire, stream_of
 from support.tools import Recorder, closed, make_box, make_tool
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*is deprecated")]
 
 # Every argument has a default, so a call that is cut off anywhere would still be valid.
 PAY = closed(to={"type": "string", "default": "all"}, cents={"type": "integer", "default": 1})
@@ -142,12 +142,13 @@ def test_a_call_in_another_namespace_does_not_run_our_tool_of_that_name(way, box
 
 
 @ways(WHOLE, "openai")
-def test_a_huge_result_does_not_reach_the_model(way, box, pay):
+def test_a_huge_result_reaches_the_host_and_not_the_model(way, box, pay):
     pay.returns = {"text": "x" * 5000}
     way.script([("pay", BOB)])
     way.agent(box.replace(limits=Limits(max_result_bytes=999)))("Pay.")
     told = way.server.requests[-1]["messages"][-1]["content"]
     assert (way.told(), len(told) < 999, "the call ran" in told) == (["OK"], True, True)
+    assert [result["data"] for result in way.kept] == [pay.returns]
 
 
 @ways(WHOLE, "bedrock")

@@ -1,7 +1,8 @@
 """Each framework with its real integration for each provider, as a client of the scripted server.
 
 `Wired.agent` takes a Toolbox and the adapter's options, and gives a function that runs one prompt.
-That returns the pending calls, as dicts, with which the run paused.
+That returns the pending calls, as dicts, with which the run paused. `Wired.kept` then has the
+results that the host got apart from the model.
 """
 
 import asyncio
@@ -82,7 +83,10 @@ def _langchain(way, url, loop, box, **options):
     from toolcheck.langchain import middleware
 
     guard = middleware(box, lambda runtime: CALLER, **options)
-    agent = create_agent(langchain_model(way.provider, url), middleware=[guard])
+    model = langchain_model(way.provider, url)
+    if way.framework == "langchain-invoked":  # the model streams although the agent does not
+        model = model.model_copy(update={"streaming": True})
+    agent = create_agent(model, middleware=[guard])
 
     async def listed(events):
         return [event async for event in events]
@@ -93,12 +97,13 @@ def _langchain(way, url, loop, box, **options):
             stream = agent.stream_events(start, version="v3")
             list(stream.messages)
             return [interrupt.value["toolcheck"] for interrupt in stream.interrupts]
-        if not way.streams:
+        if not way.streams or way.framework == "langchain-invoked":
             state = agent.invoke(start)
         elif way.framework == "langchain-async":
             state = dict(loop.run(listed(agent.astream(start, stream_mode=modes))))["values"]
         else:
             state = dict(agent.stream(start, stream_mode=modes))["values"]
+        way.kept = [m.artifact for m in state["messages"] if getattr(m, "artifact", None)]
         return [interrupt.value["toolcheck"] for interrupt in state.get("__interrupt__", ())]
 
     return run
@@ -120,6 +125,8 @@ def _pydantic_ai(way, url, loop, box, **options):
 
     def run(prompt):
         result = loop.run(agent.run(prompt, event_stream_handler=listen if way.streams else None))
+        parts = (part for message in result.all_messages() for part in message.parts)
+        way.kept = [part.metadata["toolcheck"] for part in parts if getattr(part, "metadata", None)]
         return [asked["toolcheck"] for asked in getattr(result.output, "metadata", {}).values()]
 
     return run
@@ -141,7 +148,8 @@ def _openai_agents(way, url, loop, box, **options):
                 pass
         else:
             result = await Runner.run(agent, prompt)
-        state = result.to_state()
+        kept = (getattr(item, "custom_data", None) for item in result.new_items)
+        way.kept, state = [data["toolcheck"] for data in kept if data], result.to_state()
         return [(await approvals.pending(state, i)).to_dict() for i in state.get_interruptions()]
 
     return lambda prompt: loop.run(run(prompt))
@@ -153,7 +161,9 @@ def _chat(way, url, loop, box, **options):
     def run(prompt):
         endpoint = Endpoint("m", url, api_key_env="", max_retries=0)
         with contextlib.closing(Chat(box, CALLER, endpoint, stream=way.streams, **options)) as chat:
-            return [pending.to_dict() for pending in chat.send(prompt).pending]
+            turn = chat.send(prompt)
+        way.kept = [result.to_dict() for result in turn.results]
+        return [pending.to_dict() for pending in turn.pending]
 
     return run
 
@@ -162,6 +172,7 @@ _RUNNERS = {
     "chat": (_chat, ("openai",)),
     "langchain": (_langchain, STREAMING),
     "langchain-async": (_langchain, ("openai",)),
+    "langchain-invoked": (_langchain, ("openai", "openai-responses", "anthropic")),
     "langchain-events": (_langchain, STREAMING),
     "pydantic-ai": (_pydantic_ai, STREAMING),
     "openai-agents": (_openai_agents, ("openai", "openai-responses")),

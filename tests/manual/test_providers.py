@@ -5,10 +5,11 @@ import json
 import pytest
 
 from support.docs import code_blocks, run_example
-from support.model_server import completion
+from support.model_server import completion, events
 from support.replies import response_of
+from support.streams import stream_of
 
-SHARED, *EXAMPLES, CHAT = code_blocks("docs/providers.md")
+SHARED, *EXAMPLES, STREAMING, CHAT = code_blocks("docs/providers.md")
 TARGETS = ("openai", "openai-responses", "anthropic", "gemini", "bedrock")
 
 
@@ -53,6 +54,14 @@ def test_a_refusal_and_a_result_go_back_through_the_sdk(target, example, names, 
     assert "INVALID_ARGUMENT" in second and "INVALID_ARGUMENT" not in first
     assert third.count("SHIPPED") == second.count("SHIPPED") + 1
     assert capsys.readouterr().out == "Here goes.\n"
+
+
+def test_a_streamed_call_that_was_cut_off_is_sent_again(names, model, capsys):
+    call = stream_of("openai", ("queryOrderStatus", '{"orderId": "A1001"}'), text="")
+    model.script += map(events, [call[:-2], call, stream_of("openai")])
+    messages = run_example(STREAMING, names)["messages"]
+    codes = [json.loads(m["content"])["code"] for m in messages if m["role"] == "tool"]
+    assert (codes, capsys.readouterr().out) == (["INVALID_JSON", "OK"], "Here goes.\n")
 
 
 @pytest.mark.parametrize(("agreed", "code"), [(True, "OK"), (False, "CANCELLED")])

@@ -1,0 +1,68 @@
+"""What goes back to a model: results within a limit, and no run for a call that is not ours."""
+
+import json
+
+import pytest
+from toolcheck import Limits, Refusal, join_stream
+
+from support.replies import TARGETS, answers_in, response_of
+from support.streams import stream_of
+from support.tools import CALLER, Recorder, make_box, make_tool
+
+MIB = 1 << 20
+
+
+def answered(target, run, **options):
+    """The host's result, and the one that the model reads."""
+    box = make_box(make_tool(run=run, errors={"SOLD_OUT": "Sold out."}), **options)
+    reply = box.respond(target, response_of(target, ("tool", {})), CALLER)
+    [(_, told, _)] = answers_in(target, reply.messages)
+    return reply.results[0], told
+
+
+@pytest.mark.parametrize("target", TARGETS[:-1])
+def test_a_result_of_two_megabytes_reaches_the_host_and_not_the_model(target):
+    data = {"text": "x" * 2 * MIB}
+    result, told = answered(target, Recorder(data))
+    assert (result.data, told["code"], told["success"], told["data"]) == (data, "OK", True, None)
+    [advice] = told["errors"]
+    assert all(words in advice for words in ("the call ran", "ask for less", str(MIB)))
+    assert len(json.dumps(told)) < 1000
+
+
+def test_mcp_gets_a_huge_result_in_neither_of_its_two_forms():
+    box = make_box(make_tool(run=Recorder({"text": "x" * 2 * MIB})))
+    [answer] = box.respond("mcp", response_of("mcp", ("tool", {})), CALLER).messages
+    assert (answer["isError"], len(json.dumps(answer)) < 2000) == (False, True)
+
+
+@pytest.mark.parametrize(("over", "has_data"), [(0, True), (1, False)])
+def test_the_limit_counts_the_bytes_of_the_whole_result(over, has_data):
+    run = Recorder({"text": "汉" * 500})
+    size = len(answered("openai", run)[0].to_json().encode())
+    _, told = answered("openai", run, limits=Limits(max_result_bytes=size - over))
+    assert told["data"] == (run.returns if has_data else None)
+
+
+def test_a_huge_refusal_keeps_its_code_and_does_not_claim_success():
+    def refuse(args, ctx):
+        raise Refusal("SOLD_OUT", errors=["No. " * 99] * 9)
+
+    result, told = answered("anthropic", refuse, limits=Limits(max_result_bytes=999))
+    assert (told["code"], told["success"], len(result.errors)) == ("SOLD_OUT", False, 9)
+    assert "did not succeed" in told["errors"][-1]
+    assert len(json.dumps(told)) < 999
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize(
+    ("target", "key"),
+    [("openai", "namespace"), ("openai-responses", "namespace"), ("anthropic", "toolset_name")],
+)
+def test_a_call_in_another_namespace_is_answered_and_does_not_run(target, key, streams):
+    sent = stream_of(target, ("tool", "{}")) if streams else response_of(target, ("tool", {}))
+    sent = json.loads(json.dumps(sent).replace('"name": "tool"', f'"name": "tool", "{key}": "crm"'))
+    response, run = join_stream(target, sent) if streams else sent, Recorder()
+    box = make_box(make_tool(run=run))
+    [(call_id, told, _)] = answers_in(target, box.respond(target, response, CALLER).messages)
+    assert (call_id, told["code"], run.runs) == ("call_0", "UNKNOWN_TOOL", [])
