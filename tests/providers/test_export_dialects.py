@@ -41,6 +41,7 @@ def code_of(box, target, value):
         r"(?i)^[A-Z]+$",
         r"^(a)\1$",
         r"(?<!b)a",
+        r"^a{1,1001}$",
     ],
 )
 def test_a_pattern_that_is_not_shared_is_described_and_still_enforced(target, strict, pattern):
@@ -164,7 +165,7 @@ def test_every_pattern_that_goes_out_compiles_in_three_engines_and_means_what_it
 @pytest.mark.parametrize(
     "target", ["openai", "openai-responses", "deepseek", "anthropic", "bedrock"]
 )
-@pytest.mark.parametrize("value", ['13"', "a\nb", "C:\\"])
+@pytest.mark.parametrize("value", ['13"', "a\nb", "a\u2028b", "C:\\"])
 @pytest.mark.parametrize("keyword", ["enum", "const"])
 def test_a_value_that_needs_an_escape_leaves_a_strict_enum(target, value, keyword):
     member = {keyword: [value, "plain"] if keyword == "enum" else value}

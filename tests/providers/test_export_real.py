@@ -238,3 +238,17 @@ def test_no_export_narrows_a_random_schema(target, strict, make):
             assert holds(got, original), (schema, original)
             count += 1
     assert count > 40
+
+
+def test_an_mcp_client_accepts_every_result_that_a_random_returns_schema_does():
+    rng, count = random.Random(11), 0
+    for returns in (random_parameters(rng) for _ in range(300)):
+        run = Recorder()
+        box = make_box(make_tool(run=run, returns=returns))
+        [definition] = box.definitions("mcp")
+        client = jsonschema_rs.Draft7Validator(definition["outputSchema"], validate_formats=True)
+        for run.returns in (random_value(rng, returns, stray=0) for _ in range(8)):
+            [answer] = box.respond("mcp", response_of("mcp", ("tool", {})), CALLER).messages
+            assert client.is_valid(answer["structuredContent"]), (returns, run.returns)
+            count += not answer["isError"]
+    assert count > 500

@@ -20,6 +20,7 @@ _CHARACTER_ESCAPE = re.compile(r"\\[tnrfv]|\\x[0-9a-fA-F]{2}|\\u(?![dD][89a-fA-F
 _REPEAT = re.compile(r"(?:[*+?]|\{\d+(?:,\d*)?\})\??")
 _LOOK_AHEADS = ("(?=", "(?!")
 _BOUNDARIES = (r"\b", r"\B")
+_MAX_REPEAT = 1000  # an engine that builds an automaton writes each repeat out, up to a limit
 
 
 class _NotShared(Exception):
@@ -64,6 +65,8 @@ def _repeats_only_characters(pieces: list[str]) -> bool:
 
 
 def _spelt(token: str) -> str:
+    if token[0] == "{" and any(int(n) > _MAX_REPEAT for n in re.findall(r"\d+", token)):
+        raise _NotShared
     if token in ("(?:", *_LOOK_AHEADS, *_BOUNDARIES) or _REPEAT.fullmatch(token):
         return token
     if token in ("{", "}", "]"):

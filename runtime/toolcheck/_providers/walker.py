@@ -35,7 +35,7 @@ _CONDITION_WORDS = {
 _ABOUT_PRESENCE = frozenset({*CONDITIONAL, "if", "not", "dependentRequired", "maxProperties"})
 _MAX_STEPS = 200_000
 # A strict mode turns names and enum values into a grammar, and refuses those that need escapes.
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x85\u2028\u2029]')
 
 
 class Inexpressible(Exception):

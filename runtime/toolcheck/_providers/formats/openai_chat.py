@@ -192,7 +192,7 @@ class _Joiner(Joiner):
         call = None if is_whole else self._continued(index, call_id, name, piece)
         if call is None:
             earlier = self._by_address.get((index, None))
-            if not is_whole and earlier and not (name or call_id):
+            if not is_whole and earlier and not name and call_id in (None, earlier.id):
                 call_id, name = earlier.id, earlier.name
             call = self.new_call(call_id, name, place=None if is_whole else ("index", index))
             call.is_custom, call.came_whole = custom is not None, is_whole
@@ -244,7 +244,8 @@ class _Joiner(Joiner):
         may_go_on = self._has_stopped_falsely and not self._stopped_apart
         for call in self.calls:
             is_last = call is self.calls[-1] and not call.came_whole
-            call.is_cut = call.arguments.is_blank and (has_strays or (may_go_on and is_last))
+            has_none = call.arguments.is_blank or call.arguments.is_empty_object
+            call.is_cut = has_none and (has_strays or (may_go_on and is_last))
         # What seems a second call of one tool may be the first one's arguments, or a part of them.
         for first, second in self._displaced.items():
             first.is_cut |= first.arguments.is_blank and not second.arguments.is_blank
