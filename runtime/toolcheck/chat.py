@@ -8,9 +8,11 @@ from typing import Any, Literal, TypeAlias
 
 from ._core.execution import ASYNC, SYNC, Mode, drive
 from ._extras import require
+from ._providers.names import safe_names
 from ._providers.replies import read_reply
 from ._providers.respond import Reply
 from ._providers.streams import StreamJoiner
+from ._providers.targets import target_named
 from ._providers.wire import get, is_early_stop, listed
 from ._toolbox import Toolbox
 from ._values.context import Context
@@ -138,7 +140,7 @@ class Chat:
         for _ in range(self.max_rounds):
             response = await self._ask(mode)
             received = read_reply(self.target, response)
-            self.messages += response.messages
+            self.messages += map(self._with_safe_names, response.messages)
             if not received.calls:
                 stopped, answer, cause = self._ending(response)
                 return Turn(stopped, answer, results, self._waiting(), cause)
@@ -155,6 +157,14 @@ class Chat:
                 return Turn("paused", response.text, results, self._waiting())
             self.messages += reply.messages
         return Turn("rounds", "", results, self._waiting(), cause)
+
+    def _with_safe_names(self, message: dict[str, Any]) -> dict[str, Any]:
+        """A server refuses every later request if the history has a name that it does not allow."""
+        functions = [call["function"] for call in message.get("tool_calls", ())]
+        safe = safe_names((f["name"] for f in functions), target_named(self.target).tool_names)
+        for function in functions:
+            function["name"] = safe.get(function["name"], function["name"])
+        return message
 
     def _waiting(self) -> tuple[Pending, ...]:
         return (*self._told_to_wait.values(), *(self._held.pending if self._held else ()))

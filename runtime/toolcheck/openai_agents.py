@@ -240,11 +240,17 @@ class _Hooks(AgentHooks[Any]):
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
         # An agent that is used as a tool runs in a tool's context, and a model wrote its prompt.
         has_user = not isinstance(context, ToolContext)
-        self._read[context] = list(_history(input_items, has_user))
+        # When the server keeps the conversation, a request holds only the answers to its calls.
+        kinds = {get(item, "type") for item in input_items}
+        is_partial = "function_call_output" in kinds and "function_call" not in kinds
+        earlier = self._read.get(context, []) if is_partial else []
+        self._read[context] = [*earlier, *_history(input_items, has_user)]
 
     async def on_llm_end(self, context: _Run, agent: Agent[Any], response: ModelResponse) -> None:
         await self._own.on_llm_end(context, agent, response)
-        await self._tools.prepare(context, agent, response, self._read.pop(context, []))
+        history = self._read.get(context, [])
+        self._read[context] = [*history, *_history(response.output, has_user=False)]
+        await self._tools.prepare(context, agent, response, history)
 
 
 def _history(items: list[Any], has_user: bool) -> Iterator[Message]:

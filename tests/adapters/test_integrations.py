@@ -6,7 +6,7 @@ import json
 import pytest
 from toolcheck import Limits
 
-from adapters.wired import STREAMED, WHOLE
+from adapters.wired import EVERY, STREAMED, WHOLE, ways
 from support.streams import arrived, on_the_wire, stream_of
 from support.tools import Recorder, closed, make_box, make_tool
 
@@ -15,13 +15,6 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*is deprecat
 # Every argument has a default, so a call that is cut off anywhere would still be valid.
 PAY = closed(to={"type": "string", "default": "all"}, cents={"type": "integer", "default": 1})
 BOB, EVE = {"to": "bob", "cents": 1999}, {"to": "eve", "cents": 25}
-EVERY = list(dict.fromkeys([*WHOLE, *STREAMED]))
-
-
-def ways(names, *providers, without=()):
-    chosen = [n for n in names if not providers or n.split("/")[1] in providers]
-    chosen = [n for n in chosen if not n.startswith(without)]
-    return pytest.mark.parametrize("way", chosen, indirect=True)
 
 
 @pytest.fixture

@@ -2,13 +2,16 @@
 
 `Wired.agent` takes a Toolbox and the adapter's options, and gives a function that runs one prompt.
 That returns the pending calls, as dicts, with which the run paused. `Wired.kept` then has the
-results that the host got apart from the model.
+results that the host got apart from the model, and `Wired.approve()` approves and goes on.
 """
 
 import asyncio
 import contextlib
 import json
 import re
+import uuid
+
+import pytest
 
 from support.model_server import completion
 from support.replies import response_of
@@ -80,29 +83,41 @@ def pydantic_model(target, url):
 
 def _langchain(way, url, loop, box, **options):
     from langchain.agents import create_agent
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command
     from toolcheck.langchain import middleware
 
     guard = middleware(box, lambda runtime: CALLER, **options)
     model = langchain_model(way.provider, url)
     if way.framework == "langchain-invoked":  # the model streams although the agent does not
         model = model.model_copy(update={"streaming": True})
-    agent = create_agent(model, middleware=[guard])
+    agent = create_agent(model, middleware=[guard], checkpointer=InMemorySaver())
 
     async def listed(events):
         return [event async for event in events]
 
     def run(prompt):
         start, modes = {"messages": [("user", prompt)]}, ["values", "messages"]
+        thread = {"configurable": {"thread_id": uuid.uuid4().hex}}
+
+        def approve():
+            [interrupt] = agent.get_state(thread).interrupts
+            answer = {"type": "approve", "pending_id": interrupt.value["toolcheck"]["id"]}
+            agent.invoke(Command(resume=answer), thread)
+
+        way.approve = approve
         if way.framework == "langchain-events":
-            stream = agent.stream_events(start, version="v3")
+            stream = agent.stream_events(start, thread, version="v3")
             list(stream.messages)
             return [interrupt.value["toolcheck"] for interrupt in stream.interrupts]
         if not way.streams or way.framework == "langchain-invoked":
-            state = agent.invoke(start)
+            state = agent.invoke(start, thread)
         elif way.framework == "langchain-async":
-            state = dict(loop.run(listed(agent.astream(start, stream_mode=modes))))["values"]
+            state = dict(loop.run(listed(agent.astream(start, thread, stream_mode=modes))))[
+                "values"
+            ]
         else:
-            state = dict(agent.stream(start, stream_mode=modes))["values"]
+            state = dict(agent.stream(start, thread, stream_mode=modes))["values"]
         way.kept = [m.artifact for m in state["messages"] if getattr(m, "artifact", None)]
         return [interrupt.value["toolcheck"] for interrupt in state.get("__interrupt__", ())]
 
@@ -117,14 +132,22 @@ def _pydantic_ai(way, url, loop, box, **options):
         async for _ in events:
             pass
 
+    streaming = {"event_stream_handler": listen if way.streams else None}
     agent = Agent(
         pydantic_model(way.provider, url),
         capabilities=[capability(box, lambda run: CALLER, **options)],
         output_type=[str, DeferredToolRequests],
     )
 
+    def approve(paused):
+        asked = paused.output
+        yes = asked.build_results(approve_all=True, metadata=asked.metadata)
+        history = paused.all_messages()
+        loop.run(agent.run(message_history=history, deferred_tool_results=yes, **streaming))
+
     def run(prompt):
-        result = loop.run(agent.run(prompt, event_stream_handler=listen if way.streams else None))
+        result = loop.run(agent.run(prompt, **streaming))
+        way.approve = lambda: approve(result)
         parts = (part for message in result.all_messages() for part in message.parts)
         way.kept = [part.metadata["toolcheck"] for part in parts if getattr(part, "metadata", None)]
         return [asked["toolcheck"] for asked in getattr(result.output, "metadata", {}).values()]
@@ -141,6 +164,11 @@ def _openai_agents(way, url, loop, box, **options):
     agent = Agent("desk", model=kind("m", AsyncOpenAI(base_url=url, api_key="none", max_retries=0)))
     approvals = add_tools(agent, box, lambda run: CALLER, **options)
 
+    async def approve(state):
+        [item] = state.get_interruptions()
+        await approvals.confirm(state, item, (await approvals.pending(state, item)).id)
+        await run(state)
+
     async def run(prompt):
         if way.streams:
             result = Runner.run_streamed(agent, prompt)
@@ -150,6 +178,7 @@ def _openai_agents(way, url, loop, box, **options):
             result = await Runner.run(agent, prompt)
         kept = (getattr(item, "custom_data", None) for item in result.new_items)
         way.kept, state = [data["toolcheck"] for data in kept if data], result.to_state()
+        way.approve = lambda: loop.run(approve(state))
         return [(await approvals.pending(state, i)).to_dict() for i in state.get_interruptions()]
 
     return lambda prompt: loop.run(run(prompt))
@@ -158,10 +187,15 @@ def _openai_agents(way, url, loop, box, **options):
 def _chat(way, url, loop, box, **options):
     from toolcheck.chat import Chat, Endpoint
 
+    def approve(chat, pending):
+        box.confirm(pending.id, CALLER, deps=options.get("deps"))
+        chat.resume()
+
     def run(prompt):
         endpoint = Endpoint("m", url, api_key_env="", max_retries=0)
-        with contextlib.closing(Chat(box, CALLER, endpoint, stream=way.streams, **options)) as chat:
-            turn = chat.send(prompt)
+        chat = Chat(box, CALLER, endpoint, stream=way.streams, **options)
+        turn = way.opened.enter_context(contextlib.closing(chat)).send(prompt)
+        way.approve = lambda: approve(chat, *turn.pending)
         way.kept = [result.to_dict() for result in turn.results]
         return [pending.to_dict() for pending in turn.pending]
 
@@ -184,6 +218,14 @@ WHOLE = [
     for way in STREAMED
     if not way.startswith("langchain-")
 ]
+EVERY = list(dict.fromkeys([*WHOLE, *STREAMED]))
+
+
+def ways(names, *providers, without=()):
+    """Parametrizes the fixture `way`."""
+    chosen = [n for n in names if not providers or n.split("/")[1] in providers]
+    chosen = [n for n in chosen if not n.startswith(without)]
+    return pytest.mark.parametrize("way", chosen, indirect=True)
 
 
 class Wired:
@@ -192,7 +234,8 @@ class Wired:
     def __init__(self, name, server):
         framework, provider, *streams = name.split("/")
         self.framework, self.provider, self.streams = framework, provider, bool(streams)
-        self.server, self._loop = server, asyncio.Runner()
+        self.server, self.opened = server, contextlib.ExitStack()
+        self._loop = self.opened.enter_context(asyncio.Runner())
 
     def agent(self, box, **options):
         return _RUNNERS[self.framework][0](self, self.server.url, self._loop, box, **options)
@@ -220,7 +263,7 @@ class Wired:
         return _CODE.findall(json.dumps(self.server.requests[-1]))
 
     def close(self):
-        self._loop.close()
+        self.opened.close()
 
 
 def _with_text(target, response):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -252,6 +253,14 @@ def test_repeated_and_missing_ids_go_back_distinct_with_one_answer_each(talk, mo
     asked = [call["id"] for message in history for call in message.get("tool_calls", ())]
     assert asked == [message["tool_call_id"] for message in history if message["role"] == "tool"]
     assert (len(set(asked)), [run["cents"] for run in pay.runs]) == (4, [1, 2, 3, 1])
+
+
+@pytest.mark.parametrize("name", ["multi_tool_use.parallel", "send<|channel|>", "", "查" * 99])
+def test_a_name_that_the_model_made_up_does_not_spoil_the_history(talk, model, pay, name):
+    model.script = [completion((name, {})), completion(text="Done.")]
+    assert [result.code for result in talk.send("Pay").results] == ["UNKNOWN_TOOL"]
+    [call] = model.requests[-1]["messages"][-2]["tool_calls"]
+    assert re.fullmatch("[A-Za-z0-9_-]{1,64}", call["function"]["name"])
 
 
 def test_a_huge_result_reaches_the_host_and_not_the_model(talk, model, pay):
