@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from toolcheck import load_contracts
-from toolcheck._importing.openapi import operations, schemas
+from toolcheck._importing.openapi import operations, schemas, size
 from toolcheck._importing.reading import MAX_BYTES
 from toolcheck._text.yamltext import dump_yaml
 
@@ -190,12 +190,15 @@ def test_credentials_are_left_to_the_handler(one):
         *(parameter(name, "header") for name in ("Authorization", "X-Shop", "X-CSRF-Token")),
         *(parameter("sid", "cookie"), parameter("access_token"), parameter("apiKey", "path")),
         parameter("key", description="Your API key."),
+        *(parameter(name) for name in ("secret_key", "$$app_token", "oauth_token_secret")),
+        parameter("shop_token", description="Authenticates your account."),
     ]
     kept = [parameter("page_token"), parameter("token"), parameter("Idempotency-Key", "header")]
+    kept += [parameter("sort_key", description="The column."), parameter("author")]
     body = thing("client_secret", client_secret=TEXT, rotate_api_key={"type": "boolean"})
     declared = {"shop": {"type": "apiKey", "in": "header", "name": "x-shop"}}
     tool = one({"parameters": gone + kept, **taking(body)}, "/t/{apiKey}", declared)
-    assert tool.names == ["page_token", "token", "Idempotency-Key", "rotate_api_key"]
+    assert tool.names == [*(p["name"] for p in kept), "rotate_api_key"]
     assert set(tool.request["credentials"]) == {"client_secret", *(p["name"] for p in gone)}
     assert tool.takes()
 
@@ -341,9 +344,46 @@ def test_a_document_past_a_limit_is_refused_with_the_limit(run_import, tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(operations, "MAX_OPERATIONS"), (schemas, "MAX_OBJECTS")]
+    ("module", "limit"), [(operations, "MAX_OPERATIONS"), (size, "MAX_OBJECTS")]
 )
 def test_a_document_that_makes_too_much_is_refused_whole(run_import, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 2)
     done = run_import(data=json.dumps(SHOP).encode())
     assert (done.exit_code, done.stdout, "more than 2 " in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize("place", ["body", "response", "parameter"])
+def test_a_small_document_that_makes_too_much_is_refused_unconverted(
+    run_import, monkeypatch, place
+):
+    wide = thing(**{f"field_{n}": TEXT for n in range(1000)})
+    operation = {
+        "body": taking(ref("Wide")),
+        "response": {"responses": {"200": {"$ref": "#/components/responses/Wide"}}},
+        "parameter": {"parameters": [{"$ref": "#/components/parameters/Wide"}]},
+    }[place]
+    api = document(
+        {f"/p{n}": {"post": operation} for n in range(501)},
+        schemas={"Wide": wide},
+        responses={"Wide": content(wide)},
+        parameters={"Wide": parameter("filter", schema=wide)},
+    )
+    monkeypatch.delattr(schemas.Schemas, "convert")
+    done = run_import(data=json.dumps(api).encode())
+    assert (done.exit_code, "more than 500,000 schemas" in done.stderr) == (2, True)
+
+
+def test_a_file_that_can_only_be_text_is_an_argument(one):
+    tool = one(taking(FILE, "text/plain"))
+    assert tool.takes(body="-----BEGIN CERTIFICATE-----") and not tool.takes(body=5)
+    assert tool.request["content_type"] == "text/plain"
+
+
+@pytest.mark.parametrize(("is_shared", "written"), [(False, ["get_t"]), (True, [])])
+def test_no_yaml_is_written_that_is_too_deep_to_load(run_import, tmp_path, is_shared, written):
+    deep = thing(a={"example": json.loads("[" * 110 + "]" * 110)})
+    body = thing(inner=ref("Deep")) if is_shared else deep
+    api = document({"/t": {"put": taking(body), "get": {}}}, schemas={"Deep": deep})
+    done = run_import("--yaml", data=json.dumps(api).encode())
+    assert "more than 100 levels deep: write it as JSON" in done.stderr and done.exit_code
+    assert [file.stem for file in tmp_path.glob("schemas/*")] == written

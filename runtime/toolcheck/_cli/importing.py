@@ -138,15 +138,16 @@ def _located(reference: str) -> tuple[str, Path]:
 
 
 def _carry_out(plan: Plan, target: Path) -> None:
+    shown = target.relative_to(Path.cwd()) if target.is_relative_to(Path.cwd()) else target
     for write in plan.writes:
         target.mkdir(parents=True, exist_ok=True)
         (target / write.file).write_bytes(write.text.encode())
-        show(f"wrote {target / write.file}")
+        show(f"wrote {shown / write.file}")
         for note in write.notes:
             remark(f"  note: {note}")
         for loss in write.losses:
             remark(f"  lost: {loss}")
     for name, write in plan.kept:
-        remark(f"not imported: {name}: {target / write.file} exists; --force overwrites it")
+        remark(f"not imported: {name}: {shown / write.file} exists; --force overwrites it")
         for loss in write.losses:
             remark(f"  --force would lose {loss}")

@@ -12,7 +12,7 @@ from .._contract.link import Library
 from .._contract.load import Folder, link_contract
 from .._schema.walk import rebuild
 from .._text.yamltext import YamlError, dump_yaml, parse_yaml
-from .batch import Batch, Imported, SourceError
+from .batch import Batch, Imported, SourceError, Unsupported
 from .losses import comment_losses, contract_losses, losses
 
 
@@ -66,18 +66,30 @@ def plan_files(batch: Batch, folder: Folder, suffix: str, *, force: bool) -> Pla
             plan.problems.append(f"{tool.name}: {file} holds another tool; rename that file")
         elif faults := _faults(file, contents, shared, library):
             plan.problems += [f"{tool.name}: {fault}" for fault in faults]
-        else:
-            lost = tuple(contract_losses(old, contents)) if old else ()
-            write = Write(file, _text(file, contents), tool.notes, lost)
-            if old and not force:
-                plan.kept.append((tool.name, write))
-            else:
-                plan.writes.append(write)
-                used |= tool.uses
+        elif (write := _write(plan, tool, file, contents, old)) and old and not force:
+            plan.kept.append((tool.name, write))
+        elif write:
+            plan.writes.append(write)
+            used |= tool.uses
         seen.add(stem)
         names[tool.name.casefold()] = tool.name
-    _plan_shared(plan, batch, folder, used, force)
+    try:
+        _plan_shared(plan, batch, folder, used, force)
+    except Unsupported as reason:
+        raise SourceError(str(reason)) from None
     return plan
+
+
+def _write(
+    plan: Plan, tool: Imported, file: str, contents: dict[str, Any], old: Document | None
+) -> Write | None:
+    """One contract's file, or None and a problem in `plan` if its format cannot hold it."""
+    lost = tuple(contract_losses(old, contents)) if old else ()
+    try:
+        return Write(file, _text(file, contents), tool.notes, lost)
+    except Unsupported as reason:
+        plan.problems.append(f"{tool.name}: {reason}")
+        return None
 
 
 def _shared_after(batch: Batch, folder: Folder, force: bool) -> dict[str, Document]:
@@ -124,8 +136,8 @@ def _appended(old: Document, value: dict[str, Any]) -> str | None:
     added = {k: v for k, v in value["$defs"].items() if k not in old.value.get("$defs", ())}
     if not (added and is_yaml(old.file)):
         return None
-    text = old.text.rstrip("\n") + "\n" + dump_yaml({"$defs": added}).partition("\n")[2]
     try:
+        text = old.text.rstrip("\n") + "\n" + dump_yaml({"$defs": added}).partition("\n")[2]
         return text if parse_yaml(text.encode())[0] == value else None
     except YamlError:
         return None
@@ -166,6 +178,9 @@ def _document(file: str, value: Any) -> Document:
 
 
 def _text(file: str, value: Any) -> str:
-    if is_yaml(file):
+    if not is_yaml(file):
+        return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    try:
         return dump_yaml(value)
-    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    except YamlError as error:
+        raise Unsupported(f"as YAML, {file} {error}: write it as JSON") from None

@@ -23,6 +23,8 @@ MAX_DEPTH = 100
 # All the aliases of a file may together repeat this many values, and this many characters.
 MAX_REPEATED_VALUES = 100_000
 MAX_REPEATED_CHARACTERS = 4 * 2**20
+_TOO_LARGE = f"is larger than {MAX_BYTES // 2**20} MiB, the limit for YAML"
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 
 # The plain scalars of YAML 1.2's core schema. Any other, such as `no` or `12:30`, is a string.
 _WORDS: dict[str, bool | None] = {
@@ -70,7 +72,7 @@ class Position(NamedTuple):
 def parse_yaml(data: bytes) -> tuple[Any, Position]:
     """The one document in `data` as JSON values, and their positions. Raises `YamlError`."""
     if len(data) > MAX_BYTES:
-        raise YamlError(f"is larger than {MAX_BYTES // 2**20} MiB, the limit for YAML")
+        raise YamlError(_TOO_LARGE)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -138,7 +140,7 @@ class _Builder:
         if isinstance(event, events.ScalarEvent):
             built = _Built(_scalar(event), _position(event, {}), 1, len(event.value), 0)
         elif depth >= MAX_DEPTH:
-            raise _too_deep(event)
+            raise _error(event, _TOO_DEEP)
         elif isinstance(event, events.SequenceStartEvent):
             built = self._sequence(event, depth + 1)
         else:
@@ -161,7 +163,7 @@ class _Builder:
             limit = f"{MAX_REPEATED_VALUES:,} values or {MAX_REPEATED_CHARACTERS // 2**20} MiB"
             raise _error(alias, f"aliases repeat more than {limit}; use $ref")
         if depth + built.height > MAX_DEPTH:
-            raise _too_deep(alias)
+            raise _error(alias, _TOO_DEEP)
         position = _position(alias, built.position.members)
         return built._replace(value=copy_json(built.value), position=position)
 
@@ -253,18 +255,25 @@ def _error(event: Any, cause: str) -> YamlError:
     return YamlError(cause, event.start_mark.line + 1, event.start_mark.column + 1)
 
 
-def _too_deep(event: Any) -> YamlError:
-    return _error(event, f"is nested more than {MAX_DEPTH} levels deep")
-
-
 def dump_yaml(value: Any) -> str:
-    """A JSON value as YAML that `parse_yaml`, and a reader of YAML 1.1, read back unchanged."""
+    """A JSON value as YAML that `parse_yaml`, and a reader of YAML 1.1, read back unchanged.
+
+    Raises `YamlError` for a value that is past the limits of `parse_yaml`.
+    """
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.indent(mapping=2, sequence=4, offset=2)
     writer.width = MAX_BYTES
     start = [events.StreamStartEvent(), events.DocumentStartEvent()]
     end = [events.DocumentEndEvent(), events.StreamEndEvent()]
-    writer.emit([*start, *_events_of(value), *end], text)
+    body, depth = list(_events_of(value)), 0
+    for event in body:
+        depth += isinstance(event, events.CollectionStartEvent)
+        depth -= isinstance(event, events.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise YamlError(_TOO_DEEP)
+    writer.emit([*start, *body, *end], text)
+    if len(text.getvalue().encode()) > MAX_BYTES:
+        raise YamlError(_TOO_LARGE)
     return text.getvalue()
 
 

@@ -46,6 +46,9 @@ def choose_content(document: ApiDocument, content: dict[str, Any]) -> tuple[str,
         is_bytes = media_type.startswith(("image/", "audio/", "video/", "application/octet-stream"))
         if schema is not None and not (is_bytes or is_file(document, schema)):
             return media_type, schema
+    if content and all(media_type.startswith("text/") for media_type in content):
+        # A file that can only be text, such as a certificate, is one that a model can write.
+        return min(content, key=_rank), {"type": "string"}
     if any(map(is_form, content)):
         raise Unsupported("its body is a form with no schema")
     raise Unsupported(f"its body is a file upload ({', '.join(content)})")

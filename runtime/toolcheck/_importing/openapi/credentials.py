@@ -11,15 +11,20 @@ from .document import ApiDocument, members, text
 _CREDENTIAL = re.compile(
     r"(^| )(api ?(key|token|secret)|(client|app|consumer) ?secret|(app|subscription) ?key|jwt"
     r"|(access|auth|bearer|oauth|refresh|private|session|security) ?token|secret access key"
-    r"|oauth (signature|consumer key))s?$"
+    r"|authori[sz]ation ?token|oauth (signature|consumer key|token secret))s?$"
 )
+# In a body, one of these may be what the operation sets or issues.
+_CREDENTIAL_IN_QUERY = re.compile(r"(^| )((secret|service|master|admin) ?key|app ?token|auth)$")
 _CREDENTIAL_HEADER = re.compile(
     r"(^| )(auth|authentication|authorization|token|secret|password|signature|credentials?|cookie"
     r"|session|sid|(access|secret|admin|master|license) key)( id)?$|[cx]srf|sess(ion)?id|api ?key"
 )
 # A name such as `key` or `token` is a credential only where its description says so.
-_MAYBE_CREDENTIAL = re.compile(r"key|token|auth|authorization|secret|sig|signature")
-_DESCRIBED = re.compile(r"(?i)authenticat|authoriz|api[ _-]?(key|token)|(access|auth) token|bearer")
+_MAYBE_CREDENTIAL = re.compile(r"(.* )?(key|token|secret)|auth|authorization|sig|signature")
+_DESCRIBED = re.compile(
+    r"(?i)authenticat|authori[sz]|api[ _-]?(key|token)|(access|auth) token|bearer"
+    r"|\b(access|application|master|secret|security) key"
+)
 # Words that make a token a bookmark, and no secret.
 _PAGING = re.compile(r"\b(page|paging|pagination|next|continuation|cursor|sync|idempoten)")
 
@@ -42,12 +47,15 @@ class Credentials:
         spelling = " ".join(words(name))
         if (location, name.lower()) in self._declared:
             return True
-        is_named = _CREDENTIAL.search(spelling) or (
-            _CREDENTIAL_HEADER.search(spelling) and location in ("header", "cookie")
+        is_named = (
+            _CREDENTIAL.search(spelling)
+            or (_CREDENTIAL_HEADER.search(spelling) and location in ("header", "cookie"))
+            or (_CREDENTIAL_IN_QUERY.search(spelling) and location == "query")
         )
         # In a path or a body, a plain `token` or `key` is more often what the operation is about.
         is_described = (
             location not in ("path", "json")
+            and (location != "form" or " " not in spelling)
             and _MAYBE_CREDENTIAL.fullmatch(spelling)
             and _DESCRIBED.search(text(described, "description"))
         )

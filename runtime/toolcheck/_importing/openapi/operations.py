@@ -16,6 +16,7 @@ from .bodies import is_file, is_json, schema_in
 from .credentials import Credentials
 from .document import ApiDocument, members, text, texts
 from .schemas import Definition, Schemas
+from .size import check_size
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 # The longest name that every provider takes.
@@ -57,6 +58,7 @@ def import_openapi(
     operations = list(itertools.islice(_operations(document, batch.problems), MAX_OPERATIONS + 1))
     if len(operations) > MAX_OPERATIONS:
         raise SourceError(f"it has more than {MAX_OPERATIONS:,} operations, the limit for import")
+    check_size(document, ((operation.item, operation.stated) for operation in operations))
     if not (operations or batch.problems):
         raise SourceError("there is no operation under its paths")
     selection.check(

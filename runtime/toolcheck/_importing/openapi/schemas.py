@@ -9,17 +9,16 @@ from ..._contract.dialect import LATEST, upgrade, with_numeric_bounds
 from ..._schema.walk import CONSTRAINTS, IN_PLACE, OWN_KEYWORDS, descendants, rebuild
 from ..._text.jsontext import JsonPath
 from ..._text.strings import as_json, shorten, unused
-from ..batch import SourceError, Unsupported
+from ..batch import Unsupported
 from ..keywords import is_secret, or_null, without_faults
 from .credentials import may_be_text
 from .document import ApiDocument, component, members, name_in, text, texts
+from .size import check_count
 from .variants import Families, without_choice
 
 Side: TypeAlias = Literal["request", "response"]
 
 MAX_DEPTH = 40
-# The schema objects of all contracts together. A body counts once for each operation that takes it.
-MAX_OBJECTS = 500_000
 
 # The mark of a property that is not sent on each side.
 _NOT_SENT: dict[Side, str] = {"request": "readOnly", "response": "writeOnly"}
@@ -141,8 +140,7 @@ class Schemas:
         if place.depth > MAX_DEPTH:
             raise Unsupported(f"a schema is nested more than {MAX_DEPTH} levels deep")
         self._objects += 1
-        if self._objects > MAX_OBJECTS:
-            raise SourceError(f"it makes more than {MAX_OBJECTS:,} schemas, the limit for import")
+        check_count(self._objects)
         hidden = place.hidden | self._own_unsent(schema, place.side)
         node = _without_unsent(self._keywords(schema, place.notes), hidden, place.side)
         if hidden and "anyOf" not in node and hidden & self._named_in({"oneOf": node.get("oneOf")}):
