@@ -4,6 +4,7 @@ import contextlib
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import yaml
@@ -164,7 +165,10 @@ def test_json_contracts_load_no_yaml_parser(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_real_definitions_have_the_same_digests_as_yaml(tmp_path):
+@pytest.mark.parametrize(
+    "dump", [dump_yaml, partial(yaml.safe_dump, sort_keys=False)], ids=["ours", "PyYAML"]
+)
+def test_the_real_definitions_have_the_same_digests_as_yaml(tmp_path, dump):
     def outcome(load, source):
         try:
             return load(source).digest
@@ -172,7 +176,7 @@ def test_the_real_definitions_have_the_same_digests_as_yaml(tmp_path):
             return [(fault.path, fault.cause) for fault in error.faults]
 
     def from_yaml(tool):
-        (tmp_path / "tool.yaml").write_text(dump_yaml(tool), "utf-8")
+        (tmp_path / "tool.yaml").write_text(dump(tool), "utf-8")
         return load_contracts(tmp_path)[tool.get("function", tool)["name"]]
 
     tools = [tool for tools in real_tools().values() for tool in tools]

@@ -387,3 +387,10 @@ def test_no_yaml_is_written_that_is_too_deep_to_load(run_import, tmp_path, is_sh
     done = run_import("--yaml", data=json.dumps(api).encode())
     assert "more than 100 levels deep: write it as JSON" in done.stderr and done.exit_code
     assert [file.stem for file in tmp_path.glob("schemas/*")] == written
+
+
+@pytest.mark.parametrize(("stated", "name"), [("查询订单", "get_t"), ("pets/list", "pets_list")])
+def test_an_operation_that_gets_another_name_is_noted(run_import, stated, name):
+    api = document({"/t": {"get": {"operationId": stated}, "put": {"operationId": "kept"}}})
+    done = run_import(data=json.dumps(api).encode())
+    assert done.stderr == f"  note: the operation {stated} is called {name}\n"

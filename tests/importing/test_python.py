@@ -149,6 +149,7 @@ class Checked(BaseModel):
         (pydantic.condecimal(max_digits=4), "max_digits=4 must become a rule"),
         (pydantic.condecimal(gt=0), 'text such as "5" is now refused'),
         (Annotated[Decimal | int, POSITIVE], 'text such as "5" is now refused'),
+        (Annotated[int | str, POSITIVE], "any text now passes"),
         (pydantic.constr(to_lower=True), "to_lower is not applied"),
         (pydantic.constr(pattern=r"\d"), "ASCII only"),
         (pydantic.constr(pattern=re.compile("a", re.IGNORECASE)), "flags of its pattern"),

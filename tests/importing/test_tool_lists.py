@@ -138,3 +138,9 @@ def test_names_that_differ_only_in_case_leave_a_folder_that_loads(run_import, tm
     done = run_import(data=json.dumps([tool("getOAuth"), tool("getOauth")]).encode())
     assert "differs from getOAuth only in case" in done.stderr
     assert list(load_contracts(tmp_path / "schemas")) == ["getOAuth"]
+
+
+@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf\r\n", b"HTTP/1.1 202 Accepted\r\n\r\n"])
+def test_an_empty_file_is_named_as_empty(run_import, data):
+    done = run_import(data=data)
+    assert (done.exit_code, done.stderr.endswith("tools.json: is empty\n")) == (2, True)

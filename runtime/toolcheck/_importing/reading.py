@@ -27,6 +27,8 @@ def read_values(file: IO[bytes], name: str) -> list[Any]:
     text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     body = _HTTP_HEADS.sub(b"", text, count=1)
     start = body.lstrip()
+    if not start:
+        raise SourceError(f"{name}: is empty")
     try:
         if is_yaml(name):
             return [parse_yaml(body)[0]]

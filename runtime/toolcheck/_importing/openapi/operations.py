@@ -139,6 +139,8 @@ def _contract(
             contents["returns"] = returns
     except Unsupported as reason:
         notes.append(f"there is no returns: {reason}")
+    if (stated := text(operation.stated, "operationId")) not in ("", operation.name):
+        notes.append(f"the operation {shorten(stated, 100)} is called {operation.name}")
     if operation.stated.get("deprecated") is True:
         notes.append("the operation is deprecated")
     if members(operation.stated, "callbacks"):

@@ -158,6 +158,8 @@ def _tidy(node: Any, is_argument: bool, label: str, notes: list[str]) -> Any:
     if node.keys() & BOUNDS and (bounded := _numbers_only(node)) != node:
         node = bounded
         notes.append(f'{label}: text such as "5" is now refused, since only a number has bounds')
+    if is_argument and node.keys() & BOUNDS and any(map(_is_text, node.get("anyOf", ()))):
+        notes.append(f"{label}: any text now passes, since only a number has bounds")
     node = rebuild(node, tidy_child)
     if re.fullmatch(r"uuid\d", str(node.get("format"))):
         node["format"] = "uuid"
@@ -171,6 +173,10 @@ def _tidy(node: Any, is_argument: bool, label: str, notes: list[str]) -> Any:
     if not node.get("properties", True) and node.get("additionalProperties") is not False:
         del node["properties"]
     return {key: node[key] for key in (*_READING_ORDER, *node) if key in node}
+
+
+def _is_text(branch: Any) -> bool:
+    return isinstance(branch, dict) and branch.get("type") == "string"
 
 
 def _numbers_only(node: dict[str, Any]) -> dict[str, Any]:
