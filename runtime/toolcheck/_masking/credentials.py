@@ -221,7 +221,7 @@ def _value_at(text: str, start: int, end: int) -> str:
 
 def _looks_secret(name: str, link: str, value: str) -> bool:
     """Whether the word after a name in a sentence is its value, as in `my password is x7!`."""
-    is_password = "pass" in name.lower()
+    is_password = "pass" in name.lower() or name in ("密码", "口令")
     if value[:1] in ("'", '"', "`", "“"):
         return is_password or bool(link.strip())
     if value.isdigit():
