@@ -14,6 +14,8 @@ MAX_STEPS = 1_000_000
 
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
 _LIST_COMMA = re.compile("，(?=[0-9])")
+# `No.1001` is a label and a number, but `no.1001@example.com` is one address.
+_NUMBER_LABEL = re.compile(r"(?<![-\w.@+/\\])n[or]\.(?=\d++(?![-\w@+/]|\.\w))", re.ASCII)
 
 
 def fold(text: str) -> str:
@@ -23,7 +25,10 @@ def fold(text: str) -> str:
         text = _LIST_COMMA.sub(", ", text).replace("’", "'")
         text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
         text = unicodedata.normalize("NFC", text).lower().replace("ς", "σ")
-    return " ".join(text.lower().split())
+    text = text.lower()
+    if "no." in text or "nr." in text:
+        text = _NUMBER_LABEL.sub(r"\g<0> ", text)
+    return " ".join(text.split())
 
 
 @functools.cache
