@@ -10,6 +10,7 @@ from toolcheck.testing._second_opinion import second_opinion
 
 from fuzz.conversations import conversation_seeds, conversations
 from fuzz.importing import IMPORTING, importing_seeds
+from fuzz.replay import replay, replay_seeds
 from fuzz.streams import stream_seeds, streams
 from support.random_schemas import random_parameters, random_value
 from support.replies import TARGETS, response_of
@@ -106,6 +107,9 @@ def seeds(name, rng):
     if name == "conversations":
         yield from conversation_seeds()
         return
+    if name == "replay":
+        yield from replay_seeds()
+        return
     if name == "streams":
         yield from stream_seeds()
         return
@@ -133,6 +137,7 @@ FUZZED = {
     "conversations": conversations,
     "calls": calls,
     "repairs": repairs,
+    "replay": replay,
     "replies": replies,
     "streams": streams,
     **IMPORTING,
