@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, cast
 
 from typing_extensions import TypedDict
 
@@ -12,7 +12,7 @@ from ._adapters.bridge import Answer, Approved, Bridge, Rejected, question_in
 from ._adapters.supplies import ContextOf, ConversationOf, Supplies
 from ._core.execution import SYNC, drive
 from ._extras import require
-from ._providers.targets import TargetName
+from ._providers.targets import TARGETS, TargetName
 from ._toolbox import Toolbox
 
 require("langchain", "langchain", "langgraph")
@@ -36,16 +36,6 @@ from ._adapters.langchain_streams import Listener, listening  # noqa: E402
 __all__ = ["middleware"]
 
 _Reply = ToolMessage | Command[Any]
-# By the name of an integration's class, or of one that it derives from. All others get `openai`.
-_TARGETS: dict[str, TargetName] = {
-    "ChatAnthropic": "anthropic",
-    "ChatAnthropicVertex": "anthropic",
-    "ChatBedrock": "bedrock",
-    "ChatBedrockConverse": "bedrock",
-    "ChatDeepSeek": "deepseek",
-    "ChatGoogleGenerativeAI": "gemini",
-    "ChatVertexAI": "gemini",
-}
 
 
 class _Approval(TypedDict):
@@ -178,8 +168,10 @@ class _Middleware(AgentMiddleware[Any, Any]):
 
 
 def _target_of(model: object) -> TargetName:
+    """By the name of the model's class, or of one that it derives from."""
     classes = type(getattr(model, "bound", model)).__mro__
-    return next((_TARGETS[c.__name__] for c in classes if c.__name__ in _TARGETS), "openai")
+    found = (t.name for c in classes for t in TARGETS.values() if c.__name__ in t.langchain_models)
+    return cast("TargetName", next(found, "openai"))
 
 
 def _definition(target: TargetName, function: dict[str, Any]) -> dict[str, Any]:

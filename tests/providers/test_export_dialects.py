@@ -10,7 +10,7 @@ import jsonschema_rs
 import pytest
 from toolcheck import ContractError
 
-from support.provider_rules import nodes, unpack
+from support.provider_rules import check_request, nodes, unpack
 from support.replies import TARGETS, response_of
 from support.shared import unavailable
 from support.tools import CALLER, Recorder, closed, make_box, make_tool
@@ -174,6 +174,34 @@ def test_a_value_that_needs_an_escape_leaves_a_strict_enum(target, value, keywor
     assert json.dumps(value) in sent["description"]
     assert [code_of(box, target, v) for v in (value, "other")] == ["OK", "INVALID_ARGUMENT"]
     assert exported(target, False, member)[0] == member
+
+
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(("target", "strict"), MODES)
+@pytest.mark.parametrize(
+    ("member", "right", "wrong"),
+    [
+        ({"type": "array", "items": True}, [1], 1),
+        ({"type": "array", "prefixItems": [TEXT], "items": False}, ["a"], ["a", "b"]),
+        ({"type": "array", "prefixItems": [TEXT], "unevaluatedItems": False}, ["a"], ["a", "b"]),
+        (
+            {"type": "array", "allOf": [{"prefixItems": [TEXT]}], "unevaluatedItems": False},
+            ["a"],
+            ["a", "b"],
+        ),
+        ({"type": "array", "contains": TEXT, "unevaluatedItems": False}, ["a"], ["a", 1]),
+        ({"enum": ["", "a"]}, "", "b"),
+        ({"type": "object", "required": ["a"]}, {"a": 1}, {}),
+        ({"type": "object", "required": ["a"], "additionalProperties": TEXT}, {"a": ""}, {"a": 1}),
+    ],
+)
+def test_shapes_that_some_provider_refuses_go_out_in_another(target, strict, member, right, wrong):
+    sent, _, box = exported(target, strict, member)
+    check_request(target, box.export(target, strict=strict).definitions)
+    assert jsonschema_rs.is_valid(sent, right)
+    assert [code_of(box, target, v) for v in (right, wrong)] == ["OK", "INVALID_ARGUMENT"]
 
 
 def for_mcp(**keys):

@@ -102,7 +102,7 @@ def check_tool(target, name, description, schema, strict):
     for node, depth in nodes(schema):
         assert not [keyword for keyword in node if keyword.startswith("x-")]
         assert "$ref" not in node or node["$ref"].removeprefix("#/$defs/") in schema["$defs"]
-        assert "array" not in types(node) or "items" in node
+        assert "array" not in types(node) or isinstance(node["items"], dict)
         for key in node.get("properties", ()):
             if target in ("anthropic", "bedrock"):
                 assert re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key)
@@ -119,7 +119,8 @@ def check_tool(target, name, description, schema, strict):
 def check_gemini(node):
     assert node.keys() <= BASE | {"format", "minimum", "maximum", "minItems", "maxItems"}
     assert not isinstance(node.get("type"), list)
-    assert all(isinstance(member, str) for member in node.get("enum", ()))
+    assert all(isinstance(member, str) and member for member in node.get("enum", ()))
+    assert set(node.get("required", ())) <= set(node.get("properties", ()))
     assert "$ref" not in node or all(key.startswith("$") for key in node)
 
 

@@ -21,6 +21,7 @@ class Dialect:
     all_required: bool = False  # so an optional member is sent as null
     recursion: Literal["keep", "cut", "refuse"] = "keep"
     enum_kinds: frozenset[str] = frozenset({"string", "integer", "number", "boolean", "null"})
+    empty_enum_values: bool = True
     type_lists: bool = True
     empty_objects: bool = True
     min_items_up_to: int | None = None

@@ -1,16 +1,18 @@
 """Contracts as a provider's tool list."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._contract.model import Contract
 from .._schema.explain import dotted
+from .._schema.nulls import without_refused_nulls
+from .._schema.places import Place
 from .._schema.schema import Schema
 from .._schema.walk import descendants
 from .._text.jsontext import copy_json
 from .dialect import Budget, SchemaLimits
-from .names import property_names, safe_names
+from .names import property_names, safe_names, with_own_names
 from .target import Exported, Target
 from .walker import Inexpressible, Walker
 
@@ -75,6 +77,24 @@ class Exporter:
 
     def can_be_strict(self, tool: str) -> bool:
         return self._convert(tool, strict=True).parameters is not None
+
+    def restorer(self, tool: str, strict: bool | None) -> Callable[[Schema, Any], Any] | None:
+        """What turns arguments that were written against the export into the contract's own, or
+        None if they are the same. `strict` is None to go by what was exported here."""
+        dialect = self.target.strict
+        if strict is None:
+            strict = tool in self.ever_strict
+        sends_nulls = bool(strict and dialect and dialect.all_required and self.can_be_strict(tool))
+        originals = {safe: key for key, safe in self.renamed_properties(tool).items()}
+        if not (originals or sends_nulls):
+            return None
+
+        def restore(schema: Schema, value: Any) -> Any:
+            if originals:
+                value = with_own_names(Place.root(schema, wide=True), value, originals)
+            return without_refused_nulls(schema, value) if sends_nulls else value
+
+        return restore
 
     def export(self, names: Iterable[str] | None = None, *, strict: bool = False) -> Export:
         names = list(self._contracts if names is None else names)

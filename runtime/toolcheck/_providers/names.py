@@ -37,15 +37,16 @@ def property_names(schema: Node) -> set[str]:
 
 def restored(root: Place, value: Any, originals: Mapping[str, str], drop_nulls: bool) -> Any:
     """Arguments written against an export, as the contract spells them. `root` is wide."""
-    value = _with_own_names(root, value, originals) if originals else value
+    value = with_own_names(root, value, originals) if originals else value
     return without_refused_nulls(root.schema, value) if drop_nulls else value
 
 
-def _with_own_names(place: Place, value: Any, originals: Mapping[str, str]) -> Any:
+def with_own_names(place: Place, value: Any, originals: Mapping[str, str]) -> Any:
+    """`value` with each safe key that the schema names at its place put back. `place` is wide."""
     if not place.nodes:
         return value
     if type(value) is list:
-        return [_with_own_names(place.at(i), item, originals) for i, item in enumerate(value)]
+        return [with_own_names(place.at(i), item, originals) for i, item in enumerate(value)]
     if type(value) is not dict:
         return value
     members = {}
@@ -54,5 +55,5 @@ def _with_own_names(place: Place, value: Any, originals: Mapping[str, str]) -> A
         is_named = key in place.declared or any(key in n.get("required", ()) for n in place.nodes)
         if key in value or not is_named:
             key = sent
-        members[key] = _with_own_names(place.at(key), member, originals)
+        members[key] = with_own_names(place.at(key), member, originals)
     return members

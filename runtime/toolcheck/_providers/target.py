@@ -33,6 +33,7 @@ class Exported:
 @dataclass(frozen=True, kw_only=True)
 class Target:
     name: str
+    langchain_models: tuple[str, ...] = ()  # the names of the classes that get this export
 
     # What the provider accepts in a tool list.
     tool_names: NameRule

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .._schema.describe import describe, requirement
 from .._schema.schema import Schema, choices, own_kinds
-from .._schema.walk import CONSTRAINTS, Node, rebuild
+from .._schema.walk import CONSTRAINTS, IN_PLACE, Node, rebuild
 from .._text.jsontext import JsonPath, copy_json, kind_of
 from .._text.strings import as_json
 from .dialect import Dialect
@@ -89,7 +89,9 @@ class Walker:
     def convert(self, node: Node, path: JsonPath) -> Any:
         self._steps += 1
         if isinstance(node, bool):
-            return node if self._dialect.complete else self._plain({}, path, [])
+            # OpenAI takes only an object for `items`, and so do MCP's clients for a property.
+            refuses_all = self._dialect.complete and not node
+            return {"not": {}} if refuses_all else self._plain({}, path, [])
         constraints = CONSTRAINTS.intersection(node)
         if constraints == {"$ref"}:
             return self._annotated(self._reference(node, path), node, path)
@@ -120,7 +122,7 @@ class Walker:
             self._open.pop()
         written = self._definitions[name]
         if name not in self._recursive and len(json.dumps(written)) <= self._dialect.inline_up_to:
-            return written if isinstance(written, dict) else {} if written else {"not": {}}
+            return written
         self._referenced[name] = None
         return {"$ref": node["$ref"]}
 
@@ -190,19 +192,18 @@ class Walker:
         lost = [*lost, *({k: node[k]} for k in node if k in unsaid)]
         converted: Part = rebuild(kept, lambda step, sub: self._member(step, sub, path))
         if "array" in _types(converted) and "items" not in converted:
-            is_open = "unevaluatedItems" not in converted
-            converted["items"] = (
-                self.convert({}, (*path, 0)) if is_open else converted["unevaluatedItems"]
-            )
+            rest = converted.pop("unevaluatedItems", None)
+            # `items` would also judge the items that another keyword has dealt with.
+            if rest is not None and converted.keys() & {*IN_PLACE, "contains"}:
+                rest, lost = None, [*lost, {"unevaluatedItems": node["unevaluatedItems"]}]
+            converted["items"] = self.convert({}, (*path, 0)) if rest is None else rest
         if dialect.strict and "object" in _types(converted):
             self._close(converted, path, lost)
         return self._noting(self._with_safe_names(converted), lost, path)
 
     def _member(self, step: JsonPath, sub: Node, path: JsonPath) -> Any:
-        if step[0] == "additionalProperties" and isinstance(sub, bool):
+        if step[0] in ("additionalProperties", "unevaluatedProperties") and isinstance(sub, bool):
             return sub
-        if step[0] == "properties" and isinstance(sub, bool):
-            sub = {} if sub else {"not": {}}  # MCP's clients take only objects here
         inner = {"properties": step[-1:], "items": (0,), "additionalProperties": ("*",)}
         return self.convert(sub, path + inner.get(str(step[0]), ()))
 
@@ -231,6 +232,10 @@ class Walker:
             raise Inexpressible(path, "takes keys that it does not declare")
         if "patternProperties" in node and "additionalProperties" in node:
             lost.append({"additionalProperties": node.pop("additionalProperties")})
+        if not self._dialect.strict and node.get("required"):
+            # Gemini refuses a required key that the same object does not declare.
+            own, other = node.get("properties", {}), node.get("additionalProperties", True)
+            node["properties"] = own | {key: other for key in node["required"] if key not in own}
         if "properties" in node:
             never = [key for key, sub in node["properties"].items() if sub is False]
             lost += [{"not": {"required": [key]}} for key in never]
@@ -247,6 +252,8 @@ class Walker:
             return bool(value <= dialect.min_items_up_to)
         if keyword == "enum":
             if dialect.strict and any(type(m) is str and _NEEDS_ESCAPE.search(m) for m in value):
+                return False
+            if "" in value and not dialect.empty_enum_values:
                 return False
             return bool(value) and dialect.enum_kinds.issuperset(map(kind_of, value))
         return True

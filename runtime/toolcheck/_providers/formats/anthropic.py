@@ -141,6 +141,7 @@ def _history(message: Any) -> Iterator[Entry]:
 
 ANTHROPIC = Target(
     name="anthropic",
+    langchain_models=("ChatAnthropic", "ChatAnthropicVertex"),
     tool_names=NameRule("A-Za-z0-9_-", 128),
     loose=LOOSE,
     strict=STRICT,

@@ -156,6 +156,7 @@ def _history(message: Any) -> Iterator[Entry]:
 BEDROCK = replace(
     ANTHROPIC,
     name="bedrock",
+    langchain_models=("ChatBedrock", "ChatBedrockConverse"),
     tool_names=NameRule("A-Za-z0-9_-", 64),
     loose=_LOOSE,
     strict=_STRICT,

@@ -15,6 +15,7 @@ _DIALECT = Dialect(
     STRUCTURE | {"format", "minimum", "maximum", "minItems", "maxItems"},
     recursion="cut",
     enum_kinds=frozenset({"string"}),
+    empty_enum_values=False,
     type_lists=False,
 )
 _MARKS = ("candidates", "prompt_feedback", "usage_metadata")
@@ -186,6 +187,7 @@ def _history(message: Any) -> Iterator[Entry]:
 
 GEMINI = Target(
     name="gemini",
+    langchain_models=("ChatGoogleGenerativeAI", "ChatVertexAI"),
     tool_names=NameRule("A-Za-z0-9_-", 64, first="A-Za-z_"),
     loose=_DIALECT,
     property_names=NameRule("A-Za-z0-9_", 64, first="A-Za-z_"),

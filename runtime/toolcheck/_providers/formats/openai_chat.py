@@ -306,6 +306,7 @@ OPENAI = Target(
 DEEPSEEK = replace(
     OPENAI,
     name="deepseek",
+    langchain_models=("ChatDeepSeek",),
     strict=_DEEPSEEK_STRICT,
     schema_limits=None,
     max_tools=None,
