@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from types import SimpleNamespace
 
-from .keynames import Level, level_of_name
+from .commands import command_spans
+from .keynames import Level, is_a_key, level_of_name
+from .literals import QUOTED, QUOTES, VALUE, is_value, value_spans
 from .spans import Span, lowered
 
 # Any name that `level_of_name` knows has one of these in it, and most text has none.
@@ -16,39 +18,21 @@ _STEMS = (
 )
 _STEM = re.compile(_STEMS)
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{11}|[Bb](?:earer|EARER|asic) |://|PRIVATE KEY|\$\w{1,8}\$")
-# Words that follow a name in a sentence or in code, where a value could stand.
-_NOT_A_VALUE = re.compile(
-    r"(?:must|is|was|has|not|no|yes|the|an?|this|that|your|should|cannot|does|expected|required"
-    r"|missing|invalid|expired|incorrect|wrong|unknown|too|failed|denied|ok|none|null|nil|true"
-    r"|false|str|string|int|optional|reset|changed|please|see|field|input|value|pending|approved"
-    r"|await|new|undefined|redacted"
-    r"|x{3,}|\.{3}|\*+|\$[a-z_]+|\$[{(].*|\{\{.*|\{[\w.]*\}|<[\w -]+>|%s|\?"
-    r"|(?:os|process|self|args|settings|config|request|var)\.\w.*"
-    r"|[a-z_.]+\([a-z_.]*(?:\).*)?)[.,:)]*"
-)
 # Names that mean a credential in a URL's query or before `=`, and little anywhere else.
 _IN_A_QUERY = re.compile(r"key|sig|code|sid|appid|session|(?:x-\w+-)?signature")
+_ENCODED_LINK = re.compile(r"%3[AaDd]|&quot;|&#34;")
+_ESCAPE = re.compile(r"%([2-7][0-9A-Fa-f])|&quot;|&#34;")
+# These commands put a space between a variable and its value.
+_SETS_A_VARIABLE = re.compile(r"\b(?:ENV|setx|setenv|set(?: -\w{1,3})?) $")
 _IN_AN_ARN = re.compile(r"\barn:aws[\w:-]*:$")
 _PLAIN_WORD_BEFORE = re.compile(r"(?:^| )[A-Za-z]+ $")
 _PHRASE = re.compile(r": (?:[a-z]{1,8}|\d{1,3}),? [a-z]+\b(?![:=])")
-_QUOTES = "\\\"'`"
 
 
 @functools.cache
 def _patterns() -> SimpleNamespace:
     """Compiled on first use, since that takes longer than importing the rest of the package."""
     token = "[A-Za-z0-9_-]"
-    quoted = (
-        r'"(?:[^"\\\n]|\\.){0,4000}+"|'
-        r"'(?:[^'\\\n]|\\.){0,4000}+'|`[^`\n]{0,4000}+`|“[^”\n]{0,200}+”"
-        r'|\\{1,7}+"(?:[^"\\\n]|\\++(?!")){0,4000}+\\++"'
-    )
-    # A separator ends a bare value only where another pair or a space follows it.
-    bare = (
-        r"[\"']?(?:[^\s&,;\"'\\<\u2e80-\u9fff\uff00-\uffef]|\\(?![\"'nr])|<(?!/)"
-        r"|[&,;\"'](?![\s\"'&,;)\]}>]|$|[\w.-]{1,40}+[=:]))++"
-    )
-    value = rf"(?P<value>[bf]?(?:{quoted})|{bare})"
     quote = r"\\{0,7}[\"']?"
     by_form = (
         rf"(?<!{token})(?:"
@@ -73,39 +57,36 @@ def _patterns() -> SimpleNamespace:
         r"://(?P<value>[A-Za-z0-9_-]{20,}+)(?=@)",
         r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<value>[\w/-]++)",
     )
-    user = r"(?!\d{1,10}:\d)[\w.@-]{1,100}+"
-    in_command = (
-        rf"(?<!\S)(?:-[uU]|--user|--proxy-user|--auth)[ =]?[\"']?{user}[:%](?!/)(?P<value>{bare})",
-        rf"\b(?:https?|xh|wget) (?:[^\n|;]{{0,200}}? )?-a [\"']?{user}:(?!/)(?P<value>{bare})",
-        rf"\bldap[a-z]{{1,8}}\b[^\n|;]{{0,200}}? -w ?{value}",
-        rf"\b(?:mysql\w{{0,8}}|mariadb|7z)\b[^\n|;]{{0,200}}? -p{value}",
-        rf"\b(?:sshpass|login|mongo\w{{0,8}}|sqlcmd)\b[^\n|;]{{0,200}}? -[pP] ?{value}",
-        rf"\bredis-cli\b[^\n|;]{{0,200}}? -a {value}",
-        rf"\b(?:un)?zip\b[^\n|;]{{0,200}}? -P {value}",
-        rf"\becho (?:-n )?{value} ?\|[^\n|;]{{0,200}}?(?:--password-stdin|sudo -S|--with-token)",
-    )
     return SimpleNamespace(
         by_form=re.compile(by_form, re.ASCII),
         in_url=[*map(re.compile, in_url)],
-        in_command=[*map(re.compile, in_command)],
-        # As in auth=("ann", "...") and HTTPBasicAuth("ann", "...").
-        in_pair=[
-            re.compile(rf"[Aa]uth ?=? ?\( ?(?:{quoted}|[\w.]{{1,100}}+), ?(?P<value>{quoted})")
+        before_name=[
+            re.compile(
+                rf"(?i:value){quote}: ?(?P<value>{QUOTED}),\s{{0,40}}+"
+                rf"{quote}(?i:name|key){quote}: ?{quote}(?P<name>[\w.-]{{1,100}}+)"
+            ),
+            re.compile(
+                r"(?<![\w-])(?P<value>\d{4,8}) is your "
+                r"(?P<name>(?:\w{1,20}+ ){0,2}(?:code|PIN|OTP))"
+            ),
         ],
         name=re.compile(rf"(?<![a-z0-9_.-])(?=[a-z0-9_.-]*?(?:{_STEMS}))[a-z0-9_.-]++|{_CHINESE}"),
         assigned=re.compile(
-            rf"{quote}\]?[ \t]{{0,40}}(?:=>|:=|=(?!=)|:(?!:|//)|：)[ \t]{{0,40}}(?:[|>]-?\n *+)?"
+            r"(?::\*\*|\*\*:) "
+            rf"|{quote}\]?[ \t]{{0,40}}(?:=>|:=|=(?!=)|:(?!:|//|\r?\n\S)|：)[ \t]{{0,40}}"
+            r"(?:[|>]-?\n *+)?"
             rf"|(?<=[\"'\w])\\?[\"'], ?(?=[b\\]?[\"'][^\"'\n]{{1,4000}}+[\"']\))"
             r"|(?: [\w:]{1,40}+=\"[^\"\n]{0,200}+\"){0,4}>(?=[^<\n]{1,4000}+</)"
             # The name is itself a value, as in {"name": "DB_PASSWORD", "value": "..."}.
             rf"|{quote}[,\s]{{1,40}}+(?:--|{quote})(?i:\w{{0,12}}value){quote}(?: ?[:=] ?| )"
         ),
         spoken=re.compile(
-            r"(?i)(?: (?:is|was|to|by|now|(?:for|of|on)(?: \S{1,40}+){1,4}? is)){0,2}:? ++"
+            r"(?i):\r?\n| (?:\||->?|→) "
+            r"|(?: (?:is|was|to|by|now|(?:for|of|on)(?: \S{1,40}+){1,4}? is)){0,2}:? ++"
             r"|[是为]|改[成为]|(?<![\x00-\x7f])"
         ),
         value=re.compile(
-            rf"\[[^\[\]]{{1,4000}}+\]|\{{(?=\s*+\\*+[\"'])[^{{}}]{{1,4000}}+\}}|{value}"
+            rf"\[[^\[\]]{{1,4000}}+\]|\{{(?=\s*+\\*+[\"'])[^{{}}]{{1,4000}}+\}}|{VALUE}"
         ),
         scheme=re.compile(r"(?i)(?:bearer|basic|token|bot|api-?key|key|ssws|ntlm|negotiate) +"),
         rest_of_header=re.compile(
@@ -119,36 +100,43 @@ _CHINESE = "密码|口令|令牌|密钥|秘钥|私钥|验证码"
 
 
 def credential_spans(text: str) -> Iterator[Span]:
+    yield from _plain_spans(text)
+    if ("%" in text or "&" in text) and _ENCODED_LINK.search(text):
+        decoded, places = _decoded(text)
+        yield from ((places[start], places[end]) for start, end in _plain_spans(decoded))
+
+
+def _plain_spans(text: str) -> Iterator[Span]:
     if _LONG_WORD.search(text):
         patterns = _patterns()
         yield from (found.span() for found in patterns.by_form.finditer(text))
         if "/" in text:
-            yield from _values(text, patterns.in_url)
-    if " -" in text or text.startswith("-"):
-        yield from _values(text, _patterns().in_command)
+            yield from value_spans(text, patterns.in_url)
+    if text.isascii() and text.isalnum():
+        return
     lower = lowered(text)
-    if _STEM.search(lower) and not (text.isascii() and text.isalnum()):
+    yield from command_spans(text, lower)
+    if _STEM.search(lower):
         yield from _named_values(text, lower)
-        if "auth" in lower and "(" in text:
-            yield from _values(text, _patterns().in_pair)
+        if "value" in lower or " is your " in lower:
+            yield from _values_before_names(text)
 
 
-def bare_credential(text: str) -> str:
-    """What a span holds, as it would be repeated elsewhere."""
-    return text.strip(_QUOTES)
+def _decoded(text: str) -> tuple[str, list[int]]:
+    """Text without the escapes of URLs and HTML, and where each of its characters stood."""
+    pieces, places, done = list[str](), list[int](), 0
+    for escape in _ESCAPE.finditer(text):
+        pieces += [text[done : escape.start()], chr(int(escape[1] or "22", 16))]
+        places += range(done, escape.start() + 1)
+        done = escape.end()
+    return "".join(pieces) + text[done:], [*places, *range(done, len(text) + 1)]
 
 
-def _values(text: str, patterns: list[re.Pattern[str]]) -> Iterator[Span]:
-    for pattern in patterns:
+def _values_before_names(text: str) -> Iterator[Span]:
+    for pattern in _patterns().before_name:
         for found in pattern.finditer(text):
-            if _is_value(found["value"]):
+            if level_of_name(found["name"]) == Level.SECRET and is_value(found["value"]):
                 yield found.span("value")
-
-
-def _is_value(text: str) -> bool:
-    bare = bare_credential(text)
-    is_variable = bare.startswith("$") and bare[1:].isidentifier() and bare.isupper()
-    return bool(bare) and not is_variable and not _NOT_A_VALUE.fullmatch(bare[:200].lower())
 
 
 def _named_values(text: str, lower: str) -> Iterator[Span]:
@@ -156,7 +144,7 @@ def _named_values(text: str, lower: str) -> Iterator[Span]:
     for name in _patterns().name.finditer(lower):
         if name.start() >= done and (span := _value_after(text, *name.span())):
             done = span[1]
-            if _is_value(text[span[0] : span[1]]):
+            if is_value(text[span[0] : span[1]]):
                 yield span
 
 
@@ -165,6 +153,9 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
     patterns, name = _patterns(), text[start:end]
     level = level_of_name(name) or _level_with_word_before(text, start, name)
     is_in_query = text[start - 1 : start] in ("?", "&", ";") and _IN_A_QUERY.fullmatch(name.lower())
+    if not level and name[-3:].lower() == "key" and (link := patterns.assigned.match(text, end)):
+        value = _value_at(text, link.end(), link.end() + 200)
+        level = Level.SECRET if is_a_key(name, value.strip(QUOTES)) else level
     if not (level or is_in_query or name.upper() == "IDENTIFIED") or name.endswith("."):
         return None
     assigned = patterns.assigned.match(text, end)
@@ -176,26 +167,32 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
         if scheme := patterns.scheme.match(text, at):
             at = scheme.end()
         elif rest := patterns.rest_of_header.match(text, at):
-            return rest.span()
+            return at, rest.end()
     # Only the start of a value is read until it proves secret, or the time would not be linear.
     value = _value_at(text, at, at + 200)
     if level == Level.PERSONAL:
         is_secret = sum(map(str.isdigit, value)) >= 5 and value[0] not in "[{"
     elif not level:
         is_secret = len(value) >= 12 if is_in_query else value.startswith(("'", '"'))
-    elif assigned or name.startswith("-"):
+    elif assigned or name.startswith("-") or _is_set(text, start, name):
         is_secret = not (value.startswith(("--", '("', "('")) or _is_prose(text, start, end))
     else:
         is_secret = _looks_secret(name, link[0], value)
     return (at, at + len(_value_at(text, at, len(text)))) if is_secret else None
 
 
+def _is_set(text: str, start: int, name: str) -> bool:
+    return name.isupper() and bool(_SETS_A_VARIABLE.search(text[max(start - 12, 0) : start]))
+
+
 def _is_prose(text: str, start: int, end: int) -> bool:
     """Whether a name is only the last word of a phrase, as in `Top secret: launch is in May`, or
-    a part of an ARN. A password is often a plain word, so that name never counts as prose."""
+    a part of an ARN. A password is often a plain word, so that name seldom counts as prose."""
     before = text[max(start - 100, 0) : start]
     if _IN_AN_ARN.search(before):
         return True
+    if before.lower().endswith(("forgot ", "reset ", "change ")):
+        return bool(_PHRASE.match(text, end))
     return bool(
         text[start:end].lower() in ("secret", "token", "cookie", "cookies", "authorization")
         and _PLAIN_WORD_BEFORE.search(before)
@@ -215,7 +212,7 @@ def _value_at(text: str, start: int, end: int) -> str:
     """A value with its quotes, or without the punctuation and the brackets that follow it."""
     found = _patterns().value.match(text, start, end)
     value = found[0] if found else ""
-    is_closed = value.startswith(("[", "{", "<", "$")) or value.endswith((*_QUOTES, "()"))
+    is_closed = value.startswith(("[", "{", "<", "$")) or value.endswith((*QUOTES, "()"))
     return value if is_closed else value.rstrip(".)]}")
 
 
@@ -230,6 +227,6 @@ def _looks_secret(name: str, link: str, value: str) -> bool:
     has_digit = any(map(str.isdigit, value))
     is_mixed = has_digit or (is_password and re.search(r"[!@#$%^*+_]\w|[a-z][A-Z]", value))
     is_word = re.fullmatch(
-        r"[\d:./-]+|\d+-?[a-z-]+|(?i:oauth|sha|[hr]s|base|v)[\d.-]+|.*://.*|\d>.*", value
+        r"[\d:./-]+|\d+-?[a-z-]+|(?i:oauth|sha|[hr]s|base|v)[\d.-]+|.*://.*|\d>.*|\w+\(\d.*", value
     )
     return bool(is_mixed) and not is_word and len(value) >= (5 if is_password else 8)

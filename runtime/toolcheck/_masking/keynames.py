@@ -18,6 +18,7 @@ _SECRET = re.compile(
     r"pass ?(?:w(?:or)?d|phrase|code|wort)|secret(?!ar|ion)|credential|authori[sz]ation"
     r"|token(?!s|i[sz])|(?:access|refresh|api|auth|bearer|session|secret|oauth|id) ?tokens"
     r"|\b(?:pwd?|pin|t?otp|cvv|cvc|ssn|iban|jwt|o?auth|bearer|creds|psk|mnemonic)\d?\b"
+    r"|\b(?:wi ?fi|wpa|wep) ?key\b"
     r"|(?:\b|db|user|admin|root|smtp|mail|ftp|ssh|proxy|redis|mysql|key|store)pass$"
     r"|(?:api|access|private|priv|signing|encryption|master|account|licen[sc]e|subscription|app"
     r"|application|auth|client|ssh|hmac|aes|shared|service|functions|admin|deploy|tls|ssl|rsa|gpg"
@@ -26,7 +27,8 @@ _SECRET = re.compile(
     r"|(?:security|verification|recovery|backup|mfa|2fa|sms|access|unlock|one time|factor)"
     r" ?codes?\b"
     r"|\b(?:card|cc) ?(?:number|no|num)\b|(?:credit|debit) ?card"
-    r"|contrase[nñ]a|\bsenha\b|mot de passe|kennwort|wachtwoord|пароль|パスワード|비밀번호"
+    r"|contrase[nñ]a|\bsenha\b|mot de passe|kennwort|wachtwoord|\bparola\b"
+    r"|пароль|パスワード|비밀번호"
     r"|密码|口令|令牌|密钥|秘钥|私钥|验证码|银行卡|卡号"
 )
 _PERSONAL = re.compile(
@@ -49,7 +51,8 @@ _DESCRIBES = re.compile(
     r"|cost|fee|index|model|brand|plan|carrier|app|os|device|consent|banner|preference|setting"
     r"|campaign|thread|country|region|color|colour|flavou?r|position|error|reason|strength"
     r"|attempt|description|category|frequency|issuer|service|flow|level|day|second|minute|owner"
-    r"|rotation|source|store|manager|field|holder|html)s?|at|in|expir[a-z]+|last ?(?:4|four))$"
+    r"|rotation|source|store|manager|field|holder|html|stdin)s?"
+    r"|at|in|expir[a-z]+|last ?(?:4|four))$"
     r"|(?:数量?|类型|型号|品牌|长度|状态|主题|时间)$"
 )
 # Tokens that page through a list, count a model's text or make a request repeatable.
@@ -57,8 +60,9 @@ _HARMLESS = re.compile(
     r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|max|min|num"
     r"|total|input|output|prompt|completion|stop|eos|bos|pad|per|idempotency|design) ?token"
     r"|^(?:from|to|buy|sell|base|quote) token$|pull secrets?$"
-    r"|\b(?:boarding|bus|day|season|ski|first|second|single|multi|render|\w+ed|must) pass$"
-    r"|(?:token|key|credential|mail|phone|card|account) ids?$|token address|map pin|gpio| \d{4,}$"
+    r"|\b(?:boarding|gym|bus|day|season|ski|first|second|single|multi|render|\w+ed|must) pass$"
+    r"|(?:token|key|credential|mail|phone|card|account) ids?$|token address"
+    r"|map pin|pin message|gpio| \d{4,}$"
     r"|^(?:is|has|use|include|send|require|show|num|number of) (?!.*(?: to|key|token|password)$)"
 )
 # The names of business numbers, which may look like a phone or card number by chance.
@@ -72,6 +76,13 @@ _ORDINARY = re.compile(
     r"|^(?!.*(?:user|customer|contact|account|card|member|pay|login|caller|national))(?:.* )?ids?$"
     r"|(?:订单|单号|发票|工单|编号|流水|金额)[号码是为]*$"
 )
+# Any service's name may stand before `key`. These words make it a key to look things up by.
+_LOOKS_UP = re.compile(
+    r"\b(?:cache|idempoten\w+|dedup\w*|sort|partition|primary|foreign|hash|range|row|shard|group"
+    r"|object|s3|file|storage|item|record|entity|issue|project|flag|lookup|lock|message|event"
+    r"|request|order|unique|start|next|last|evaluated|page|public|pub|publishable|verify|host)\b"
+)
+_RANDOM = re.compile(r"(?=.*?\d\D+\d)(?=.*?[A-Za-z])[A-Za-z0-9+=]{20,200}")
 _LONGEST = 100
 
 
@@ -91,6 +102,23 @@ def _level_of_short_name(name: str) -> Level:
 
 def level_of_name(name: str) -> Level:
     return _level_of_short_name(name[-_LONGEST:])
+
+
+@functools.lru_cache(maxsize=4096)
+def _may_name_a_key(name: str) -> bool:
+    spaced = _spaced(name)
+    return spaced.endswith(" key") and not _LOOKS_UP.search(spaced)
+
+
+def may_name_a_key(name: str) -> bool:
+    """Whether a name such as `mapbox_key` is a credential's if its value looks random."""
+    return name[-3:].lower() == "key" and _may_name_a_key(name[-_LONGEST:])
+
+
+def is_a_key(name: str, value: object) -> bool:
+    if type(value) is not str or len(value) > 200:
+        return False
+    return may_name_a_key(name) and bool(_RANDOM.fullmatch(value))
 
 
 def names_a_business_number(name: str) -> bool:

@@ -10,10 +10,11 @@ from .._schema.places import Place
 from .._schema.schema import Schema
 from .._text.jsontext import JsonPath, kind_of
 from .._text.strings import unused
-from .credentials import bare_credential, credential_spans
-from .keynames import Level, level_of_name, names_a_business_number
+from .credentials import credential_spans
+from .keynames import Level, is_a_key, level_of_name, may_name_a_key, names_a_business_number
+from .literals import bare_credential
 from .numbers import is_card
-from .pairs import VALUE_KEYS, implied_by_neighbour, implied_by_sibling
+from .pairs import implied_by_sibling, item_levels, may_hold_a_named_value
 from .scrubber import EVERYTHING, NOTHING, Scrubber
 from .shapes import MASK, is_plainly_ordinary, mask_shapes, personal_spans
 from .spans import Span, without
@@ -49,7 +50,7 @@ class Masker:
             key
             for key in ([] if self.root.sensitive else self.root.declared)
             if not (self.root.at(key).holds_sensitive or level_of_name(key))
-            and key not in VALUE_KEYS
+            and not (may_hold_a_named_value(key) or may_name_a_key(key))
         )
 
     def masked(self, value: Any, valid: bool, known: Scrubber = NOTHING) -> tuple[Any, Scrubber]:
@@ -118,8 +119,8 @@ class Masker:
             return MASK
         if kind is list:
             return [
-                self._hide(place.at(i), member, key, implied_by_neighbour(value, i), search)
-                for i, member in enumerate(value)
+                self._hide(place.at(i), value[i], key, implied, search)
+                for i, implied in enumerate(item_levels(value))
             ]
         if kind is dict:
             return {
@@ -143,6 +144,8 @@ class Masker:
             # A stray key may be a marked one, misspelt or wrapped.
             if self.root.holds_sensitive and (not search.valid or not place.at(key).nodes):
                 return Level.SECRET
+        if is_a_key(key, members[key]):
+            return Level.SECRET
         return level_of_name(key) or implied_by_sibling(members, key)
 
     def _note_shapes(self, place: Place, text: str, key: str, search: _Search) -> None:

@@ -140,7 +140,7 @@ def _shapes() -> tuple[_Shape, ...]:
         shape(rf"{_ALONE}07\d{{9}}{_ENDS_ALONE}"),
         labelled(
             r"(?:tele|cell)?phone|tel|telefon|mobile|cell|fax|whatsapp|call|text|ring|dial|sms"
-            r"|reach|contact|(?:my|his|her|their) number|手机|电话|致电|拨打",
+            r"|reach|contact|voicemail from|(?:my|his|her|their) number|手机|电话|致电|拨打",
             r"[+(]{0,2}\d(?:[ ()./-]{0,2}\d){6,14}",
         ),
         labelled(r"card|visa|mastercard|amex|pan|卡号|银行卡", r"\d(?:[ -]?\d){12,18}"),

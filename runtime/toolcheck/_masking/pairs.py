@@ -1,31 +1,69 @@
 """Values whose name is data too, as in lists of headers, variables and command-line arguments."""
 
+import bisect
+import itertools
 import re
+from collections.abc import Container
 from typing import Any
 
+from .commands import command_spans
 from .keynames import Level, level_of_name
+from .spans import lowered
 
-VALUE_KEYS = frozenset(
-    {"value", "values", "val", "Value", "Values", "ParameterValue", "new_value", "secretValue"}
-    | {"text"}
+_VALUE_KEY = re.compile(r"\w{0,40}(?:[vV]alues?|VALUE)|val|v|text|answer")
+_NAME_KEY = re.compile(
+    r"(?i)(\w{0,40}?)_?(?:name|key)|k|id|header|field|label|type|var(?:iable)?|param(?:eter)?"
+    r"|setting|option|property|attribute|path|question|selector|locator|element"
 )
-_NAME_KEYS = ("name", "key", "Name", "Key", "ParameterKey", "header", "field", "label", "type")
 _FIELD_KEYS = ("selector", "locator", "element")  # the field of a web page that is typed into
-_NAME = re.compile(r"""[\w./ #=\[\]"'-]{1,100}""")
+_MAX_MEMBERS = 20
+_NAME = re.compile(r"""[\w./ ?#=\[\]"'-]{1,100}""")
 # A header's or a variable's name, which a column's name or an ordinary word does not look like.
 _HEADER_OR_VARIABLE = re.compile(r"(?i:authorization|cookie|\w+(?:-\w+)+)|[A-Z]+(?:_[A-Z0-9]+)+")
 
 
+def may_hold_a_named_value(key: str) -> bool:
+    return bool(_VALUE_KEY.fullmatch(key))
+
+
 def implied_by_sibling(members: dict[str, Any], key: str) -> Level:
     """The level of `value` in `{"name": "DB_PASSWORD", "value": "..."}`."""
-    if key not in VALUE_KEYS:
+    if not _VALUE_KEY.fullmatch(key):
         return Level.PLAIN
-    names = map(members.get, _FIELD_KEYS if key == "text" else _NAME_KEYS + _FIELD_KEYS)
-    levels = (level_of_name(name) for name in names if type(name) is str and _NAME.fullmatch(name))
-    return max(levels, default=Level.PLAIN)
+    if key == "answer" and (type(members[key]) is not str or " " in members[key]):
+        return Level.PLAIN  # a sentence, as in the answer to "How do I reset my password?"
+    level = Level.PLAIN
+    for other in _FIELD_KEYS if key == "text" else itertools.islice(members, _MAX_MEMBERS):
+        name, found = members.get(other), _NAME_KEY.fullmatch(other)
+        if found and type(name) is str and _NAME.fullmatch(name):
+            # Beside `secret_name`, the value is a secret whatever that name is.
+            is_secret = (found[1] or "").lower() == "secret"
+            level = max(level, Level.SECRET if is_secret else level_of_name(name))
+    return level
 
 
-def implied_by_neighbour(items: list[Any], index: int) -> Level:
+def item_levels(items: list[Any]) -> list[Level]:
+    """The level that each item of a list has through the others."""
+    secret = _secret_arguments(items)
+    return [
+        Level.SECRET if index in secret else _implied_by_neighbour(items, index)
+        for index in range(len(items))
+    ]
+
+
+def _secret_arguments(items: list[Any]) -> Container[int]:
+    """Which items hold a credential, if the list is a command line."""
+    if not all(type(item) is str for item in items) or not any(i[:1] == "-" for i in items):
+        return ()
+    line = " ".join(items)
+    ends = list(itertools.accumulate(len(item) + 1 for item in items))
+    spans = command_spans(line, lowered(line))
+    found = {bisect.bisect_right(ends, start) for start, _ in spans}
+    # An item that is a whole command by itself keeps all but its credential.
+    return {i for i in found if not any(command_spans(items[i], lowered(items[i])))}
+
+
+def _implied_by_neighbour(items: list[Any], index: int) -> Level:
     """The level of the item after `"--password"`, or of the second in `["X-Api-Key", "..."]`."""
     name, item = items[index - 1], items[index]
     if not index or type(name) is not str or type(item) is not str or not _NAME.fullmatch(name):

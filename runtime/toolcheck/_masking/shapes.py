@@ -45,7 +45,9 @@ def mask_text(text: str, known: Scrubber = NOTHING) -> str:
 
 def is_plainly_ordinary(text: str) -> bool:
     """The quick answer for most values: short ids, dates, UUIDs and plain sentences."""
-    return len(text) < 5 or (_ORDINARY.fullmatch(text) is not None and "earer " not in text)
+    if len(text) < 5:
+        return True
+    return _ORDINARY.fullmatch(text) is not None and not ("earer " in text or " login " in text)
 
 
 def personal_spans(text: str, credentials: list[Span], name: str = "") -> Iterator[Span]:
@@ -68,4 +70,5 @@ def _email() -> re.Pattern[str]:
         rf"(?:[A-Za-z]')?(?:(?!%40){local})++|(?<![^\W{latin}])[^\W{latin}]++)"
         # Neither `react@18.2.0` nor `icon@2x.png` is an address.
         rf"(?P<at>@|%40)(?!\dx\.|v?\d++\.\d++(?:\.\d|(?![\w.])))[\w-]{{1,63}}+(?:\.[{latin}-]++)++"
+        r"(?!:[/~])"  # nor is the account and folder in `backup@files.example:/srv`
     )
