@@ -98,6 +98,8 @@ def test_a_whole_value_has_a_source(value, text):
         (100, "100.50"),
         (30, "at 10:30"),
         (5, "by -5 degrees"),
+        (5, "by \u22125 degrees"),
+        (50, "a fee of $.50"),
         (12, "2026-12-26"),
         ("1990-04-05", "born on April 5, 1990"),
         ("", "any text"),

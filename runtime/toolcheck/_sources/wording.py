@@ -22,7 +22,7 @@ def fold(text: str) -> str:
     """`text` without differences of letter case, character width or the amount of white space."""
     if not text.isascii():
         # A Chinese comma separates numbers, and must not come to look like one inside a number.
-        text = _LIST_COMMA.sub(", ", text).replace("’", "'")
+        text = _LIST_COMMA.sub(", ", text).replace("’", "'").replace("\u2212", "-")
         text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
         text = unicodedata.normalize("NFC", text).lower().replace("ς", "σ")
     text = text.lower()
@@ -46,7 +46,7 @@ def _piece() -> re.Pattern[str]:
         r"|'(?!s\b)"  # O'Brien is one name, but Mia's holds Mia.
         r"|(?<=\d)(?::(?=\d)|,(?=\d{1,3}(?!\w)))"  # 10:30 and 1,000, but not 1001,1002
     )
-    start = r"-(?=\d)|(?:~|\.\.?)?[/\\]{1,2}|(?<![^ ])\."
+    start = r"-(?=\d)|(?:~|\.\.?)?[/\\]{1,2}|(?<![^ $€£¥])\."
     run = rf"{word}(?:(?:{joint}){word})*+"
     url = rf"[a-z][a-z0-9+]{{1,15}}://(?:[-.,:;!?'/#=&%+~@*$()\[\]]*+{word})++"
     # One colon follows a label, as in `order:A1001`. More of them make one name, such as an ARN.
