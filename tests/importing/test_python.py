@@ -243,6 +243,14 @@ def test_unpacked_keywords_are_arguments():
     assert schema["properties"]["size"]["description"] == "How many."
 
 
+def test_untyped_keywords_are_refused_and_no_note_says_that_they_pass():
+    def tool(size: int, **options): ...
+
+    contents, notes = imported(tool)
+    assert not judged(contents["parameters"], {"size": 1, "colour": "red"})[0].success
+    assert notes == "**options has no type, so the keys that it took are now refused"
+
+
 def test_a_model_that_tools_take_and_return_is_shared_in_both_forms():
     def first(value: Short, size: Size) -> list[Short]: ...
     def second(value: Short) -> tuple[Short, Size]: ...

@@ -77,9 +77,11 @@ def arguments_of(
             parameters += stated
         else:
             notes.append(_HOSTS.format(name))
-    notes += [
-        f"{p.name} has no type, so any value passes" for p in parameters if p.annotation is Any
-    ]
+    for untyped in (parameter for parameter in parameters if parameter.annotation is Any):
+        if untyped.kind is Parameter.VAR_KEYWORD:
+            notes.append(f"**{untyped.name} has no type, so the keys that it took are now refused")
+        else:
+            notes.append(f"{untyped.name} has no type, so any value passes")
     return _adapter(parameters).core_schema
 
 
