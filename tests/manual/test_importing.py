@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 from toolcheck._importing import reading
 from toolcheck._importing.openapi import operations, schemas, size
 
-from support.docs import blocks
+from support.docs import blocks, code_blocks
 from support.model_server import completion
 from support.projects import toolcheck
 from support.shared import ROOT
@@ -76,3 +77,10 @@ def test_the_stated_limits_are_those_that_apply():
         f"| {schemas.MAX_DEPTH} levels",
     )
     assert [limit for limit in limits if limit not in table] == []
+
+
+def test_the_job_runs_again_when_the_label_that_it_reads_changes():
+    job = YAML(typ="safe").load(code_blocks("docs/ci.md", "yaml")[0])
+    assert any("labels" in step.get("if", "") for step in job["jobs"]["contracts"]["steps"])
+    usual = {"opened", "synchronize", "reopened"}  # naming any type replaces these
+    assert set(job["on"]["pull_request"]["types"]) == usual | {"labeled", "unlabeled"}
