@@ -168,7 +168,17 @@ BROKEN = {
     ],
     "unbounded-array": [needs(notes=typed("array", items=text()))],
     "unanchored-pattern": [
-        patterned(pattern) for pattern in ("ab", "^ab", "ab$", "^ab|cd$", r"^ab|c\$", "(^x)?ab$")
+        patterned(pattern)
+        for pattern in (
+            "ab",
+            "^ab",
+            "ab$",
+            "^ab|cd$",
+            r"^ab|c\$",
+            "(^x)?ab$",
+            "(^x){0,2}ab$",
+            "(?m)^ab$",
+        )
     ],
     "look-around-pattern": [patterned("^(?!x).*$"), patterned(r"^(a)\1$", "aa")],
     "required-with-default": [needs(note=text(default="none"))],
@@ -244,7 +254,10 @@ SOUND = [
     needs(code=typed("string", pattern=r"^[+*]\+\d{2,4}$", examples=["++12"])),
     needs(note=text(pattern=r"\S")),
     needs(days=typed("array", items={"enum": ["sat", "sun"]}, uniqueItems=True)),
-    *(patterned(pattern) for pattern in ("^(ab|cd)$", "^ab$|^cd$", "(?:^ab$)", r"^[(?=]?ab$")),
+    *(
+        patterned(pattern)
+        for pattern in ("^(ab|cd)$", "^ab$|^cd$", "(?:^ab$)", r"^[(?=]?ab$", "(?i)^ab$")
+    ),
     takes(retired=False, gone={"not": {}}),
     needs(title=text(), properties=text(), pattern=text(), default=text()),
     tool({"$schema": DRAFT_4, **closed("n", n=typed("number", minimum=0, exclusiveMinimum=True))}),

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from .._schema.schema import Schema
+from .._schema.walk import declared_properties
 from .._text.jsontext import JsonPath
 from .checks import contract_problems, parameters_problems, schema_problems
 from .dialect import LATEST, META_SCHEMAS, draft_named, old_tuples
@@ -174,7 +175,7 @@ def _linked_problems(stated: dict[str, Any]) -> Iterable[tuple[JsonPath, str]]:
     schema = Schema(stated["parameters"])
     if "object" not in schema.kinds(schema.root):
         yield ("parameters", "type"), "arguments are an object, and this schema accepts none"
-    declared = {key for part in schema.conjuncts(schema.root) for key in part.get("properties", ())}
+    declared = declared_properties(schema.conjuncts(schema.root))
     for index, name in enumerate(stated.get("context", ())):
         if name in declared:
             yield ("context", index), f"{name} comes from the host, so it cannot be a parameter too"

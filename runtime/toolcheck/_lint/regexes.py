@@ -1,65 +1,44 @@
 """Reading an ECMA-262 pattern's shape: its anchors, its repeats and its look-arounds."""
 
-import re
-
-from .._schema.regex import tokens
+from .._schema.regex import LOOK_AROUNDS, alternatives, is_back_reference, nesting, repeat, tokens
 
 # The usual way to refuse blank text, which needs neither anchors nor an example.
 NOT_BLANK = r"\S"
 
-_OPEN_REPEAT = re.compile(r"[*+]|\{\d+,\}")
-_GROUP_PREFIX = re.compile(r"\?(?::|<\w+>)")
-_LOOK_AROUND = re.compile(r"\(\?<?[=!]")
-
 
 def is_anchored(pattern: str) -> bool:
     """Whether every alternative runs from the start of the text to its end."""
-    skeleton = _skeleton(pattern)
-    return _is_tied(skeleton, "^") and _is_tied(skeleton, "$")
+    pieces = tokens(pattern)
+    return _is_tied(pieces, "^") and _is_tied(pieces, "$")
 
 
 def bounds_length(pattern: str) -> bool:
-    return is_anchored(pattern) and not _OPEN_REPEAT.search(_skeleton(pattern))
+    repeats = filter(None, map(repeat, tokens(pattern)))
+    return is_anchored(pattern) and all(most is not None for _, most in repeats)
 
 
 def looks_around(pattern: str) -> bool:
-    return bool(_LOOK_AROUND.search(_skeleton(pattern)))
+    return any(token in LOOK_AROUNDS for token in tokens(pattern))
 
 
 def refers_back(pattern: str) -> bool:
-    return any(re.match(r"\\[1-9k]", token) for token in tokens(pattern))
+    return any(map(is_back_reference, tokens(pattern)))
 
 
-def _skeleton(pattern: str) -> str:
-    """The pattern with a letter in place of each escape and class, so that the rest is syntax."""
-    return "".join("a" if token[0] in "\\[" else token for token in tokens(pattern))
-
-
-def _is_tied(skeleton: str, anchor: str) -> bool:
+def _is_tied(pieces: list[str], anchor: str) -> bool:
     """Whether each alternative has `anchor` at its edge, perhaps inside a group."""
-    for pieces in _alternatives(skeleton):
-        pieces = [piece for piece in pieces if not _LOOK_AROUND.match(piece)] or [""]
-        edge = pieces[0 if anchor == "^" else -1]
-        is_optional = anchor == "^" and pieces[1:2] in (["?"], ["*"])
-        if edge.startswith("(") and not is_optional:
-            prefix = _GROUP_PREFIX.match(edge, 1)
-            if not _is_tied(edge[prefix.end() if prefix else 1 : -1], anchor):
-                return False
-        elif edge != anchor:
+    for terms in alternatives(pieces):
+        # A look-around, or flags such as `(?i)`, takes up no text.
+        terms = [term for term in terms if not _is_empty(term[0])] or [[""]]
+        edge = terms[0 if anchor == "^" else -1]
+        after = repeat(terms[1][0]) if anchor == "^" and len(terms) > 1 else None
+        if after and after[0] == 0:
+            return False
+        if not (edge == [anchor] or (len(edge) > 1 and _is_tied(edge[1:-1], anchor))):
             return False
     return True
 
 
-def _alternatives(skeleton: str) -> list[list[str]]:
-    """Each top-level alternative, as its characters and whole groups."""
-    alternatives: list[list[str]] = [[]]
-    depth = 0
-    for character in skeleton:
-        if depth:
-            alternatives[-1][-1] += character
-        elif character == "|":
-            alternatives.append([])
-        else:
-            alternatives[-1].append(character)
-        depth += {"(": 1, ")": -1}.get(character, 0)
-    return alternatives
+def _is_empty(opening: str) -> bool:
+    is_flags = opening.startswith("(?") and nesting(opening) == 0 and "m" not in opening
+    return is_flags or opening in LOOK_AROUNDS

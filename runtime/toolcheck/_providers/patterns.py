@@ -9,16 +9,13 @@ import functools
 import re
 from typing import Literal, TypeAlias
 
-from .._schema.regex import class_members, nesting, tokens
+from .._schema.regex import LOOK_AHEADS, SHORTHANDS, class_members, nesting, repeat, tokens
 
 #: Syntax that those engines share, but that some providers refuse all the same.
 PatternExtra: TypeAlias = Literal["look-ahead", "word boundary", "long repeat"]
 
 _SYNTAX_CHARACTERS = frozenset(r"^$\.*+?()[]{}|/")
-_SHORTHANDS = frozenset({r"\d", r"\D", r"\w", r"\W", r"\s", r"\S"})
 _CHARACTER_ESCAPE = re.compile(r"\\[tnrfv]|\\x[0-9a-fA-F]{2}|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4}")
-_REPEAT = re.compile(r"(?:[*+?]|\{\d+(?:,\d*)?\})\??")
-_LOOK_AHEADS = ("(?=", "(?!")
 _BOUNDARIES = (r"\b", r"\B")
 _MAX_REPEAT = 1000  # an engine that builds an automaton writes each repeat out, up to a limit
 
@@ -43,31 +40,31 @@ def portable(pattern: str, extras: frozenset[PatternExtra]) -> str | None:
 
 
 def _extra(token: str) -> PatternExtra | None:
-    if token in _LOOK_AHEADS:
+    if token in LOOK_AHEADS:
         return "look-ahead"
     if token in _BOUNDARIES:
         return "word boundary"
-    return "long repeat" if _REPEAT.fullmatch(token) and re.search(r"\d{3}", token) else None
+    return "long repeat" if repeat(token) and re.search(r"\d{3}", token) else None
 
 
 def _repeats_only_characters(pieces: list[str]) -> bool:
     """JavaScript refuses to repeat a look-ahead or another repeat, as in `a++`."""
     opened, can_repeat = list[str](), False
     for token in pieces:
-        is_repeat = _REPEAT.fullmatch(token) is not None
+        is_repeat = repeat(token) is not None
         if is_repeat and not can_repeat:
             return False
         if nesting(token) > 0:
             opened.append(token)
         closed = opened.pop() if nesting(token) < 0 and opened else None
-        can_repeat = not is_repeat and closed not in _LOOK_AHEADS
+        can_repeat = not is_repeat and closed not in LOOK_AHEADS
     return True
 
 
 def _spelt(token: str) -> str:
     if token[0] == "{" and any(int(n) > _MAX_REPEAT for n in re.findall(r"\d+", token)):
         raise _NotShared
-    if token in ("(?:", *_LOOK_AHEADS, *_BOUNDARIES) or _REPEAT.fullmatch(token):
+    if token in ("(?:", *LOOK_AHEADS, *_BOUNDARIES) or repeat(token):
         return token
     if token in ("{", "}", "]"):
         return f"\\{token}"
@@ -75,7 +72,7 @@ def _spelt(token: str) -> str:
 
 
 def _character(token: str) -> str:
-    if len(token) == 1 or token in _SHORTHANDS or _CHARACTER_ESCAPE.fullmatch(token):
+    if len(token) == 1 or token in SHORTHANDS or _CHARACTER_ESCAPE.fullmatch(token):
         return token
     if len(token) == 2 and token[0] == "\\" and not token[1].isalnum():
         return token if token[1] in _SYNTAX_CHARACTERS else token[1]
@@ -89,7 +86,7 @@ def _class(token: str) -> str:
         raise _NotShared
     spelt = []
     for i, member in enumerate(members):
-        beside_shorthand = member == "-" and _SHORTHANDS & {members[i - 1], members[i + 1]}
+        beside_shorthand = member == "-" and SHORTHANDS & {members[i - 1], members[i + 1]}
         is_inside = i < len(members) - 2 and members[:i] not in (["["], ["[", "^"])
         is_plain_hyphen = member == r"\-" or (beside_shorthand and is_inside)
         spelt.append(r"\-" if is_plain_hyphen else _character(member))

@@ -5,10 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from .._schema.regex import tokens
+from .._schema.regex import LOOK_AHEADS, repeat, tokens
 
-_COUNT = re.compile(r"\{(\d+)(,?)(\d*)\}\??|([*+?])\??")
-_SIGNS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 # Unicode properties, and the engine's own extensions, have edges that no token shows.
 _UNCHARTED = re.compile(r"\\[pPAzZhHRKG<>]|\\x\{|\\U|.\[|&&|~~|--")
 
@@ -71,13 +69,13 @@ class _Parser:
     def choice(self) -> Choice:
         branches: list[list[Term]] = [[]]
         while self.tokens and (token := self.tokens.pop()) != ")":
-            terms, count = branches[-1], _COUNT.fullmatch(token)
+            terms, count = branches[-1], repeat(token)
             if token == "|":
                 branches.append([])
             elif count and terms:
                 # To the engine, a second sign makes the first one possessive.
                 self.exact &= not isinstance(terms[-1], Repeat)
-                terms[-1] = Repeat(terms[-1], *_bounds(count))
+                terms[-1] = Repeat(terms[-1], *count)
             else:
                 terms.append(self._term(token))
         return Choice(tuple(map(tuple, branches)))
@@ -95,7 +93,7 @@ class _Parser:
         return Characters(token)
 
     def _group(self, opening: str) -> Term:
-        if opening in ("(?=", "(?!"):
+        if opening in LOOK_AHEADS:
             return LookAhead(self.choice(), opening == "(?=")
         if opening == "(" or opening.endswith(">"):
             self.opened += 1
@@ -105,10 +103,3 @@ class _Parser:
         self.exact &= opening == "(?:"
         body = _NOTHING if opening.endswith(")") else self.choice()
         return _NOTHING if opening.startswith("(?<") else body
-
-
-def _bounds(count: re.Match[str]) -> tuple[int, int | None]:
-    least, comma, most, sign = count.groups()
-    if sign:
-        return _SIGNS[sign]
-    return int(least), int(most) if most else None if comma else int(least)

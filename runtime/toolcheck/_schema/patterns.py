@@ -15,7 +15,15 @@ from typing import Any, ParamSpec, TypeVar
 
 import jsonschema_rs
 
-from .regex import class_members, nesting, tokens
+from .regex import (
+    LOOK_AHEADS,
+    LOOK_AROUNDS,
+    SHORTHANDS,
+    alternatives,
+    class_members,
+    nesting,
+    tokens,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,7 +43,6 @@ _ENGINES = {
 BACKTRACKING = _ENGINES[max(_ENGINES)]
 KEYWORD = "x-toolcheck-backtracking-pattern"
 
-_SHORTHANDS = frozenset({r"\w", r"\d", r"\s", r"\W", r"\D", r"\S"})
 _ESCAPED_PAIR = re.compile(r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\.")
 _PLAIN_ESCAPES = {r"\<": "<", r"\>": ">"}
 _SPELLINGS = {"[^]": r"[\s\S]", "[]": r"[^\s\S]", "{": r"\{", **_PLAIN_ESCAPES}
@@ -97,7 +104,7 @@ def _in_class(token: str) -> str:
     members = class_members(token)
     return "".join(
         r"\-"
-        if member == "-" and _SHORTHANDS & {members[i - 1], members[i + 1]}
+        if member == "-" and SHORTHANDS & {members[i - 1], members[i + 1]}
         else _PLAIN_ESCAPES.get(member, member)
         for i, member in enumerate(members)
     )
@@ -162,7 +169,7 @@ def _looks_far(pattern: str) -> bool:
             open_groups.append(token)
         elif nesting(token) < 0:
             del open_groups[-1:]
-        elif token[0] in "*+{" and any(group[-1] in "=!" for group in open_groups):
+        elif token[0] in "*+{" and any(group in LOOK_AROUNDS for group in open_groups):
             return True
     return False
 
@@ -187,21 +194,14 @@ def as_schema(pattern: str, engine: Any = LINEAR) -> dict[str, Any]:
 
 def _split_look_aheads(pattern: str) -> Iterator[tuple[str, bool]]:
     """`^(?=a)(?!b)c` as `^(?:a)` wanted, `^(?:b)` unwanted and `^c` wanted."""
-    ends, depth, pieces = list[int](), 0, tokens(pattern)
-    for token, end in zip(pieces, itertools.accumulate(map(len, pieces)), strict=True):
-        depth += nesting(token)
-        if depth == 0 and token == "|":
-            ends = []
-            break
-        if depth == 0 and token == ")":
-            ends.append(end)
-    start = 1
-    for end in ends if pattern.startswith("^") else ():
-        if not pattern.startswith(("(?=", "(?!"), start):
-            break
-        yield f"^(?:{pattern[start + 3 : end]}", pattern[start + 2] == "="
-        start = end
-    yield pattern[:1] + pattern[start:], True
+    terms, *others = alternatives(tokens(pattern))
+    if others or terms[:1] != [["^"]]:
+        yield pattern, True
+        return
+    ahead = list(itertools.takewhile(lambda term: term[0] in LOOK_AHEADS, terms[1:]))
+    for opening, *rest in ahead:
+        yield f"^(?:{''.join(rest)}", opening == "(?="
+    yield "^" + "".join(itertools.chain(*terms[1 + len(ahead) :])), True
 
 
 class BacktrackingPattern:

@@ -9,7 +9,7 @@ import jsonschema_rs
 from .._text.decimals import exact_amount
 from .._text.jsontext import kind_of
 from . import patterns
-from .walk import Node, descendants, rebuild
+from .walk import Node, declared_properties, descendants, rebuild
 
 KINDS = frozenset({"object", "array", "string", "integer", "number", "boolean", "null"})
 KNOWN_FORMATS = frozenset(jsonschema_rs.known_formats(jsonschema_rs.Draft202012))
@@ -96,12 +96,11 @@ class Schema:
     def declared(self, node: Node) -> frozenset[str]:
         """The keys that `node`, or a branch of it, has under `properties`."""
         if id(node) not in self._declared:
-            keys = set[str]()
-            for part in self.conjuncts(node):
-                below = (self.declared(branch) for union in unions(part) for branch in union)
-                keys.update(part.get("properties", ()), *below)
+            parts = self.conjuncts(node)
+            branches = [branch for part in parts for union in unions(part) for branch in union]
+            below = map(self.declared, branches)
             self._cached.append(node)
-            self._declared[id(node)] = frozenset(keys)
+            self._declared[id(node)] = frozenset(declared_properties(parts)).union(*below)
         return self._declared[id(node)]
 
     def kinds(self, node: Node) -> frozenset[str]:
