@@ -54,6 +54,16 @@ def pointer_steps(json_pointer: str) -> list[str]:
     return [step.replace("~1", "/").replace("~0", "~") for step in json_pointer.split("/")[1:]]
 
 
+def value_at(value: Any, json_pointer: str) -> Any:
+    """The member of a JSON value that a pointer names, or None if there is none."""
+    for step in pointer_steps(json_pointer):
+        if type(value) is list and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            value = value.get(step) if type(value) is dict else None
+    return value
+
+
 def argument_at(schema: Schema, json_pointer: str) -> list[list[Node]]:
     """The subschemas that declare the value at a pointer: a list for each branch that has it."""
     found: list[list[Node]] = [[schema.root]]

@@ -5,6 +5,7 @@ import functools
 import json
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import jiter
@@ -146,9 +147,11 @@ def copy_json(value: Any) -> Any:
 
 
 def kind_of(value: Any) -> str:
-    """A value's JSON Schema type; a whole float is an integer."""
+    """A value's JSON Schema type; a whole float or `Decimal` is an integer."""
     if isinstance(value, float):
         return "integer" if value.is_integer() else "number"
+    if isinstance(value, Decimal):
+        return "integer" if value == value.to_integral_value() else "number"
     return _KINDS[type(value)]
 
 
