@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from ._adapters.arrival import Arrival, Said, ending_of, repeat_of
+from ._adapters.arrival import Arrival, Said, arrival_of, ending_of
 from ._adapters.bridge import Answer, Approved, Bridge, Rejected, question_in
 from ._adapters.supplies import (
     ContextOf,
@@ -118,7 +118,7 @@ class _Origin:
     """What a tool is not told of its call: what the model had read, and the calls beside it."""
 
     history: list[Message] = field(default_factory=list)
-    repeat: int = 0
+    calls: list[Said] = field(default_factory=list)
 
 
 class _Shortened(str):
@@ -160,7 +160,7 @@ class _Tools:
         said = [Said(call.call_id, call.name, call.arguments) for call in calls]
         for call in calls:
             if call.name in self.bridge.names and not call.namespace:
-                self.origins[id(call)] = _Origin(history, repeat_of(call.call_id, said))
+                self.origins[id(call)] = _Origin(history, said)
                 weakref.finalize(call, self.origins.pop, id(call), None)
                 if self.bridge.may_wait(call.name):
                     await self._prepare(Notes(run, agent, call.name), call)
@@ -268,7 +268,8 @@ def _history(items: list[Any], has_user: bool) -> Iterator[Message]:
 
 def _arrival(call: ResponseFunctionToolCall | None, origin: _Origin) -> Arrival:
     """Only the Responses API gives a call a status. The SDK drops any other stop reason."""
-    return Arrival(ending_of([call and call.status], "unknown"), repeat=origin.repeat)
+    ending = ending_of([call and call.status], "unknown")
+    return arrival_of(call.call_id if call else None, origin.calls, ending)
 
 
 def _data_left_out(output: object) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ._adapters.arrival import Arrival, Said, distinct_ids, ending_of, own_text, repeat_of
+from ._adapters.arrival import Arrival, Said, arrival_of, distinct_ids, ending_of, own_text
 from ._adapters.bridge import Approved, Bridge, Rejected, question_in
 from ._adapters.supplies import (
     ContextOf,
@@ -260,7 +260,7 @@ def _arrival(response: ModelResponse, call: ToolCallPart | None) -> Arrival:
     if call is None:  # the response does not hold it, since another tool makes it
         return Arrival("early" if ending == "early" else "normal")
     namespace = (call.provider_details or {}).get("namespace")
-    return Arrival(ending, namespace, repeat_of(call.tool_call_id, _said(response)))
+    return arrival_of(call.tool_call_id, _said(response), ending, namespace)
 
 
 def _key(response: ModelResponse, call_id: str | None) -> str:

@@ -7,7 +7,7 @@ import pytest
 from toolcheck import Limits
 
 from adapters.wired import EVERY, STREAMED, WHOLE, ways
-from support.streams import arrived, on_the_wire, stream_of
+from support.streams import arrived, delta, entry, on_the_wire, stream_of
 from support.tools import Recorder, closed, make_box, make_tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*is deprecated")]
@@ -67,6 +67,13 @@ def test_blank_text_in_a_stream_that_ended_is_a_call_without_arguments(way, box,
     assert pay.runs == [{"to": "all", "cents": 1}]
 
 
+@ways(EVERY)
+def test_an_empty_object_in_a_response_that_ended_is_a_call_without_arguments(way, box, pay):
+    way.script([("pay", {})])
+    way.agent(box)("Pay.")
+    assert pay.runs == [{"to": "all", "cents": 1}]
+
+
 @ways(["openai-agents/openai/stream"])
 def test_where_the_end_cannot_be_known_a_blank_write_is_told_how_to_get_through(way, box, pay):
     again = way.response(("pay", {}), edit=lambda text: text.replace("call_0", "again"))
@@ -74,6 +81,33 @@ def test_where_the_end_cannot_be_known_a_blank_write_is_told_how_to_get_through(
     way.server.script = [blank, again, way.response()]
     way.agent(box)("Pay.")
     assert (way.told(), len(pay.runs)) == (["INVALID_JSON", "OK"], 1)
+
+
+PIECES = ("", '{"to": "b', 'ob"}')
+NO_WHOLE_CALL = {
+    "braces first, then cut": [entry(0, "a", "pay", "{}")],
+    "a new id for each piece": [entry(0, f"c{n}", "pay", text) for n, text in enumerate(PIECES)],
+    "a new index for each piece": [entry(n, "a", "pay", text) for n, text in enumerate(PIECES)],
+    "arguments under no name": [entry(0, "a", "pay", ""), entry(1, arguments='{"to": "bob"}')],
+}
+
+
+@ways(STREAMED, "openai")
+@pytest.mark.parametrize("habit", NO_WHOLE_CALL)
+def test_a_write_does_not_run_on_its_defaults_when_its_arguments_went_astray(way, box, pay, habit):
+    chunks = [delta(role="assistant", content=""), *NO_WHOLE_CALL[habit]]
+    chunks += [] if "cut" in habit else [delta("tool_calls")]
+    way.server.script = [on_the_wire("openai", chunks), way.response(turn=1)]
+    with contextlib.suppress(*[Exception] * (way.framework == "openai-agents")):
+        way.agent(box)("Pay.")
+    # The manual lists what these frameworks hide.
+    is_hidden = (way.framework, habit) in (
+        ("openai-agents", "braces first, then cut"),
+        ("pydantic-ai", "arguments under no name"),
+    )
+    assert pay.runs in (
+        [[{"to": "all", "cents": 1}]] if is_hidden else ([], [{"to": "bob", "cents": 1}])
+    )
 
 
 @ways(STREAMED, "openai")

@@ -15,11 +15,13 @@ Ending: TypeAlias = Literal["normal", "early", "missing", "unknown"]
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """`repeat` counts the identical calls before this one in its response."""
+    """`repeat` counts the identical calls before this one in its response. `beside_a_fragment`
+    says that the response has text which the framework may have parted from this call."""
 
     ending: Ending = "normal"
     namespace: str | None = None
     repeat: int = 0
+    beside_a_fragment: bool = False
 
 
 class Said(NamedTuple):
@@ -51,11 +53,20 @@ def distinct_ids(calls: Sequence[Said]) -> list[str | None]:
     return ids
 
 
-def repeat_of(call_id: str | None, calls: Sequence[Said]) -> int:
-    """How many calls before the one with this id have the same name and arguments."""
-    index = next((i for i, call in enumerate(calls) if call.id == call_id), 0)
-    values = [(call.name, _value(call.arguments)) for call in calls[: index + 1]]
-    return values[:-1].count(values[-1]) if values else 0
+def arrival_of(
+    call_id: str | None, calls: Sequence[Said], ending: Ending, namespace: str | None = None
+) -> Arrival:
+    """How the call with this id arrived, among the `calls` of its response."""
+    index = next((i for i, call in enumerate(calls) if call.id == call_id), None)
+    if index is None:
+        return Arrival(ending, namespace)
+    values = [(call.name, _value(call.arguments)) for call in calls]
+    # Where each piece has a new id or index, a framework makes a call of each.
+    has_fragment = any(
+        not name or (name == calls[index].name and isinstance(value, str))
+        for name, value in values[index + 1 :]
+    )
+    return Arrival(ending, namespace, values[:index].count(values[index]), has_fragment)
 
 
 def own_text(text: object, arguments: object) -> object:

@@ -149,11 +149,14 @@ class Bridge:
         # A top-level function with `defer_loading` is called in a namespace of its own name.
         namespace = None if arrival.namespace == name else arrival.namespace
         call = Call(None, name, sent, namespace=namespace, key=key, repeat=arrival.repeat)
-        if not (sent and (shows_its_end(sent) or not isinstance(sent, str))):
-            if arrival.ending == "missing":
-                call = replace(call, is_cut=True)
-            elif arrival.ending == "unknown" and self._is_write_with_arguments(name):
-                call = replace(call, is_cut=True, cause="call.blank")
+        is_blank = not (shows_its_end(sent) if isinstance(sent, str) else sent)
+        if is_blank and arrival.ending == "missing":
+            call = replace(call, is_cut=True)
+        elif is_blank and (arrival.ending == "unknown" or arrival.beside_a_fragment):
+            call = replace(call, is_cut=self._is_write_with_arguments(name), cause="call.blank")
+        elif arrival.ending == "missing" and self._is_write_with_arguments(name):
+            # Some servers send `{}` ahead of the real arguments.
+            call = replace(call, is_cut=self.parsed(sent) == {})
         return Received((call,), is_whole=arrival.ending != "early")
 
     def _is_write_with_arguments(self, name: str) -> bool:

@@ -12,7 +12,7 @@ from langchain_core.messages.tool import tool_call
 
 from .._providers.targets import TargetName
 from .._providers.wire import Message, get
-from .arrival import Arrival, Ending, Said, distinct_ids, ending_of, own_text, repeat_of
+from .arrival import Arrival, Ending, Said, arrival_of, distinct_ids, ending_of, own_text
 from .bridge import Bridge
 from .supplies import call_message, result_message, user_message
 
@@ -159,7 +159,9 @@ def received(request: ToolCallRequest) -> ReceivedCall:
     namespace = get(block, "namespace", "toolset_name") or get(
         get(block, "extras"), "namespace", "toolset_name"
     )
-    arrival = Arrival(ending, namespace, repeat_of(call["id"], _calls(message)))
+    said = [Said(each["id"], each["name"], _sent(each, mark)) for each in message.tool_calls]
+    said += _calls(message)[len(said) :]
+    arrival = arrival_of(call["id"], said, ending, namespace)
     return ReceivedCall(_sent(call, mark), f"{mark['id']}/{call['id']}", arrival)
 
 
