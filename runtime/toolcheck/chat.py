@@ -2,18 +2,22 @@
 
 import contextlib
 import os
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from ._core.execution import ASYNC, SYNC, Mode, drive
 from ._extras import require
+from ._providers.answers import messages_for
+from ._providers.joining import encodable
 from ._providers.names import safe_names
 from ._providers.replies import read_reply
 from ._providers.respond import Reply
 from ._providers.streams import StreamJoiner
 from ._providers.targets import target_named
-from ._providers.wire import get, is_early_stop, listed
+from ._providers.wire import Received, get, is_early_stop, listed
+from ._text.messages import say
 from ._toolbox import Toolbox
 from ._values.context import Context
 from ._values.results import Pending, Result
@@ -134,7 +138,7 @@ class Chat:
     async def _turn(self, mode: Mode, text: str | None) -> Turn:
         await mode.blocking(self._tell_outcomes)
         if text is not None:
-            self.messages.append({"role": "user", "content": text})
+            self.messages.append({"role": "user", "content": encodable(text)})
         results: tuple[Result, ...] = ()
         cause = None
         for _ in range(self.max_rounds):
@@ -145,18 +149,34 @@ class Chat:
                 stopped, answer, cause = self._ending(response)
                 return Turn(stopped, answer, results, self._waiting(), cause)
             cause = None if received.is_whole else response.stop_reason
-            # Each response is handled once, so it needs no key against replays.
-            responder = self.box._responder(self.target, mode, self.ctx, None)
-            reply = await responder.respond(replace(received, response_id=None), None)
+            reply = await self._respond(mode, received)
             results += reply.results
             for call in zip(reply.tools, reply.arguments, reply.results, strict=True):
                 if self.on_result:
                     self.on_result(*call)
             if reply.pending:
-                self._held = reply
                 return Turn("paused", response.text, results, self._waiting())
-            self.messages += reply.messages
         return Turn("rounds", "", results, self._waiting(), cause)
+
+    async def _respond(self, mode: Mode, received: Received) -> Reply:
+        """Run the calls. A server refuses every later request if one of them has no answer."""
+        # Each response is handled once, so it needs no key against replays.
+        received = replace(received, response_id=None)
+        try:
+            responder = self.box._responder(self.target, mode, self.ctx, None)
+            reply = await responder.respond(received, None)
+        except BaseException:
+            said = say("reply.interrupted", self.box._setup.options.language)
+            unknown = Result("OUTCOME_UNKNOWN", said, self.ctx.trace_id or uuid.uuid4().hex)
+            self.messages += messages_for(
+                self.target, received.calls, [unknown] * len(received.calls)
+            )
+            raise
+        if reply.pending:
+            self._held = reply
+        else:
+            self.messages += reply.messages
+        return reply
 
     def _with_safe_names(self, message: dict[str, Any]) -> dict[str, Any]:
         """A server refuses every later request if the history has a name that it does not allow."""

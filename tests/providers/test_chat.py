@@ -166,6 +166,46 @@ def test_a_connection_that_breaks_runs_nothing_and_the_chat_can_go_on(talk, mode
     assert [message["role"] for message in talk.messages] == ["user", "assistant"]
 
 
+def answers_to_calls(model):
+    history = model.requests[-1]["messages"]
+    asked = [call["id"] for message in history for call in message.get("tool_calls", ())]
+    told = {m["tool_call_id"]: json.loads(m["content"]) for m in history if m["role"] == "tool"}
+    return [told[call_id]["code"] for call_id in asked]
+
+
+def test_a_listener_that_raises_leaves_no_call_unanswered(talk, model, pay):
+    model.script = [completion(("pay", {"cents": 1})), completion(text="Paid.")]
+    talk.on_result = lambda *call: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        talk.send("Pay")
+    assert (talk.resume().answer, answers_to_calls(model), len(pay.runs)) == ("Paid.", ["OK"], 1)
+
+
+def test_a_turn_that_is_cancelled_in_a_call_leaves_no_call_unanswered(talk, model):
+    async def converse():
+        started = asyncio.Event()
+
+        async def hang(args, ctx):
+            started.set()
+            await asyncio.Event().wait()
+
+        talk.box = make_box(make_tool(run=hang))
+        turn = asyncio.create_task(talk.asend("Go"))
+        await started.wait()
+        turn.cancel()
+        await asyncio.wait([turn])
+        return await talk.asend("Never mind")
+
+    model.script = [completion(("tool", {"n": 1}), ("tool", {"n": 2})), completion(text="Fine.")]
+    assert asyncio.run(converse()).answer == "Fine."
+    assert answers_to_calls(model) == ["OUTCOME_UNKNOWN"] * 2
+
+
+def test_half_a_character_from_the_user_does_not_spoil_the_history(talk, model):
+    model.script = [completion(text="Hello.")]
+    assert talk.send("Hi \ud83d").answer == "Hello."
+
+
 PARTS = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}]
 PARTS += [{"type": "text", "text": "All "}, {"type": "text", "text": "done."}]
 

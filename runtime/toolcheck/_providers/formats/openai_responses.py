@@ -139,8 +139,9 @@ class _Joiner(Joiner):
     def _end(self, status: str, response: Any) -> None:
         # Some servers report an item only here.
         done = {text(item.start.get(key)) for item in self._done for key in ("id", "call_id")}
+        done.discard("")
         for index, whole in enumerate(listed(get(response, "output"))):
-            is_known = text(get(whole, "call_id", "id")) in done - {""}
+            is_known = text(get(whole, "call_id", "id")) in done
             if not is_known and (get(whole, "type") in _CALLS or len(self._done) <= index):
                 self._complete(index, self.keep_object(whole))
         if status == "failed":

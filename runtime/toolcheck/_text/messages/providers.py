@@ -42,6 +42,10 @@ MESSAGES: dict[str, tuple[str, str]] = {
         ),
         "参数为空，无法与被截断的调用区分，调用未执行；请带上参数重新发送，若无需参数请发送 {}",
     ),
+    "reply.interrupted": (
+        "The turn was interrupted, so this call may have run or not. Check before you repeat it.",
+        "本轮对话被中断，无法确定该调用是否已执行。请先核实，再决定是否重试。",
+    ),
     "reply.unusable": (
         "the reply was cut off or stopped early, so none of its calls ran; send it again, shorter",
         "回复被截断或提前终止，其中的调用均未执行；请缩短后重新发送",
