@@ -38,6 +38,7 @@ _SHAPES = {
     UUID: re.compile(r"\w{8}(-\w{4}){3}-\w{12}"),
     Decimal: re.compile(DECIMAL_PATTERN),
 }
+_MAX_READINGS = 64
 _BEYOND_PYTHON = {
     "rich.leap_second": re.compile(r"\d\d:\d\d:60"),
     "rich.fraction": re.compile(r"\.\d{6}0*[1-9]"),
@@ -86,9 +87,11 @@ class RichTypes:
         self, place: Place, value: Any, path: JsonPath, language: str
     ) -> Iterator[tuple[JsonPath, str, str]]:
         if type(value) is str:
-            for rule, message in self._of_text(place.taken_by(value), value, language):
-                if not self._may_stay_text(place, value):
-                    yield path, rule, message
+            # To the schema any text is a decimal, so a later branch may be the one that is meant.
+            readings = itertools.islice(self._readings(place, value), _MAX_READINGS)
+            faults = [list(self._of_text(reading, value, language)) for reading in readings]
+            if faults and all(faults):
+                yield from ((path, rule, message) for rule, message in faults[0])
         elif type(value) in (dict, list) and place.nodes:
             taken = place.taken_by(value)
             for step, member in value.items() if type(value) is dict else enumerate(value):
@@ -108,16 +111,16 @@ class RichTypes:
                 if keyword in node and not self._schema.accepts(node, amount, (keyword,)):
                     yield keyword, requirement(keyword, node, language)
 
-    def _may_stay_text(self, place: Place, text: str) -> bool:
-        """Whether a branch with no rich format takes `text`, as "all" beside a decimal."""
-        if place.formats & TYPES.keys():
-            return False
-        branches = (b for node in place.conditions for union in unions(node) for b in union)
-        return any(
-            self._schema.accepts(branch, text) and not other.formats & TYPES.keys()
-            for branch in branches
-            for other in [place.of([branch]).taken_by(text)]
-        )
+    def _readings(self, place: Place, text: str, decided: int = 0) -> Iterator[Place]:
+        """The place of valid text, once for each choice among the branches that accept it."""
+        if decided == len(place.conditions):
+            yield place
+            return
+        node = place.conditions[decided]
+        always = [*place.nodes, *self._schema.parts_for(node, text)]
+        accepting = ([b for b in union if self._schema.accepts(b, text)] for union in unions(node))
+        for branches in itertools.product(*accepting):
+            yield from self._readings(place.of([*always, *branches]), text, decided + 1)
 
 
 def _with_bounds_on_text(node: Node) -> Node:

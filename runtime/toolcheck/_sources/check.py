@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from .._masking.masker import Masker
 from .._schema.explain import Violation
 from .._schema.schema import Schema
+from .._text.decimals import as_parsed
 from .._text.jsontext import JsonPath
 from .._text.messages import say
 from .._text.strings import as_json, printable, shorten
@@ -74,7 +76,9 @@ class SourceCheck:
         missing = []
         index = None if conversation is None else conversation._index
         last_step = index.steps + MAX_STEPS if index else 0
-        for path, value, sources in self._marks.find(arguments):
+        for path, sent, sources in self._marks.find(arguments):
+            # With rich types, an integer that was written as `5.0` is still a Decimal here.
+            value = as_parsed(sent) if isinstance(sent, Decimal) else sent
             text = value if type(value) is str else spelling(value)
             for source in sources:
                 if index and index.steps <= last_step and index.holds(source, text, tools):
