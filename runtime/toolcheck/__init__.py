@@ -2,7 +2,9 @@
 
 from ._contract.faults import ContractError
 from ._contract.load import load_contracts, read_contract
-from ._contract.model import Contract
+from ._contract.model import Budget, Contract
+from ._events.event import Event
+from ._events.search import AuditLog
 from ._providers.respond import Reply
 from ._providers.streams import StreamJoiner, ajoin_stream, join_stream
 from ._schema.explain import Violation
@@ -10,16 +12,30 @@ from ._schema.repair import Repair
 from ._toolbox import Toolbox
 from ._values.arguments import Limits
 from ._values.context import CallContext, Context
-from ._values.results import Ok, Pending, Preview, Refusal, Result, UnavailableError
+from ._values.results import (
+    CallRecord,
+    Decision,
+    Ok,
+    Pending,
+    Preview,
+    Refusal,
+    Result,
+    UnavailableError,
+)
 from ._values.tool import Tool, collect_tools
 from .conversation import Conversation
 
 __all__ = [
+    "AuditLog",
+    "Budget",
     "CallContext",
+    "CallRecord",
     "Context",
     "Contract",
     "ContractError",
     "Conversation",
+    "Decision",
+    "Event",
     "Limits",
     "Ok",
     "Pending",

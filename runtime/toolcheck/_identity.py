@@ -19,7 +19,7 @@ Authenticate: TypeAlias = Callable[["Request"], Context | Awaitable[Context | No
 async def identify(authenticate: Authenticate, request: "Request") -> Context | None:
     """The request's caller. A sync function runs in a thread, and any fault means no identity."""
     try:
-        caller = await ASYNC.adapt(authenticate)(request)
+        caller = await ASYNC.run(authenticate, request)
     except Exception:
         log.exception("authenticate failed, so the request has no identity")
         return None

@@ -163,10 +163,10 @@ class Chat:
         # Each response is handled once, so it needs no key against replays.
         received = replace(received, response_id=None)
         try:
-            responder = self.box._responder(self.target, mode, self.ctx, None)
-            reply = await responder.respond(received, None)
+            asked = (self.target, received, self.ctx)
+            reply = await self.box.arespond(*asked) if mode is ASYNC else self.box.respond(*asked)
         except BaseException:
-            said = say("reply.interrupted", self.box._setup.options.language)
+            said = say("reply.interrupted", self.box.language)
             unknown = Result("OUTCOME_UNKNOWN", said, self.ctx.trace_id or uuid.uuid4().hex)
             self.messages += messages_for(
                 self.target, received.calls, [unknown] * len(received.calls)

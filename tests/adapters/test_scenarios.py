@@ -151,7 +151,7 @@ def the_same_call_made_again(host):
 
 def comparable(records):
     """Audit records without what differs from run to run. Only some hosts can give a reason."""
-    own = ("time", "trace_id", "duration_ms", "call_id", "reason")
+    own = ("id", "time", "trace_id", "duration_ms", "call_id", "reason")
     return [{key: value for key, value in r.items() if key not in own} for r in records]
 
 

@@ -110,16 +110,24 @@ def test_records_expire_after_fifteen_minutes_or_a_day_in_review(ledger, pass_ti
     assert (box.confirm(large, REVIEWER).code, ledger.payments) == ("CONFIRMATION_EXPIRED", [])
 
 
-@pytest.mark.parametrize("change", ["contract", "preview"])
+@pytest.mark.parametrize("change", ["default", "preview"])
 def test_a_changed_call_is_asked_again_and_the_old_id_cannot_confirm_it(ledger, change):
     old = ask(ledger.box(), key="k")
-    ledger.wording = "Pay" if change == "contract" else "Send"
-    box = ledger.box({"timeout_seconds": 30} if change == "contract" else {})
+    ledger.wording = "Pay" if change == "default" else "Send"
+    other_default = closed(["cents"], cents={}, account={}, notify={"default": False})
+    box = ledger.box({"parameters": other_default} if change == "default" else {})
     results = [box.confirm(old, PAYER), box.confirm(old, PAYER), box.call("pay", SMALL, PAYER, "k")]
     (fresh,) = box.pending(PAYER)
     assert [(r.code, r.pending.id) for r in results] == [("NEED_CONFIRM", fresh.id)] * 3
     assert (fresh.id != old, ledger.payments) == (True, [])
     assert (box.confirm(fresh.id, PAYER).code, ledger.payments) == ("OK", [100])
+
+
+def test_a_deploy_that_changes_nothing_that_was_shown_keeps_both_approvals(ledger):
+    call = ask(ledger.box(), LARGE)
+    ledger.box().confirm(call, PAYER)
+    mended = ledger.box({"description": "Pays a supplier.", "timeout_seconds": 30})
+    assert (mended.confirm(call, REVIEWER).code, len(ledger.payments)) == ("OK", 1)
 
 
 def test_a_change_during_review_goes_back_to_the_caller(ledger):
@@ -287,10 +295,10 @@ def test_purging_keeps_what_is_recent_waiting_or_unknown(ledger, pass_time):
 
 def test_a_newer_store_is_refused_clearly(ledger):
     call = ask(ledger.box())
-    run_sql(ledger.store, "UPDATE toolcheck_format SET version = 2")
+    run_sql(ledger.store, "UPDATE toolcheck_format SET version = 3")
     box = ledger.box()
     assert (box.confirm(call, PAYER).code, ledger.payments) == ("UNAVAILABLE", [])
-    with pytest.raises(UnavailableError, match=r"has format 2.*upgrade toolcheck"):
+    with pytest.raises(UnavailableError, match=r"has format 3.*upgrade toolcheck"):
         box.pending(PAYER)
 
 
@@ -311,6 +319,7 @@ def case_box(case_id, store, **options):
     return box, run, lambda text=case["arguments_text"]: box.call(case["tool"]["name"], text, PAYER)
 
 
+@pytest.mark.slow
 def test_d02_the_value_that_is_shown_is_the_one_that_runs(store):
     box, run, call = case_box("d02", store, repair=True)
     pending = call().pending
@@ -321,6 +330,7 @@ def test_d02_the_value_that_is_shown_is_the_one_that_runs(store):
 
 
 @pytest.mark.parametrize("case_id", ["d03", "d04", "d05", "d06"])
+@pytest.mark.slow
 def test_d03_to_d06_each_call_has_its_own_durable_record_and_one_decision(store, case_id):
     box, run, call = case_box(case_id, store)
     first, second = call().pending, call().pending
@@ -333,6 +343,7 @@ def test_d03_to_d06_each_call_has_its_own_durable_record_and_one_decision(store,
     assert (len(run.runs), [p.id for p in box.pending(PAYER)]) == (1, [first.id])
 
 
+@pytest.mark.slow
 def test_d07_an_approval_covers_one_call(store):
     box, run, call = case_box("d07", store)
     box.confirm(call('{"cart_id": "c1"}').pending.id, PAYER)
@@ -343,6 +354,7 @@ def test_d07_an_approval_covers_one_call(store):
     )
 
 
+@pytest.mark.slow
 def test_d08_no_argument_approves_and_without_a_store_the_call_is_blocked():
     _, run, call = case_box("d08", None)
     assert call().code == "INVALID_ARGUMENT"

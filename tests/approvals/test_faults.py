@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from toolcheck import UnavailableError
+from toolcheck._core import upkeep
 from toolcheck._store import liveness
 
 from support.ledger import OPERATOR, PAYER, Ledger
@@ -144,15 +145,18 @@ def test_a_crash_on_another_machine_is_known_when_its_lease_ends(ledger, pass_ti
 
 
 def test_a_slow_run_keeps_its_lease(ledger, pass_time, monkeypatch):
-    monkeypatch.setattr(liveness, "_RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(upkeep, "_RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(upkeep, "_TICK_SECONDS", 0.01)
     box, seen = ledger.box(), []
     (call,) = ask_many(box, 1)
 
     def outlast_the_lease():
         for _ in range(2):
-            due_at = box._setup.store.get(call).due_at
+            due_at = box._setup.journal.store.get(call).due_at
             pass_time(liveness.LEASE_SECONDS * 0.6)
-            assert eventually(lambda due_at=due_at: box._setup.store.get(call).due_at > due_at + 10)
+            assert eventually(
+                lambda due_at=due_at: box._setup.journal.store.get(call).due_at > due_at + 10
+            )
         seen.append(box.outcome(call, PAYER).code)
 
     ledger.before_paying = outlast_the_lease

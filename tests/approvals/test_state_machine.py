@@ -54,6 +54,10 @@ def test_the_store_agrees_with_a_simple_model(ledger, pass_time):
                 (c.user, c.cents, c.code) == (user, cents, "OUTCOME_UNKNOWN") for c in self.calls
             )
 
+        def waiting_twin(self, user, cents):
+            waiting = (c for c in self.calls if c.code in WAITING)
+            return next((c for c in waiting if (c.user, c.cents) == (user, cents)), None)
+
         @rule(user=users, cents=st.sampled_from([1, 50_000]), key=st.sampled_from([None, "a", "b"]))
         def call(self, user, cents, key):
             result = self.box.call("pay", {"cents": cents}, self.person(user), key)
@@ -64,6 +68,8 @@ def test_the_store_agrees_with_a_simple_model(ledger, pass_time):
                 )
             elif self.has_unknown_twin(user, cents):
                 assert result.code == "OUTCOME_UNKNOWN"
+            elif twin := not key and self.waiting_twin(user, cents):
+                assert (result.code, result.pending.id) == (twin.code, twin.id)
             else:
                 assert result.code == "NEED_CONFIRM"
                 self.calls.append(Call(result.pending.id, user, cents, key))

@@ -183,8 +183,9 @@ def test_calls_are_decided_and_traced_across_processes(example, store):
         return done.returncode, json_lines(done.stdout)
 
     large = {"order_id": "100001", "amount_cents": 60_000, "account": "CANARY-1"}
-    _, (notice, refund, unwanted) = run("call", "-", stdin=lines(NOTICE, large, NOTICE))
-    assert [p["arguments"] for p in run("pending")[1]] == [NOTICE, large, NOTICE]
+    other = {**NOTICE, "reason": "Once more."}
+    _, (notice, refund, unwanted) = run("call", "-", stdin=lines(NOTICE, large, other))
+    assert [p["arguments"] for p in run("pending")[1]] == [NOTICE, large, other]
     assert run("confirm", notice["pending"]["id"])[0] == 0
     assert run("reject", unwanted["pending"]["id"], "--reason", "twice")[0] == 0
     assert run("confirm", refund["pending"]["id"])[1][0]["code"] == "NEED_REVIEW"

@@ -29,6 +29,8 @@ def test_a_record_has_the_designed_fields_and_its_file_is_private(log):
     (record,) = read_lines(log)
     assert record.pop("time").endswith("Z")
     assert record.pop("duration_ms") >= 0
+    assert record.pop("id").isalnum()
+    assert record.pop("contract_digest") == make_tool().contract.digest
     assert record == {
         "trace_id": result.trace_id,
         "user_id": "u1",

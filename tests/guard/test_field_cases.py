@@ -8,6 +8,8 @@ from toolcheck import Refusal, Tool, read_contract
 from support.shared import field_case
 from support.tools import CALLER, Recorder, as_sent, import_module, make_box, write_package
 
+pytestmark = pytest.mark.slow
+
 
 def outcome(case_id, text=None, run=None, **options):
     case, run = field_case(case_id), run or Recorder()

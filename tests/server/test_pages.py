@@ -56,8 +56,12 @@ def test_a_long_inbox_says_how_many_more_there_are(client, box):
 
 
 def test_a_decision_that_comes_too_late_says_what_happened_instead(client, box, book):
-    done, rejected = (box.call("refund_order", SMALL_REFUND, CALLER).pending.id for _ in range(2))
-    expired = box.replace(confirm_within=timedelta(0)).call("refund_order", SMALL_REFUND, CALLER)
+    done, rejected = (
+        box.call("refund_order", SMALL_REFUND, CALLER, key).pending.id for key in "ab"
+    )
+    expired = box.replace(confirm_within=timedelta(0)).call(
+        "refund_order", SMALL_REFUND, CALLER, "c"
+    )
     assert "Approved and done" in text_of(decide(client, done, "approve"))
     assert "Too late to reject" in text_of(decide(client, done, "reject"))
     assert "Rejected" in text_of(decide(client, rejected, "reject"))

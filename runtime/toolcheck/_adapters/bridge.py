@@ -78,20 +78,20 @@ class Bridge:
         return tool is not None and tool.contract.may_wait
 
     def say(self, sentence: str, **values: Any) -> str:
-        return say(sentence, self.box._setup.options.language, **values)
+        return say(sentence, self.box.language, **values)
 
     def for_model(self, result: Result) -> Result:
         """The result itself, or a short stand-in if it is too large for a model."""
         return for_model(
             result,
-            self.box._setup.options.limits.max_result_bytes,
-            self.box._setup.options.language,
+            self.box.limits.max_result_bytes,
+            self.box.language,
         )
 
     def parsed(self, sent: object) -> dict[str, Any] | None:
         """The arguments as a dict, or None if only their text can say what is wrong with them."""
         try:
-            value = parse_arguments(sent, self.box._setup.options.limits)[0]
+            value = parse_arguments(sent, self.box.limits)[0]
         except (JsonError, LimitError):
             return None
         return value if type(value) is dict else None
@@ -115,8 +115,12 @@ class Bridge:
         """True if `call` is sure to start no handler."""
         if self.box.tools[self.names[name]].contract.risk == "high":
             return True
-        checker = self.box._responder(self.target, self.mode, caller, self.strict, only_check=True)
-        return (await checker.run(Call(None, name, sent), None)).needs is not None
+        asked = (self.target, Received((Call(None, name, sent),)), caller)
+        if self.mode is ASYNC:
+            reply = await self.box.acheck_reply(*asked, strict=self.strict)
+        else:
+            reply = self.box.check_reply(*asked, strict=self.strict)
+        return reply.results[0].needs is not None
 
     async def decide(
         self, name: str, caller: Context, key: str, answer: Answer | None
@@ -130,13 +134,14 @@ class Bridge:
             return None
         box, own_name, is_async = self.box, self.names.get(name, name), self.mode is ASYNC
         try:
-            current = await self.mode.blocking(lambda: box._id_under_key(own_name, caller, key))
+            found = await self.mode.blocking(lambda: box.lookup_key(own_name, key, caller))
         except UnavailableError as error:
             trace_id = caller.trace_id or uuid.uuid4().hex
             log.error("trace %r: %s", trace_id, error)
             return Result("UNAVAILABLE", self.say("UNAVAILABLE"), trace_id, retryable=True)
-        if current is None:
+        if found is None:
             return None
+        current = found.id
         if isinstance(answer, Rejected):
             rejection = (current, caller, answer.reason)
             return await box.areject(*rejection) if is_async else box.reject(*rejection)
@@ -166,4 +171,4 @@ class Bridge:
         return contract.risk != "read" and takes_some
 
     def _keeps_records(self, caller: Context) -> bool:
-        return bool(self.box._setup.options.store and (caller.user_id or "").strip())
+        return bool(self.box.has_store and (caller.user_id or "").strip())

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .._events.search import search_audit
+from .._events.search import AuditLog
 from .._replay.statistics import Statistics, count_calls
 from .._text.strings import as_json
 from .audit_input import Reader, application_log, moment
@@ -55,13 +55,17 @@ def audit_command(
         _show_statistics(counted.only(code) if code else counted, output)
         return
     path = file or application_log(folder)
-    records: Iterable[dict[str, Any]] = search_audit(
-        path,
-        equal=equal,
+    events = AuditLog(path).search(
+        trace_id=equal.get("trace_id"),
+        user_id=equal.get("user_id"),
+        tenant_id=equal.get("tenant_id"),
+        tool=equal.get("tool"),
+        code=equal.get("result"),
         since=since,
         until=until,
         on_damage=lambda line: remark(f"{path}:{line}: not an audit record"),
     )
+    records: Iterable[dict[str, Any]] = (event.to_dict() for event in events)
     is_empty = True
     for record in deque(records, last) if last else records:
         is_empty = False

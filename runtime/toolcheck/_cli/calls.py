@@ -11,8 +11,7 @@ from typing import IO, Any
 import click
 
 from .._contract.load import load_contracts
-from .._core.execution import SYNC, drive
-from .._core.path import refusal_of_unreadable
+from .._core.arguments import result_of_nameless
 from .._toolbox import Toolbox
 from .._values.context import Context
 from .._values.results import Result
@@ -79,15 +78,21 @@ class _Runner:
         self, found: FoundCall | FoundReply, key: str | None
     ) -> Iterator[tuple[str | None, Result]]:
         if isinstance(found, FoundReply):
-            responder = self.box._responder(
-                found.target, SYNC, self.caller, self.strict, self.only_check
-            )
+            asked: tuple[Any, Any, Context] = (found.target, found.received, self.caller)
             with contextlib.redirect_stdout(sys.stderr):
-                reply = drive(responder.respond(found.received, key))
+                if self.only_check:
+                    reply = self.box.check_reply(*asked, strict=self.strict)
+                else:
+                    reply = self.box.respond(*asked, key, strict=self.strict)
             yield from zip(reply.tools, reply.results, strict=True)
             return
         if found.tool is None:
-            yield None, refusal_of_unreadable(self.box._setup, found.arguments, self.caller)
+            yield (
+                None,
+                result_of_nameless(
+                    found.arguments, self.caller, self.box.limits, self.box.language
+                ),
+            )
             return
         # A rule or handler that prints must not corrupt the output.
         with contextlib.redirect_stdout(sys.stderr):

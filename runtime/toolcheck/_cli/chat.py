@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._core.attempt import masked_for_display
 from .._project.conversation import chat_maker
 from .._text.strings import as_json, printable, shorten
 from .._values.results import Pending, Result
@@ -114,7 +113,7 @@ def _decide(chat: "Chat", pending: Pending | None) -> None:
 
 def _show_call(chat: "Chat", answer: _Answer, tool: str, arguments: Any, result: Result) -> None:
     answer.end()
-    shown = masked_for_display(chat.box._setup, tool, arguments, chat.ctx)
+    shown = chat.box.mask(tool, arguments)
     show(f"call> {tool} {shorten(as_json(shown), 400)}")
     if result.pending:
         show(f"{tool}: {result.code}")

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from .._core.decisions import tool_of
 from .._toolbox import Toolbox
 from .._values.context import Context
 from .._values.results import Result
@@ -103,7 +102,8 @@ def _decide(
 ) -> None:
     box, caller = _open(**who)
     with contextlib.closing(box), contextlib.redirect_stdout(sys.stderr):
-        tool = tool_of(box._setup, call_id, caller)
+        found = box.lookup(call_id, caller)
+        tool = found.tool if found else None
         result = decide(box, caller)
     if output == "json":
         show_json(result_as_json(tool, result))

@@ -1,49 +1,55 @@
 """The two ways of waiting.
 
-The call path is written once, as coroutines. Under `SYNC` they never suspend, so `drive` can run
-them without an event loop; under `ASYNC` whatever blocks goes to a thread.
+The call path is written once, as coroutines. On a thread they never suspend, so `drive` runs them
+without an event loop. On a loop, whatever blocks goes to a pool of our own.
 """
 
-import contextvars
 import functools
 import inspect
-import threading
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future, wait
-from typing import Any, Protocol, TypeAlias, TypeVar
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+
+from .._threads import Pool
+from .watch import CallerLeft
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from .._loops import Servant
 
 T = TypeVar("T")
 Function: TypeAlias = Callable[..., Any]
-# Gets a function that returns, or raises, what a handler ended with after nobody waited any more.
-Late: TypeAlias = Callable[[Callable[[], Any]], None]
 
-
-class Overdue(Exception):
-    """A handler ran past its contract's timeout."""
+MAX_THREADS = 32
+# Store work has threads of its own, so that slow handlers cannot keep an outcome from being stored.
+STORE_POOL = Pool("store", 8)
 
 
 class Mode(Protocol):
-    def adapt(self, function: Function) -> Function:
-        """An application's function, in a form that is safe to call directly."""
+    async def run(self, function: Function, *args: Any) -> Any:
+        """Call an application's function, sync or async, for its result."""
 
-    def wait(self, awaitable: Awaitable[T]) -> Awaitable[T]:
+    async def wait(self, awaitable: Awaitable[T]) -> T:
         """Finish what an application's function returned."""
 
-    async def blocking(self, work: Callable[[], T], undo: Callable[[T], Any] | None = None) -> T:
-        """Do store work. If the caller is cancelled meanwhile, it completes and is then undone."""
-
-    async def watch(
-        self, function: Callable[[], Any], seconds: float | None, late: Late | None
-    ) -> Any:
-        """Run a handler within `seconds`. With `late` it is never interrupted, only left behind."""
+    async def blocking(self, work: Callable[[], T]) -> T:
+        """Do work on the store or the audit log."""
 
 
 def drive(path: Coroutine[Any, Any, T]) -> T:
+    """The result of a coroutine that waits only in the ways of `OnThread`."""
     try:
         path.send(None)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
     raise RuntimeError("the call path suspended outside an event loop")
+
+
+@types.coroutine
+def change_thread() -> Generator[None, None, None]:
+    """Suspend once, so that whoever drives this coroutine can go on with it on another thread."""
+    yield
 
 
 def is_async(function: Any) -> bool:
@@ -52,144 +58,105 @@ def is_async(function: Any) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
-def in_thread(work: Callable[[], T]) -> Future[T]:
-    """A thread of its own, so that a handler that hangs holds up neither a pool nor the exit."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
+class OnThread:
+    """One pass on a thread. All its coroutines run in one task, on `host_loop` if there is one."""
 
-    def run() -> None:
-        try:
-            future.set_result(_without_stop_iteration(work))
-        except BaseException as error:  # noqa: BLE001 - handed to whoever reads the future
-            future.set_exception(error)
+    __slots__ = ("_host_loop", "_is_interrupted", "_patience", "_servant")
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return future
+    def __init__(
+        self,
+        host_loop: "asyncio.AbstractEventLoop | None" = None,
+        patience: Callable[[], float] = float,
+    ) -> None:
+        self._host_loop, self._patience = host_loop, patience
+        self._servant: Servant | None = None
+        self._is_interrupted = False
 
-
-async def _awaited(awaitable: Awaitable[T]) -> T:
-    return await awaitable
-
-
-def _completed(value: Any) -> Any:
-    """`value`, or its result on an event loop of its own."""
-    if not isinstance(value, Awaitable):
-        return value
-    import asyncio
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return in_thread(lambda: _completed(value)).result()
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(_awaited(value))
-
-
-class _Sync:
-    def adapt(self, function: Function) -> Function:
-        return function
+    async def run(self, function: Function, *args: Any) -> Any:
+        value = function(*args)
+        return await self.wait(value) if hasattr(type(value), "__await__") else value
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
-        return _completed(awaitable)  # type: ignore[no-any-return]
+        if self._servant is None:
+            from .._loops import Servant  # importing asyncio costs a sync host 20 ms
 
-    async def blocking(self, work: Callable[[], T], undo: Callable[[T], Any] | None = None) -> T:
+            self._servant = Servant(self._host_loop, self._patience)
+        try:
+            return self._servant.finish(awaitable)
+        except BaseException as error:
+            if type(error).__name__ != "CancelledError":
+                raise
+            if self._is_interrupted:
+                raise CallerLeft from None
+            raise RuntimeError("a function was cancelled, though its caller was not") from error
+
+    async def blocking(self, work: Callable[[], T]) -> T:
         return work()
 
-    async def watch(
-        self, function: Callable[[], Any], seconds: float | None, late: Late | None
-    ) -> Any:
-        if seconds is None:
-            return _completed(function())
-        future, done = in_thread(lambda: _completed(function())), False
+    def interrupt(self) -> None:
+        """Cancel the coroutine that is being waited for, if any. Any thread may call this."""
+        self._is_interrupted = True
+        if servant := self._servant:
+            servant.interrupt()
+
+    def close(self) -> None:
+        if self._servant:
+            servant, self._servant = self._servant, None
+            servant.close()
+
+
+class OnLoop:
+    """A pass on the running event loop. Sync functions go to `pool`."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    async def run(self, function: Function, *args: Any) -> Any:
         try:
-            done = bool(wait([future], seconds).done)
-        finally:
-            if late and not done:
-                future.add_done_callback(lambda _: late(future.result))
-        if not done:
-            raise Overdue
-        return future.result()
+            if inspect.iscoroutinefunction(function) or is_async(function):
+                return await function(*args)
+            value = await _in_pool(self._pool, functools.partial(function, *args))
+            # A sync function, such as a lambda, may hand back a coroutine.
+            return await value if isinstance(value, Awaitable) else value
+        except BaseException as error:
+            import asyncio
 
-
-class _Async:
-    def __init__(self) -> None:
-        # An event loop holds its tasks only weakly.
-        self._left_behind: set[Any] = set()
-
-    def adapt(self, function: Function) -> Function:
-        return function if is_async(function) else functools.partial(_off_the_loop, function)
-
-    def wait(self, awaitable: Awaitable[T]) -> Awaitable[T]:
-        return awaitable
-
-    async def blocking(self, work: Callable[[], T], undo: Callable[[T], Any] | None = None) -> T:
-        import asyncio
-
-        future = in_thread(work)
-        try:
-            return await asyncio.wrap_future(future)
-        except asyncio.CancelledError:
-            if undo:
-                future.add_done_callback(lambda _: in_thread(lambda: undo(future.result())))
+            task = asyncio.current_task() if isinstance(error, asyncio.CancelledError) else None
+            if task and not task.cancelling():
+                raise RuntimeError("a function was cancelled, though its caller was not") from error
             raise
 
-    async def watch(
-        self, function: Callable[[], Any], seconds: float | None, late: Late | None
-    ) -> Any:
-        import asyncio
+    async def wait(self, awaitable: Awaitable[T]) -> T:
+        return await awaitable
 
-        thread: Future[Any] | None = None
-        task: asyncio.Future[Any]
-        if is_async(function):
-            task = asyncio.ensure_future(function())
-        else:
-            thread = in_thread(function)
-            task = asyncio.ensure_future(_resolved(asyncio.wrap_future(thread)))
+    async def blocking(self, work: Callable[[], T]) -> T:
+        return await _in_pool(STORE_POOL, work)
+
+
+class _Anywhere:
+    """For work outside a pass, on a thread: nothing is kept between two waits."""
+
+    async def run(self, function: Function, *args: Any) -> Any:
+        value = function(*args)
+        return await self.wait(value) if isinstance(value, Awaitable) else value
+
+    async def wait(self, awaitable: Awaitable[T]) -> T:
+        mode = OnThread()
         try:
-            await asyncio.wait([task], timeout=seconds)
+            return await mode.wait(awaitable)
         finally:
-            overdue = not task.done()
-            if overdue:
-                self._leave_behind(task, thread, late)
-        if overdue:
-            raise Overdue
-        if task.cancelled():
-            raise RuntimeError("the handler was cancelled")
-        return task.result()
+            mode.close()
 
-    def _leave_behind(self, task: Any, thread: Future[Any] | None, late: Late | None) -> None:
-        if late is None or (thread and not thread.done()):
-            task.cancel()
-            if late and thread:
-                # The thread reports by itself, since it may outlive the event loop.
-                thread.add_done_callback(lambda _: late(lambda: _completed(thread.result())))
-            return
-        self._left_behind.add(task)
-        task.add_done_callback(self._left_behind.discard)
-        task.add_done_callback(lambda _: threading.Thread(target=late, args=(task.result,)).start())
+    async def blocking(self, work: Callable[[], T]) -> T:
+        return work()
 
 
-async def _resolved(awaitable: Awaitable[Any]) -> Any:
-    """A sync function, such as a lambda, may hand back a coroutine."""
-    value = await awaitable
-    return await value if isinstance(value, Awaitable) else value
-
-
-async def _off_the_loop(function: Function, *args: Any) -> Any:
+def _in_pool(pool: Pool, work: Callable[[], T]) -> Awaitable[T]:
     import asyncio
 
-    return await _resolved(asyncio.to_thread(_without_stop_iteration, function, *args))
+    return asyncio.wrap_future(pool.submit(work))
 
 
-def _without_stop_iteration(function: Function, *args: Any) -> Any:
-    try:
-        return function(*args)
-    except StopIteration as error:
-        # A future cannot carry this exception, and whoever waited for it would wait for ever.
-        raise RuntimeError("a function raised StopIteration") from error
-
-
-SYNC: Mode = _Sync()
-ASYNC: Mode = _Async()
+#: How a sync method and its async twin wait outside a pass.
+SYNC: Mode = _Anywhere()
+ASYNC: Mode = OnLoop(Pool("hooks", MAX_THREADS))

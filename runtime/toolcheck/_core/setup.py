@@ -1,105 +1,82 @@
-"""What one Toolbox's calls share: its tools, its options, its store and its audit log."""
+"""What one Toolbox's calls share: its tools, its options, its journal and its threads."""
 
-import os
-import threading
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeAlias
+import atexit
+import dataclasses
+import re
+from collections.abc import Container, Iterable
+from typing import TYPE_CHECKING, Any
 
 from .._contract.faults import ContractError, Fault
-from .._events.file import AuditLog
-from .._text.messages import LANGUAGES, Language, say
+from .._contract.guards import budget_conflicts
+from .._contract.model import Contract
+from .._text.messages import say
 from .._text.strings import nearest, printable
+from .._threads import Pool
 from .._values.arguments import Limits
 from .._values.context import Context
-from .._values.results import Refusal, Stop, UnavailableError
+from .._values.results import Stop
 from .._values.tool import Tool
-from .gate import Gate, context_needed
+from .compiled import CompiledTool, context_needed
+from .execution import OnLoop
+from .flight import InFlight, wait_for_all
+from .journal import Journal, flush_all, journal_for
+from .options import Options
 
 if TYPE_CHECKING:
-    from .._store.store import Store
+    from .._events.telemetry import Telemetry
 
-Location: TypeAlias = str | os.PathLike[str] | None
-Exceptions: TypeAlias = Mapping[type[Exception], str | Callable[[Any], Refusal]]
-Refresh: TypeAlias = Callable[[Context], Context | Awaitable[Context | None] | None]
-
-
-@dataclass(frozen=True)
-class Options:
-    deps: Any = field(repr=False)
-    store: str | None = field(repr=False)
-    audit: str | None
-    language: Language
-    repair: bool
-    limits: Limits
-    exceptions: Exceptions
-    refresh_context: Refresh | None
-    confirm_within: timedelta
-    review_within: timedelta
-
-    def __post_init__(self) -> None:
-        if self.language not in LANGUAGES:
-            raise ValueError(f"language must be one of {', '.join(LANGUAGES)}")
-        for name in ("confirm_within", "review_within"):
-            if not isinstance(getattr(self, name), timedelta):
-                raise TypeError(f"{name} must be a timedelta")
-
-
-def store_url(store: Location) -> str | None:
-    """A URL that means the same after the working folder has changed. A path means SQLite."""
-    if store is None:
-        return None
-    url = os.fspath(store)
-    scheme, _, rest = url.partition("://")
-    if rest and scheme.split("+")[0] in ("postgres", "postgresql"):
-        return f"postgresql+psycopg://{rest}" if "+" not in scheme else url
-    path = rest[1:] if scheme.split("+")[0] == "sqlite" and "://" in url else url
-    if "://" in path or path in ("", ":memory:"):
-        raise ValueError("store must be a SQLite file or a PostgreSQL URL: records must be durable")
-    return f"sqlite:///{os.path.abspath(path)}"
+_NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class Setup:
-    def __init__(self, tools: Iterable[Tool[Any]], options: Options) -> None:
-        self.options = options
-        self.tools: dict[str, Tool[Any]] = {}
-        names = set()
-        for tool in tools:
-            if not isinstance(tool, Tool):
-                raise TypeError("a Toolbox takes a list of tools, each from Tool(...) or bind(...)")
-            if tool.name.casefold() in names:
-                raise ContractError([Fault(tool.name, "two tools have this name")])
-            names.add(tool.name.casefold())
-            self.tools[tool.name] = tool
-        self.gates: dict[str, Gate] = {}
-        self.audit = None if options.audit is None else AuditLog(options.audit)
-        self.done = say("OK", options.language)
-        self._store: Store | None = None
-        self._lock = threading.Lock()
+    """With a `parent`, this shares whatever the two have in common."""
 
-    def gate(self, name: object, caller: Context) -> Gate:
-        """Step 1. A tool's checks are compiled when it is first called."""
+    def __init__(
+        self, tools: Iterable[Tool[Any]], options: Options, parent: "Setup | None" = None
+    ) -> None:
+        self.options = options
+        self.tools = _by_name(tools)
+        _check_budgets([tool.contract for tool in self.tools.values()], options)
+        self.journal: Journal = journal_for(options, parent.journal if parent else None)
+        self.owns_journal = parent is None or self.journal is not parent.journal
+        self.in_flight: InFlight = InFlight(
+            options.close_within, parent.in_flight if parent else None
+        )
+        is_same_size = parent and parent.options.max_threads == options.max_threads
+        self.pool: Pool = (
+            parent.pool if parent and is_same_size else Pool("call", options.max_threads)
+        )
+        self.on_loop = OnLoop(self.pool)
+        self.telemetry = _telemetry() if options.telemetry else None
+        self.candidate = self._bare_setups()
+        self.is_bare = False
+        self.done = say("OK", options.language)
+        self._compiled: dict[str, CompiledTool] = {}
+
+    def compiled(self, name: object) -> CompiledTool | None:
+        """The tool of this name. Its checks are compiled when it is first asked for."""
         if not isinstance(name, str):
-            raise Stop("UNKNOWN_TOOL")
-        if name in self.gates:
-            return self.gates[name]
-        if name not in self.tools:
-            held = caller.permissions.issuperset
-            meant = nearest(
-                name, (n for n, t in self.tools.items() if held(t.contract.permissions))
-            )
-            hint = meant and say("did_you_mean", self.options.language, name=printable(meant))
-            raise Stop("UNKNOWN_TOOL", [hint] if hint else [])
-        with self._lock:
-            if name not in self.gates:
-                self.gates[name] = Gate(
-                    self.tools[name], self.options.limits, self.options.language
-                )
-        return self.gates[name]
+            return None
+        tool = self._compiled.get(name)
+        if tool is None and name in self.tools:
+            tool = self._compiled[name] = CompiledTool(self.tools[name], self.options.language)
+        return tool
+
+    def unknown_tool(self, name: object, caller: Context) -> Stop:
+        """The refusal of a name that no tool has. Its hint names only what the caller may use."""
+        if not isinstance(name, str):
+            return Stop("UNKNOWN_TOOL")
+        held, language = caller.permissions.issuperset, self.options.language
+        allowed = [n for n, tool in self.tools.items() if held(tool.contract.permissions)]
+        inside = set(_NAME.findall(name[:1000])).intersection(allowed)
+        if len(inside) == 1:
+            return Stop("UNKNOWN_TOOL", [say("name.junk", language, name=inside.pop())])
+        meant = nearest(name, allowed)
+        hints = [say("did_you_mean", language, name=printable(meant))] if meant else []
+        return Stop("UNKNOWN_TOOL", hints)
 
     def offered_to(self, caller: Context) -> list[Tool[Any]]:
-        """The tools whose step 2 this caller passes."""
+        """The tools for which this caller has the context and the permissions."""
         return [
             tool
             for tool in self.tools.values()
@@ -107,18 +84,83 @@ class Setup:
             and caller._supplied >= context_needed(tool.contract)
         ]
 
-    @property
-    def store(self) -> "Store":
-        if self.options.store is None:
-            raise UnavailableError("this Toolbox has no store")
-        if self._store is None:
-            from .._store.store import Store
-
-            with self._lock:
-                self._store = self._store or Store(self.options.store)
-        return self._store
-
     def close(self) -> None:
-        for resource in (self.audit, self._store):
-            if resource:
-                resource.close()
+        """Wait for running calls, then release what is this setup's own."""
+        self.in_flight.wait()
+        if self.owns_journal:
+            self.journal.close()
+
+    def _bare_setups(self) -> "tuple[Setup, Setup] | None":
+        """Today's contracts and the candidates, on equal terms: neither has rules or budgets."""
+        if self.options.candidate is None:
+            return None
+        rich = {name for name, tool in self.tools.items() if tool._rich}
+        limits, repair = self.options.limits, self.options.repair
+        current, candidate = (
+            bare_setup(contracts, limits, repair=repair, rich=rich)
+            for contracts in (
+                [tool.contract for tool in self.tools.values()],
+                self.options.candidate,
+            )
+        )
+        return current, candidate
+
+
+def bare_setup(
+    contracts: Iterable[Contract],
+    limits: Limits,
+    *,
+    repair: bool = False,
+    rich: Container[str] = (),
+) -> Setup:
+    """A setup that judges by contracts alone: it has no functions, no budgets and no journal.
+
+    `rich` names the tools whose handlers take dates and decimals as such.
+    """
+    tools = [
+        Tool(
+            dataclasses.replace(contract, rules=(), confirm_when={}, review_when={}, budgets=()),
+            run=_never_runs,
+            _rich=contract.name in rich,
+        )
+        for contract in contracts
+    ]
+    setup = Setup(tools, Options(limits=limits, repair=repair))
+    setup.is_bare = True
+    return setup
+
+
+def _never_runs(*_: Any) -> None:
+    raise RuntimeError("this tool is only judged")
+
+
+def _by_name(tools: Iterable[Tool[Any]]) -> dict[str, Tool[Any]]:
+    named: dict[str, Tool[Any]] = {}
+    for tool in tools:
+        if not isinstance(tool, Tool):
+            raise TypeError("a Toolbox takes a list of tools, each from Tool(...) or bind(...)")
+        if tool.name.casefold() in named:
+            raise ContractError([Fault(tool.name, "two tools have this name")])
+        named[tool.name.casefold()] = tool
+    return {tool.name: tool for tool in named.values()}
+
+
+def _check_budgets(contracts: list[Contract], options: Options) -> None:
+    faults = budget_conflicts(contracts)
+    if options.store is None:
+        cause = "its budgets are kept in the store, and this Toolbox has store=None"
+        faults += [Fault(contract.name, cause) for contract in contracts if contract.budgets]
+    if faults:
+        raise ContractError(faults)
+
+
+def _telemetry() -> "Telemetry":
+    from .._events.telemetry import Telemetry
+
+    return Telemetry()
+
+
+@atexit.register
+def _before_exit() -> None:
+    wait_for_all()
+    flush_all()

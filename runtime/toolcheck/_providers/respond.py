@@ -1,21 +1,24 @@
 """Running every call of a reply through the guard."""
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._core.attempt import Attempt, Translated
+from .._core import call as core
+from .._core.compiled import CompiledTool
+from .._core.entry import guarded
 from .._core.execution import ASYNC, Mode
-from .._core.gate import Gate
-from .._core.path import call_path
+from .._core.identity import comparable
 from .._core.setup import Setup
+from .._events.event import new_trace_id
 from .._schema.explain import dotted
 from .._store.records import digest
 from .._text.jsontext import JsonError
 from .._text.messages import say
 from .._values.arguments import LimitError, parse_arguments
-from .._values.context import Context
 from .._values.results import Pending, Result, Stop
 from .answers import Message, for_model, messages_for
 from .export import Exporter
@@ -50,6 +53,7 @@ class Reply:
 
     @property
     def pending(self) -> list[Pending]:
+        """The calls that wait for a person."""
         return [result.pending for result in self.results if result.pending]
 
     def with_outcome(self, pending_id: str, outcome: Result) -> "Reply":
@@ -62,72 +66,84 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Responder:
+    """`template` holds what the host gave for the whole reply: the caller, the key and so on."""
+
     setup: Setup
     exporter: Exporter
     mode: Mode
-    caller: Context
+    template: core.Call
     strict: bool | None = None
-    only_check: bool = False
 
-    async def respond(self, received: Received, idempotency_key: str | None) -> Reply:
-        calls, keys = list[Call](), list[str | None]()
-        seen = set()
+    async def respond(self, received: Received) -> Reply:
+        sent, calls = list[Call](), list[core.Call]()
+        seen, occurrences = set(), Counter[str]()
         for call in received.calls:
-            fingerprint = self._fingerprint(call)
+            arguments, name = self._parsed(call), self._tool_name(call)
+            fingerprint = digest(call.id if isinstance(call.id, str) else None, name, arguments)
             # A stream that was joined badly can repeat a call, id and all.
-            if not call.id or fingerprint not in seen:
-                seen.add(fingerprint)
-                keys.append(self._key(received, call, idempotency_key, len(calls), fingerprint))
-                calls.append(call)
+            if call.id and fingerprint in seen:
+                continue
+            seen.add(fingerprint)
+            content = digest(name, comparable(arguments))
+            key = self._key(received, call, len(sent), fingerprint)
+            calls.append(self._as_call(call, received, key, call.repeat + occurrences[content]))
+            sent.append(call)
+            occurrences[content] += 1
         results: list[Result] = []
-        reads: list[tuple[Call, str | None]] = []
-        for call, key in zip(calls, keys, strict=True):
-            tool = self.setup.tools.get(self._tool_name(call))
-            if self.mode is ASYNC and tool and tool.contract.risk == "read":
-                reads.append((call, key))
+        for are_reads, group in itertools.groupby(calls, self._may_run_beside_others):
+            if are_reads:
+                import asyncio
+
+                results += await asyncio.gather(*map(self._run, group))
             else:
-                results += await self._side_by_side(reads, received.is_whole)
-                results.append(await self.run(call, key, received.is_whole))
-                reads = []
-        results += await self._side_by_side(reads, received.is_whole)
-        tools = tuple(map(self._tool_name, calls))
+                results += [await self._run(call) for call in group]
+        tools = tuple(map(self._tool_name, sent))
         target, options = self.exporter.target.name, self.setup.options
         max_bytes = options.limits.max_result_bytes
-        return Reply(tools, tuple(results), target, tuple(calls), max_bytes, options.language)
+        return Reply(tools, tuple(results), target, tuple(sent), max_bytes, options.language)
 
-    async def run(self, call: Call, key: str | None, is_whole: bool = True) -> Result:
+    def _as_call(
+        self, call: Call, received: Received, key: str | None, occurrence: int
+    ) -> core.Call:
         name, stop = self._tool_name(call), None
         if not call.is_ours:
             stop = Stop("UNKNOWN_TOOL")
-        elif call.is_cut or not is_whole:
-            key_of_cause = "call.cut_off" if is_whole else "reply.unusable"
-            cause = say(key_of_cause, self.setup.options.language)
-            stop = Stop("INVALID_JSON", [cause], retryable=True)
-        renamed = self.exporter.renamed_properties(name) if name in self.setup.tools else {}
-        sent = Translated(call.arguments, self._restorer(name, renamed), stop)
-        attempt = Attempt(self.setup, self.mode, name, sent, self.caller)
-        attempt.key = key
-        result = await call_path(attempt, self.only_check)
+        elif call.is_cut or not received.is_whole:
+            cause = call.cause or ("call.cut_off" if received.is_whole else "reply.unusable")
+            stop = Stop("INVALID_JSON", [say(cause, self.setup.options.language)], retryable=True)
+        return self.template._replace(
+            tool=name,
+            arguments=call.arguments,
+            trace_id=self.template.caller.trace_id or new_trace_id(),
+            key=key,
+            key_is_derived=key is not None and self.template.key is None,
+            occurrence=occurrence,
+            translation=core.Translation(self._restorer(name, self._renamed(name)), stop),
+        )
+
+    def _may_run_beside_others(self, call: core.Call) -> bool:
+        tool = self.setup.tools.get(str(call.tool))
+        return self.mode is ASYNC and tool is not None and tool.contract.risk == "read"
+
+    async def _run(self, call: core.Call) -> Result:
+        result = await guarded(self.setup, self.mode, call)
         # The model knows only the names that it was given.
-        shown = self.exporter.tool_names if result.code == "UNKNOWN_TOOL" else renamed
-        if shown and (result.violations or result.code == "UNKNOWN_TOOL"):
+        is_unknown = result.code == "UNKNOWN_TOOL"
+        shown = self.exporter.tool_names if is_unknown else self._renamed(str(call.tool))
+        if shown and (result.violations or is_unknown):
             result.errors = tuple(_respelt(error, shown) for error in result.errors)
         return result
 
-    async def _side_by_side(
-        self, reads: list[tuple[Call, str | None]], whole: bool
-    ) -> list[Result]:
-        if not reads:
-            return []
-        import asyncio
-
-        return await asyncio.gather(*(self.run(call, key, whole) for call, key in reads))
+    def _renamed(self, name: str) -> dict[str, str]:
+        return self.exporter.renamed_properties(name) if name in self.setup.tools else {}
 
     def _tool_name(self, call: Call) -> str:
         name = call.full_name if isinstance(call.name, str) else ""
         return self.exporter.original_tool_names.get(name, name)
 
-    def _restorer(self, name: str, renamed: dict[str, str]) -> Callable[[Gate, Any], Any] | None:
+    def _restorer(
+        self, name: str, renamed: dict[str, str]
+    ) -> Callable[[CompiledTool, Any], Any] | None:
         dialect = self.exporter.target.strict
         was_strict = name in self.exporter.ever_strict if self.strict is None else self.strict
         drop_nulls = bool(was_strict and dialect and dialect.all_required)
@@ -136,23 +152,19 @@ class Responder:
         if not (renamed or drop_nulls):
             return None
         originals = {safe: key for key, safe in renamed.items()}
-        return lambda gate, value: restored(gate.masker.root, value, originals, drop_nulls)
+        return lambda tool, value: restored(tool.masker.root, value, originals, drop_nulls)
 
-    def _fingerprint(self, call: Call) -> str:
+    def _parsed(self, call: Call) -> Any:
         try:
-            arguments = parse_arguments(call.arguments, self.setup.options.limits)[0]
+            return parse_arguments(call.arguments, self.setup.options.limits)[0]
         except (JsonError, LimitError):
-            arguments = None
-        call_id = call.id if isinstance(call.id, str) else None
-        return digest(call_id, self._tool_name(call), arguments)
+            return None
 
-    def _key(
-        self, received: Received, call: Call, given: str | None, index: int, fingerprint: str
-    ) -> str | None:
-        if given is not None and given != "":
-            return f"{given}/{index}"
+    def _key(self, received: Received, call: Call, index: int, fingerprint: str) -> str | None:
+        if self.template.key is not None:
+            return f"{self.template.key}/{index}"
         # A key needs a store and a user. One that the host did not ask for must refuse nothing.
-        if not (self.setup.options.store and "user_id" in self.caller._supplied):
+        if not (self.setup.journal.has_store and "user_id" in self.template.caller._supplied):
             return None
         if call.key or not received.response_id:
             return call.key

@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from .._contract.model import Contract
-from .._core.attempt import Translated
+from .._core.call import Call, Translation
+from .._core.entry import guarded
+from .._core.execution import SYNC, drive
+from .._core.options import Options
+from .._core.setup import Setup
 from .._schema.schema import Schema
 from .._sources.check import SourceCheck
 from .._sources.transcript import Transcript
-from .._toolbox import Toolbox
 from .._values.arguments import Limits
 from .._values.context import Context
 from .._values.tool import Tool
@@ -24,12 +27,20 @@ class Verdicts:
     def __init__(
         self, contract: Contract, rich: bool, repair: bool = False, tools: Collection[str] = ()
     ) -> None:
-        bare = replace(contract, context=(), permissions=(), rules=("keep",))
+        bare = replace(
+            contract,
+            context=(),
+            permissions=(),
+            rules=("keep",),
+            budgets=(),
+            confirm_when={},
+            review_when={},
+        )
         self._contract, self._tools = contract, tools
         self._sources = SourceCheck(Schema(contract.parameters))
         self._valid: Any = None
         tool = Tool(bare, run=print, rules={"keep": self._keep})
-        self._box = Toolbox([tool], store=None, audit=None, limits=LIMITS, repair=repair)
+        self._setup = Setup([tool], Options(limits=LIMITS, repair=repair))
 
     def _keep(self, arguments: Any, _: object) -> None:
         self._valid = arguments
@@ -41,8 +52,16 @@ class Verdicts:
         restore: Callable[[Any, Any], Any] | None = None,
     ) -> Possible:
         """Without a conversation, `x-from` is left aside."""
-        sent = Translated(arguments, restore, None)
-        result = self._box.check(self._contract.name, sent, Context(user_id="replay"))
+        call = Call(
+            self._contract.name,
+            arguments,
+            Context(user_id="replay"),
+            "",
+            translation=Translation(restore),
+            is_dry_run=True,
+            skips_sources=True,
+        )
+        result = drive(guarded(self._setup, SYNC, call))
         if not result.success:
             causes = tuple(Cause(v.path, v.rule) for v in result.violations)
             return Possible.exactly(Outcome.REFUSE, result.code, causes)

@@ -1,120 +1,66 @@
-"""The store's tables, and opening SQLite or PostgreSQL with them in place."""
+"""What the store asks of a database. SQL is text with `:name` parameters, the same for both."""
 
-import os
-import sqlite3
-import time
-from pathlib import Path
-from typing import Any
+import abc
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
-import sqlalchemy as sql
+T = TypeVar("T")
+Rows: TypeAlias = list[tuple[Any, ...]]
 
-from .._extras import require
-from .._values.results import UnavailableError
-
-FORMAT_VERSION = 1
-
-_WAIT_SECONDS = 10
-_SETUP_LOCK = 0x746F6F6C  # any number, the same in every process
-
-_metadata = sql.MetaData()
-_format = sql.Table(
-    "toolcheck_format", _metadata, sql.Column("version", sql.Integer, nullable=False)
-)
-_Json = sql.JSON(none_as_null=True)
-calls = sql.Table(
-    "toolcheck_calls",
-    _metadata,
-    sql.Column("id", sql.Text, primary_key=True),
-    sql.Column("state", sql.Text, nullable=False),
-    sql.Column("tenant_id", sql.Text, nullable=False),
-    sql.Column("user_id", sql.Text, nullable=False),
-    sql.Column("tool", sql.Text, nullable=False),
-    sql.Column("trace_id", sql.Text, nullable=False),
-    sql.Column("key_digest", sql.Text),
-    sql.Column("call_digest", sql.Text, nullable=False),
-    sql.Column("contract_digest", sql.Text, nullable=False),
-    sql.Column("handler_key", sql.Text, nullable=False),
-    sql.Column("needs_review", sql.Boolean, nullable=False),
-    sql.Column("created_at", sql.Double, nullable=False),
-    sql.Column("due_at", sql.Double, nullable=False),
-    sql.Column("shown", _Json, nullable=False),
-    sql.Column("secret", _Json),
-    sql.Column("decisions", _Json, nullable=False),
-    sql.Column("runner", sql.Text),
-    sql.Column("result", _Json),
-    sql.Column("replaced_by", sql.Text),
-    sql.Index("toolcheck_calls_by_state", "state", "due_at"),
-    sql.Index(
-        "toolcheck_calls_by_key",
-        "key_digest",
-        unique=True,
-        sqlite_where=sql.text("key_digest IS NOT NULL"),
-        postgresql_where=sql.text("key_digest IS NOT NULL"),
-    ),
-)
+#: How long one statement may wait for a connection, a lock or an answer.
+WAIT_SECONDS = 10
 
 
-def open_database(url: str) -> sql.Engine:
-    """An engine whose tables exist, in a format that this version knows."""
-    engine = _sqlite(Path(url[10:])) if url.startswith("sqlite:///") else _postgres(url)
-    try:
-        with engine.begin() as connection:
-            # Several processes may start at once, and only one may make the tables.
-            if engine.name == "sqlite":
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_SETUP_LOCK)))
-            if not sql.inspect(connection).has_table(_format.name):
-                _metadata.create_all(connection)
-                connection.execute(_format.insert().values(version=FORMAT_VERSION))
-            version = connection.execute(sql.select(_format.c.version)).scalar_one()
-        if version > FORMAT_VERSION:
-            raise UnavailableError(
-                f"the store has format {version}, and this toolcheck knows formats up to "
-                f"{FORMAT_VERSION}: upgrade toolcheck"
-            )
-    except BaseException:
-        engine.dispose()
-        raise
-    return engine
+class Statement(NamedTuple):
+    sql: str
+    values: Mapping[str, Any]
 
 
-def _postgres(url: str) -> sql.Engine:
-    require("postgres", "psycopg")
-    stated = sql.make_url(url).query
-    timeouts = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 3000 * _WAIT_SECONDS}
-    return sql.create_engine(
-        url,
-        pool_pre_ping=True,
-        hide_parameters=True,
-        connect_args={name: value for name, value in timeouts.items() if name not in stated},
-    )
+class Conflict(Exception):
+    """A transaction lost a race, and was rolled back."""
 
 
-def _sqlite(path: Path) -> sql.Engine:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not path.exists():
-        # SQLite gives its side files the mode of this one.
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    engine = sql.create_engine(
-        sql.URL.create("sqlite", database=str(path)),
-        hide_parameters=True,
-        connect_args={"timeout": _WAIT_SECONDS},
-    )
-    sql.event.listen(engine, "connect", _prepare_sqlite)
-    return engine
+class Transaction(Protocol):
+    #: The connection was lost during an earlier try, which may have been committed all the same.
+    is_retry: bool
+
+    def query(self, sql: str, values: Mapping[str, Any], *, alone: bool = False) -> Rows:
+        """Run a statement now. `alone` says that it is the whole transaction."""
+
+    def execute(self, sql: str, values: Mapping[str, Any]) -> None:
+        """Run a statement, at the latest with the next query or the commit."""
 
 
-def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # Changing the journal mode does not wait for other processes by itself.
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    connection.execute("PRAGMA synchronous=FULL")
-    connection.execute("PRAGMA secure_delete=ON")
+class Database(abc.ABC):
+    """Opened and migrated on first use. A failure is `UnavailableError`, and is not remembered."""
+
+    #: The same for two spellings of one database. It may hold a password.
+    identity: str
+
+    @abc.abstractmethod
+    def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Commit what `work` does, or roll it back if it raises. It may be called a second time."""
+
+    @abc.abstractmethod
+    def query(self, sql: str, values: Mapping[str, Any]) -> Rows:
+        """Run one statement that only reads."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Close the idle connections. The next use opens one again."""
+
+    def execute(self, statements: Iterable[Statement]) -> None:
+        """Run statements that are safe to repeat, in one transaction."""
+        listed = list(statements)
+
+        def work(transaction: Transaction) -> None:
+            for statement in listed:
+                transaction.execute(*statement)
+
+        self.transact(work)
+
+
+def listed(name: str, values: Iterable[Any]) -> Statement:
+    """The inside of `IN (...)`, with its parameters."""
+    named = {f"{name}{index}": value for index, value in enumerate(values)}
+    return Statement(", ".join(f":{key}" for key in named), named)

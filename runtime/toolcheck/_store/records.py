@@ -1,35 +1,32 @@
 """The durable record of a call that waits for a person or changes something."""
 
-import enum
 import hashlib
 import json
-import secrets
+import os
 import time
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any
-
-from .._values.results import Decision, Pending, Preview
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, NamedTuple
 
 
-class State(enum.StrEnum):
-    CONFIRM = "confirm"  # waits for its caller
-    REVIEW = "review"  # waits for a second person
-    RUNNING = "running"
-    UNKNOWN = "unknown"  # started, and nobody knows how it ended
-    DONE = "done"
-    NOT_DONE = "not_done"  # was unknown, and a person found that nothing happened
-    REJECTED = "rejected"
-    EXPIRED = "expired"
-    REPLACED = "replaced"  # its preview or contract changed, and a new record took its place
+class State:
+    CONFIRM: Final = "confirm"  # waits for its caller
+    REVIEW: Final = "review"  # waits for a second person
+    RUNNING: Final = "running"
+    UNKNOWN: Final = "unknown"  # started, and nobody knows how it ended
+    DONE: Final = "done"
+    NOT_DONE: Final = "not_done"  # was unknown, and a person found that nothing happened
+    REJECTED: Final = "rejected"
+    EXPIRED: Final = "expired"
+    REPLACED: Final = "replaced"  # it was amended or has changed, and a new record took its place
 
 
 WAITING = (State.CONFIRM, State.REVIEW)
 FINAL = (State.DONE, State.NOT_DONE, State.REJECTED, State.EXPIRED, State.REPLACED)
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
+    """A row of `toolcheck_calls`. Rows of format 1 have the defaults from `version` on."""
+
     id: str
     state: str
     tenant_id: str
@@ -37,48 +34,41 @@ class Record:
     tool: str
     trace_id: str
     key_digest: str | None  # of the idempotency key; unique, and None once the key is free
-    call_digest: str  # of the caller, the tool and the arguments
+    call_digest: str  # of the caller, the tool and the arguments with their defaults
     contract_digest: str
     handler_key: str
     needs_review: bool
     created_at: float
     due_at: float  # while waiting, the expiry; while running, the lease's end; then, when it ended
-    shown: dict[str, Any]  # the masked arguments and preview
+    shown: dict[str, Any]  # the masked arguments, preview and reasons
     # The true arguments, context and preview: all that is erased when the record is decided.
     secret: dict[str, Any] | None = None
-    decisions: tuple[dict[str, Any], ...] | list[dict[str, Any]] = ()
-    runner: str | None = None
+    decisions: Sequence[dict[str, Any]] = ()
+    runner: str | None = None  # the process that ran it
     result: dict[str, Any] | None = None
     replaced_by: str | None = None
+    version: str = ""  # new with each change, which names the version that it expects
+    sent_digest: str | None = None  # like `call_digest`, of the arguments before defaults
+    slot: str | None = None  # unique until the call ends, so that identical calls cannot race
+    claim: str | None = None  # names one run of the handler, and what it took from budgets
+    alive_until: float | None = None  # the lease of a handler that has not returned yet
+    # `context` (a digest of each value that identifies the call), `metadata`, `started_at`,
+    # `hidden` (fingerprints of the masked values), and the `cause` of an unknown outcome.
+    details: Mapping[str, Any] = {}
+
+    def changed(self, **changes: Any) -> "Record":
+        return self._replace(version=new_id(), **changes)
 
     def decided(self, action: str, by: str | None, reason: str | None, **changes: Any) -> "Record":
         decision = {"action": action, "by": by, "at": now(), "reason": reason}
-        return replace(self, decisions=(*self.decisions, decision), **changes)
+        return self.changed(decisions=(*self.decisions, decision), **changes)
 
-    def as_pending(self) -> Pending:
-        true = self.secret or self.shown
-        return Pending(
-            id=self.id,
-            tool=self.tool,
-            stage=_STAGES[self.state],
-            user_id=self.user_id,
-            tenant_id=self.tenant_id or None,
-            trace_id=self.trace_id,
-            arguments=true["arguments"],
-            preview=Preview(**true["preview"]),
-            masked_arguments=self.shown["arguments"],
-            masked_preview=Preview(**self.shown["preview"]),
-            created_at=_moment(self.created_at),
-            expires_at=_moment(self.due_at) if self.state in WAITING else None,
-            decisions=tuple(Decision(**{**d, "at": _moment(d["at"])}) for d in self.decisions),
-        )
+    def ended(self, state: str, **changes: Any) -> "Record":
+        return self.changed(state=state, secret=None, slot=None, due_at=now(), **changes)
 
-
-_STAGES: dict[str, Any] = {
-    State.CONFIRM: "confirm",
-    State.REVIEW: "review",
-    State.UNKNOWN: "settle",
-}
+    def unknown(self, cause: str, **changes: Any) -> "Record":
+        details = {**self.details, "cause": cause}
+        return self.changed(state=State.UNKNOWN, details=details, **changes)
 
 
 def now() -> float:
@@ -86,12 +76,11 @@ def now() -> float:
 
 
 def new_id() -> str:
-    return secrets.token_hex(16)
+    return os.urandom(16).hex()
+
+
+_canonical = json.JSONEncoder(sort_keys=True).encode
 
 
 def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+    return hashlib.sha256(_canonical(parts).encode()).hexdigest()

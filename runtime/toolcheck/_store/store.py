@@ -1,220 +1,238 @@
-"""The store: every change to a record is one atomic statement, conditional on its state."""
+"""The store: reading records, and changing them atomically.
 
-import contextlib
+Every change names the version of the record that it expects. That is all the locking there is.
+"""
+
 import functools
-import logging
-import os
-import threading
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-import sqlalchemy as sql
-from sqlalchemy.exc import IntegrityError, SQLAlchemyError
+from . import budgets, liveness, outbox, records
+from .budgets import Charge
+from .database import Conflict, Database, Statement, Transaction, listed
+from .records import FINAL, Record, State
 
-from .._extras import MissingExtraError
-from .._values.results import UnavailableError
-from . import liveness, records
-from .database import calls, open_database
-from .records import FINAL, WAITING, Record, State
+_JSON = ("shown", "secret", "decisions", "result", "details")
+_JSON_AT = tuple(Record._fields.index(name) for name in _JSON)
+_BATCH = 500
 
-_SWEEP_SECONDS = 5.0
+_COLUMNS = ", ".join(f"CAST({n} AS TEXT)" if n in _JSON else n for n in Record._fields)
+_SELECT = f"SELECT {_COLUMNS} FROM toolcheck_calls"
+_INSERT = f"""INSERT INTO toolcheck_calls ({", ".join(Record._fields)})
+    VALUES ({", ".join(f":{name}" for name in Record._fields)})
+    ON CONFLICT DO NOTHING RETURNING 1"""
+_AS_EXPECTED = "id = :id AND state = :was_state AND version = :was_version"
 
-_c = calls.c
-_COLUMNS = tuple(field.name for field in fields(Record))
-_SELECT = sql.select(*(_c[name] for name in _COLUMNS))
+# These conditions are spelt as in the partial indexes, or SQLite would not use those.
+_UNFINISHED = "state IN ('confirm', 'review', 'running', 'unknown', 'not_done')"
+_QUEUES = {
+    "confirm": "state = 'confirm' AND user_id",
+    "review": "state = 'review' AND tool",
+    "settle": "state IN ('running', 'unknown') AND tool",
+    "own": "user_id",
+}
+_BY_KEY = """SELECT id FROM toolcheck_calls WHERE key_digest = :key
+    UNION ALL SELECT call_id FROM toolcheck_keys WHERE key_digest = :key"""
+_TWINS = f"""SELECT id FROM toolcheck_calls WHERE sent_digest IN (:sent, :call)
+    AND {_UNFINISHED}
+    UNION ALL SELECT id FROM toolcheck_calls WHERE call_digest IN (:sent, :call)
+    AND {_UNFINISHED}"""
+
+Queue = Literal["confirm", "review", "settle", "own"]
 
 
-def _state_in(*states: State) -> sql.ColumnElement[bool]:
-    return sql.or_(*(_c.state == sql.literal_column(f"'{state}'") for state in states))
+class Change(NamedTuple):
+    """One transaction. Without `before` a record is added, and without `after` removed."""
 
-
-# Built once, since building a statement costs as much as running it.
-_INSERT = calls.insert()
-_BY_ID = _SELECT.where(_c.id == sql.bindparam("id"))
-_BY_KEY = _SELECT.where(_c.key_digest == sql.bindparam("key"))
-_UNFINISHED = _SELECT.where(_state_in(State.RUNNING, State.UNKNOWN))
-_UNFINISHED_TWINS = _UNFINISHED.where(_c.call_digest == sql.bindparam("call"))
-_THIS = _c.id == sql.bindparam("this")
-_MOVE = calls.update().where(_THIS, _c.state == sql.bindparam("was"))
-_FINISH = calls.update().where(
-    _THIS, _state_in(State.RUNNING, State.UNKNOWN, State.NOT_DONE, State.DONE)
-)
-_EXPIRE = (
-    calls.update()
-    .where(_state_in(*WAITING), _c.due_at <= sql.bindparam("now"))
-    .values(state=State.EXPIRED.value, secret=sql.null())
-)
+    before: Record | None = None
+    after: Record | None = None
+    successor: Record | None = None  # takes the place of `after`, and its keys
+    if_lease_ended: bool = False
+    extra_key: tuple[str, str] | None = None  # a key's digest, and the record that it leads to
+    frees_keys: bool = False
+    claim: str = ""  # whose charges are taken or given back
+    charges: Sequence[Charge] = ()
+    gives_back: bool = False
 
 
 class Store:
-    """Every method raises `UnavailableError` if the database fails, and works once it is back."""
+    """Every method raises `UnavailableError` if the database fails, and works once it is back.
 
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._engine: sql.Engine | None = None
-        self._start_afresh()
+    Records are returned as they are stored: one that is overdue has not been expired yet.
+    """
 
-    def _start_afresh(self) -> None:
-        self._process_id = os.getpid()
-        self._lock = threading.Lock()
-        self._keeper = liveness.Keeper(self._renew)
-        self._swept_at = 0.0
-        if self._engine:
-            # After a fork, the connections are the parent's.
-            self._engine.dispose(close=False)
-
-    @contextlib.contextmanager
-    def _connection(self) -> Iterator[sql.Connection]:
-        if self._process_id != os.getpid():
-            self._start_afresh()
-        try:
-            with self._lock:
-                engine = self._engine = self._engine or open_database(self._url)
-            with engine.begin() as connection:
-                yield connection
-        except IntegrityError:
-            raise
-        except (SQLAlchemyError, OSError, MissingExtraError) as error:
-            cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
-            raise UnavailableError(f"cannot use the store: {cause}") from error
-
-    def close(self) -> None:
-        with contextlib.suppress(UnavailableError):
-            self._keeper.retry_saves()
-        if self._engine:
-            self._engine.dispose()
+    def __init__(self, database: Database) -> None:
+        self.database = database
 
     def get(self, record_id: str) -> Record | None:
-        return next(iter(self._read(_BY_ID, {"id": record_id})), None)
+        return next(iter(self._read("id = :id", {"id": record_id})), None)
 
     def by_key(self, key_digest: str) -> Record | None:
-        return next(iter(self._read(_BY_KEY, {"key": key_digest})), None)
+        found = self.database.query(_BY_KEY, {"key": key_digest})
+        return self.get(found[0][0]) if found else None
 
-    def unknown_twin(self, call_digest: str) -> Record | None:
-        """An identical call by the same caller whose outcome nobody knows."""
-        twins = self._read(_UNFINISHED_TWINS, {"call": call_digest})
-        return next((twin for twin in twins if twin.state == State.UNKNOWN), None)
+    def related(
+        self, key_digest: str | None, sent_digest: str, call_digest: str
+    ) -> tuple[Record | None, list[Record]]:
+        """The record that holds a key, or else the unfinished ones with these arguments."""
+        # Most calls are new, so the first query asks for no more than the ids.
+        sql = f"SELECT id, 1 FROM ({_BY_KEY}) AS k UNION SELECT id, 0 FROM ({_TWINS}) AS t"
+        rows = self.database.query(
+            sql, {"key": key_digest, "sent": sent_digest, "call": call_digest}
+        )
+        for record_id, holds_key in rows:
+            if holds_key and (record := self.get(record_id)):
+                return record, []
+        twins = []
+        for batch in _batches([row[0] for row in rows]):
+            ids = listed("id", batch)
+            twins += self._read(f"id IN ({ids.sql})", ids.values)
+        return None, sorted(twins, key=position)
 
-    def waiting(self, tenant_id: str, user_id: str) -> list[Record]:
-        """The user's calls to confirm, and the tenant's calls to review, oldest first."""
-        self.sweep()
-        own = sql.and_(_state_in(State.CONFIRM), _c.user_id == user_id)
-        query = _SELECT.where(_c.tenant_id == tenant_id, own | _state_in(State.REVIEW))
-        return [r for r in self._read(query.order_by(_c.created_at), {}) if r.state in WAITING]
+    def queue(
+        self, queue: Queue, tenant_id: str, names: Sequence[str], after: str | None, size: int
+    ) -> Iterator[Record]:
+        """The records of these users or tools, past the one with the id `after`.
 
-    def unknown(self, tenant_id: str) -> list[Record]:
-        query = _UNFINISHED.where(_c.tenant_id == tenant_id).order_by(_c.created_at)
-        return [record for record in self._read(query, {}) if record.state == State.UNKNOWN]
+        A person's own calls come newest first, and all others oldest first. They are read `size`
+        at a time.
+        """
+        beyond, order = ("<", "DESC") if queue == "own" else (">", "ASC")
+        wanted = listed("name", names)
+        where = f"tenant_id = :tenant AND {_QUEUES[queue]} IN ({wanted.sql})"
+        # The cursor's time is looked up, since a server may round the floats that it sends.
+        time = "(SELECT created_at FROM toolcheck_calls WHERE id = :after)"
+        while True:
+            past = f" AND (created_at, id) {beyond} ({time}, :after)" if after else ""
+            page = self._read(
+                f"{where}{past} ORDER BY created_at {order}, id {order} LIMIT :size",
+                {**wanted.values, "tenant": tenant_id, "after": after, "size": size},
+            )
+            yield from page
+            if len(page) < size:
+                return
+            after, size = page[-1].id, _BATCH
 
-    def add(self, record: Record, replacing: Record | None = None) -> bool:
-        """False if the idempotency key is taken, or `replacing` was decided in the meantime."""
-        if abs(records.now() - self._swept_at) > _SWEEP_SECONDS:
-            self.sweep()
+    def overdue(self, limit: int) -> list[Record]:
+        """Some of the records that nobody decided in time, or whose lease has ended."""
+        where = "state IN ('confirm', 'review', 'running') AND due_at <= :now LIMIT :limit"
+        return self._read(where, {"now": records.now(), "limit": limit})
+
+    def apply(self, change: Change, also: Sequence[Statement] = ()) -> bool:
+        """Make the change, and run `also` with it. False, and nothing done, if it lost a race."""
         try:
-            with self._connection() as connection:
-                if replacing:
-                    gone = {"secret": None, "key_digest": None, "replaced_by": record.id}
-                    after = replace(replacing, state=State.REPLACED, due_at=records.now(), **gone)  # type: ignore[arg-type]
-                    if not connection.execute(_MOVE, _changes(replacing, after)).rowcount:
-                        return False
-                connection.execute(_INSERT, {name: _stored(record, name) for name in _COLUMNS})
-        except IntegrityError:
+            self.database.transact(functools.partial(_apply, change, also))
+        except Conflict:
             return False
-        self._follow(record)
         return True
 
-    def move(self, before: Record, after: Record) -> bool:
-        """The atomic claim: False if the record is no longer in the state of `before`."""
-        with self._connection() as connection:
-            moved = bool(connection.execute(_MOVE, _changes(before, after)).rowcount)
-        if moved:
-            self._follow(after)
-        return moved
-
-    def finish(self, record_id: str, state: State, result: Any, free_key: bool) -> None:
-        """Save how a run ended. If the store is down, keep trying while the process lives."""
-        values = {
-            "this": record_id,
-            "state": state.value,
-            "result": result,
-            "due_at": records.now(),
-        }
-        if state == State.UNKNOWN:
-            # Giving up on a run must not overwrite its late result.
-            self._keep_trying(record_id, _MOVE, {**values, "was": State.RUNNING.value})
-        else:
-            self._keep_trying(
-                record_id, _FINISH, values | ({"key_digest": None} if free_key else {})
-            )
-
-    def take_back(self, claimed: Record, before: Record | None) -> None:
-        """Undo a change on which nothing has acted. Without `before`, the record was new."""
-        if before:
-            self._keep_trying(claimed.id, _MOVE, _changes(claimed, before))
-        else:
-            self._keep_trying(claimed.id, calls.delete().where(_THIS), {"this": claimed.id})
-
-    def sweep(self) -> None:
-        """Expire what is overdue, which erases its sensitive values."""
-        self._swept_at = records.now()
-        with self._connection() as connection:
-            connection.execute(_EXPIRE, {"now": self._swept_at})
+    def renew(self, record_ids: Sequence[str]) -> None:
+        """Extend the leases of handlers that are still at work."""
+        until = records.now() + liveness.LEASE_SECONDS
+        for batch in _batches(record_ids):
+            ids = listed("id", batch)
+            sql = f"""UPDATE toolcheck_calls SET alive_until = :until,
+                due_at = CASE WHEN state = '{State.RUNNING}' THEN :until ELSE due_at END
+                WHERE id IN ({ids.sql}) AND alive_until IS NOT NULL"""
+            self.database.execute([Statement(sql, {**ids.values, "until": until})])
 
     def purge(self, before: float) -> int:
-        self.sweep()
-        with self._connection() as connection:
-            old = calls.delete().where(_state_in(*FINAL), _c.due_at <= before)
-            return connection.execute(old).rowcount
+        """Delete the records that ended before this time, a batch at a time, and count them."""
+        states = listed("state", FINAL)
+        values = {**states.values, "before": before, "now": records.now()}
+        sql = f"""DELETE FROM toolcheck_calls WHERE id IN (
+            SELECT id FROM toolcheck_calls WHERE state IN ({states.sql}) AND due_at <= :before
+            AND COALESCE(alive_until, 0) <= :now LIMIT {_BATCH}) RETURNING id"""
 
-    def _keep_trying(
-        self, record_id: str, statement: sql.Executable, values: dict[str, Any]
-    ) -> None:
-        save = functools.partial(self._execute, statement, values)
-        try:
-            save()
-        except UnavailableError as error:
-            logging.getLogger("toolcheck").error("call %s is not saved yet: %s", record_id, error)
-            self._keeper.hold(record_id, retry=save)
-        else:
-            self._keeper.release(record_id)
+        def delete_batch(transaction: Transaction) -> int:
+            ids = listed("id", (row[0] for row in transaction.query(sql, values)))
+            if ids.values:
+                keys = f"DELETE FROM toolcheck_keys WHERE call_id IN ({ids.sql})"
+                transaction.execute(keys, ids.values)
+            return len(ids.values)
 
-    def _execute(self, statement: sql.Executable, values: dict[str, Any]) -> int:
-        with self._connection() as connection:
-            return connection.execute(statement, values).rowcount
+        self.database.transact(budgets.purge)
+        self.database.execute([outbox.purging()])
+        return sum(iter(lambda: self.database.transact(delete_batch), 0))
 
-    def _follow(self, record: Record) -> None:
-        if record.state == State.RUNNING:
-            self._keeper.hold(record.id)
-
-    def _renew(self, record_ids: Sequence[str]) -> None:
-        running = calls.update().where(_c.id.in_(record_ids), _state_in(State.RUNNING))
-        self._execute(running, {"due_at": records.now() + liveness.LEASE_SECONDS})
-
-    def _read(self, query: sql.Executable, values: dict[str, Any]) -> list[Record]:
-        """Records in their true state: overdue ones expired, abandoned ones unknown."""
-        self._keeper.retry_saves()
-        with self._connection() as connection:
-            found = [Record(*row) for row in connection.execute(query, values)]
-        return [current for record in found if (current := self._current(record))]
-
-    def _current(self, record: Record) -> Record | None:
-        overdue = record.due_at <= records.now()
-        if record.state in WAITING and overdue:
-            self.sweep()
-        elif record.state == State.RUNNING and (overdue or liveness.is_dead(record.runner)):
-            # Unless the lease was renewed since it was read.
-            abandoned = _MOVE.where(_c.due_at == record.due_at)
-            self._execute(abandoned, _changes(record, replace(record, state=State.UNKNOWN)))
-        else:
-            return record
-        return self.get(record.id)
+    def _read(self, where: str, values: Any) -> list[Record]:
+        return list(map(_record, self.database.query(f"{_SELECT} WHERE {where}", values)))
 
 
-def _stored(record: Record, name: str) -> Any:
-    return str(record.state) if name == "state" else getattr(record, name)
+def position(record: Record) -> tuple[float, str]:
+    """Sorts records from the oldest to the newest."""
+    return record.created_at, record.id
 
 
-def _changes(before: Record, after: Record) -> dict[str, Any]:
-    changed = [name for name in _COLUMNS if getattr(before, name) is not getattr(after, name)]
-    return {"this": before.id, "was": str(before.state)} | {n: _stored(after, n) for n in changed}
+def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) -> None:
+    before, after, successor = change.before, change.after, change.successor
+    more = (also, successor, change.extra_key, change.frees_keys, change.charges, change.gives_back)
+    if (before or after) and not transaction.query(*_write(change), alone=not any(more)):
+        if transaction.is_retry and after and _has_version(transaction, after):
+            return  # the earlier try was committed, and only its reply was lost
+        raise Conflict
+    if before and successor:
+        if not transaction.query(_INSERT, _row(successor)):
+            raise Conflict
+        transaction.execute(
+            "UPDATE toolcheck_keys SET call_id = :new WHERE call_id = :old",
+            {"new": successor.id, "old": before.id},
+        )
+    if before and change.frees_keys:
+        transaction.execute("DELETE FROM toolcheck_keys WHERE call_id = :id", {"id": before.id})
+    if change.extra_key:
+        transaction.execute(
+            "INSERT INTO toolcheck_keys VALUES (:key, :id) ON CONFLICT DO NOTHING",
+            dict(zip(("key", "id"), change.extra_key, strict=True)),
+        )
+    if change.gives_back:
+        budgets.give_back(transaction, change.claim)
+    budgets.take(transaction, change.claim, change.charges)
+    for statement in also:
+        transaction.execute(*statement)
+
+
+def _write(change: Change) -> Statement:
+    before, after = change.before, change.after
+    if before is None:
+        assert after is not None
+        return Statement(_INSERT, _row(after))
+    values: dict[str, Any] = {"id": before.id, "was_state": before.state}
+    values["was_version"], where = before.version, _AS_EXPECTED
+    if change.if_lease_ended:
+        values["now"], where = records.now(), f"{where} AND due_at <= :now"
+    if after is None:
+        return Statement(f"DELETE FROM toolcheck_calls WHERE {where} RETURNING 1", values)
+    changed = {
+        name: _stored(name, new)
+        for name, old, new in zip(Record._fields, before, after, strict=True)
+        if old is not new
+    }
+    assignments = ", ".join(f"{name} = :{name}" for name in changed)
+    sql = f"UPDATE toolcheck_calls SET {assignments} WHERE {where} RETURNING 1"
+    return Statement(sql, changed | values)
+
+
+def _has_version(transaction: Transaction, record: Record) -> bool:
+    sql = "SELECT 1 FROM toolcheck_calls WHERE id = :id AND version = :version"
+    return bool(transaction.query(sql, {"id": record.id, "version": record.version}))
+
+
+def _row(record: Record) -> dict[str, Any]:
+    return {name: _stored(name, value) for name, value in zip(Record._fields, record, strict=True)}
+
+
+def _stored(name: str, value: Any) -> Any:
+    return json.dumps(value) if name in _JSON and value is not None else value
+
+
+def _record(row: Sequence[Any]) -> Record:
+    values = list(row)
+    for index in _JSON_AT:
+        values[index] = values[index] and json.loads(values[index])
+    return Record._make(values)
+
+
+def _batches(values: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (values[start : start + _BATCH] for start in range(0, len(values), _BATCH))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import jiter
 
@@ -12,6 +12,12 @@ from .._schema.explain import Violation
 from .._schema.repair import Repair
 
 DataT_co = TypeVar("DataT_co", covariant=True)
+
+Level: TypeAlias = Literal["confirm", "review"]
+Cause: TypeAlias = Literal["error", "timeout", "cancelled", "crash", "contradicted"]
+CallState: TypeAlias = Literal[
+    "confirm", "review", "running", "unknown", "done", "not_done", "rejected", "expired", "replaced"
+]
 
 
 class Refusal(Exception):
@@ -79,12 +85,15 @@ class Preview:
         object.__setattr__(self, "count", len(listed) if count is None else int(count))
 
     def to_dict(self) -> dict[str, Any]:
+        """The three fields, as JSON data."""
         return {"summary": self.summary, "targets": list(self.targets), "count": self.count}
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    action: Literal["confirm", "approve", "reject", "settle"]
+    """What one person did to a call. `reason` is masked."""
+
+    action: Literal["confirm", "approve", "reject", "settle", "amend"]
     by: str
     at: datetime
     reason: str | None = None
@@ -94,8 +103,8 @@ class Decision:
 class Pending:
     """A call that waits for a person. It is for the host, and never goes to a model.
 
-    `arguments` and `preview` are the true ones, except at the stage `settle`: by then the
-    sensitive values are erased.
+    `arguments`, `preview` and `reasons` are the true ones, except at the stage `settle`: by then
+    the sensitive values are erased.
     """
 
     id: str
@@ -111,8 +120,55 @@ class Pending:
     created_at: datetime
     expires_at: datetime | None
     decisions: tuple[Decision, ...]
+    #: Why the call waits, in sentences for the person who decides.
+    reasons: tuple[str, ...] = field(default=(), repr=False)
+    masked_reasons: tuple[str, ...] = ()
+    #: Whether a second person must approve it.
+    needs_review: bool = False
+    metadata: Any = field(default=None, repr=False)
+    #: What the handler gets, or got, as `ctx.idempotency_key`.
+    idempotency_key: str | None = None
+    #: At the stage `settle`: when the handler started, and why its outcome is unknown.
+    started_at: datetime | None = None
+    cause: Cause | None = None
+    #: At the stage `settle`: the handler has not returned yet, and may still do its work.
+    still_running: bool = False
 
     def to_dict(self) -> dict[str, Any]:
+        """All fields, as JSON data."""
+        return dict(jiter.from_json(jiter.to_json(self)))
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    """What the store knows of a call, in any state. Only `pending` holds unmasked values."""
+
+    id: str
+    tool: str
+    state: CallState
+    #: The code and the message that `outcome` gives for the call now.
+    code: str
+    message: str
+    user_id: str
+    tenant_id: str | None
+    trace_id: str
+    masked_arguments: Mapping[str, Any]
+    masked_preview: Preview
+    masked_reasons: tuple[str, ...]
+    decisions: tuple[Decision, ...]
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    #: The id of the call that took this one's place, after an amendment or a change.
+    replaced_by: str | None
+    #: The handler has not returned yet, whatever the state says.
+    still_running: bool
+    metadata: Any = field(repr=False)
+    #: Set while the call waits for a person, if the one who asks may act on it.
+    pending: Pending | None = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """All fields, as JSON data."""
         return dict(jiter.from_json(jiter.to_json(self)))
 
 
@@ -131,13 +187,21 @@ class Result:
     pending: Pending | None = None
     retryable: bool = False
     #: From `check`: the person for whom a valid call would wait.
-    needs: Literal["confirm", "review"] | None = None
+    needs: Level | None = None
+    #: The id of the call's record in the store, if it has one.
+    call_id: str | None = field(default=None, compare=False)
+    #: The answer comes from the record of an earlier call or decision, and nothing ran now.
+    replayed: bool = field(default=False, compare=False)
+    #: From a decision: whether it was this one that changed the call.
+    took_effect: bool | None = field(default=None, compare=False)
 
     @property
     def success(self) -> bool:
+        """Whether the code is OK."""
         return self.code == "OK"
 
     def to_dict(self) -> dict[str, Any]:
+        """What the model reads."""
         return {
             "success": self.code == "OK",
             "code": self.code,
@@ -148,4 +212,5 @@ class Result:
         }
 
     def to_json(self) -> str:
+        """What the model reads, as JSON text."""
         return jiter.to_json(self.to_dict()).decode()

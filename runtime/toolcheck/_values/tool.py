@@ -3,7 +3,8 @@
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Awaitable, Callable, Mapping
+import warnings
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
 from typing import Any, Generic
@@ -19,8 +20,8 @@ from .results import Preview
 class Tool(Generic[DepsT]):
     """Each function takes `(args, ctx)`, and may be sync or async.
 
-    `rules` must hold exactly the rules that the contract names. Arguments are a dict, unless the
-    tool came from a generated module's `bind`.
+    `rules` and `conditions` must hold exactly those that the contract names. Arguments are a dict,
+    unless the tool came from a generated module's `bind`.
     """
 
     contract: Contract
@@ -30,36 +31,72 @@ class Tool(Generic[DepsT]):
         default_factory=dict
     )
     preview: Callable[[Any, CallContext[DepsT]], Preview | Awaitable[Preview]] | None = None
-    # Makes the function that turns valid arguments into typed ones. Set by `bind`.
+    conditions: Mapping[str, Callable[[Any, CallContext[DepsT]], bool | Awaitable[bool]]] = field(
+        default_factory=dict
+    )
+    # Set by `bind`: what makes the function that builds typed arguments, and whether they are rich.
     _binder: Callable[[Any], tuple[Callable[[Any], Any], bool]] | None = field(
         default=None, repr=False
     )
+    _rich: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.contract, Contract):
+        contract = self.contract
+        if not isinstance(contract, Contract):
             raise TypeError("a Tool takes a contract from load_contracts or read_contract")
-        named = self.contract.rules
-        causes = [f"the rule {rule} is not registered" for rule in named if rule not in self.rules]
-        for rule in (rule for rule in self.rules if rule not in named):
-            hint = f"; did you mean {meant}?" if (meant := nearest(rule, named)) else ""
-            causes.append(f"the rule {rule} is registered, but the contract does not name it{hint}")
-        functions = {"run": self.run, **self.rules, "preview": self.preview or self.run}
-        causes += [f"{name} is not a function" for name, f in functions.items() if not callable(f)]
+        conditions = (*contract.confirm_when, *contract.review_when)
+        causes = [
+            *_mismatches("rule", contract.rules, self.rules),
+            *_mismatches("condition", conditions, self.conditions),
+        ]
+        functions = [("run", self.run), *self.rules.items(), *self.conditions.items()]
+        functions += [("preview", self.preview)] if self.preview else []
+        causes += [f"{name} is not a function" for name, f in functions if not callable(f)]
         if inspect.isgeneratorfunction(self.run) or inspect.isasyncgenfunction(self.run):
             causes.append("run must return its result, not yield it")
         if causes:
             raise ContractError(Fault(self.name, cause) for cause in causes)
-        in_order = MappingProxyType({rule: self.rules[rule] for rule in named})
-        object.__setattr__(self, "rules", in_order)
+        for kind, named in (("rules", contract.rules), ("conditions", conditions)):
+            in_order = {name: getattr(self, kind)[name] for name in named}
+            object.__setattr__(self, kind, MappingProxyType(in_order))
 
     @property
     def name(self) -> str:
+        """The contract's name."""
         return self.contract.name
 
 
+def _mismatches(kind: str, named: Collection[str], given: Collection[str]) -> Iterator[str]:
+    for name in (name for name in named if name not in given):
+        yield f"the {kind} {name} is not registered"
+    for name in (name for name in given if name not in named):
+        hint = f"; did you mean {meant}?" if (meant := nearest(name, named)) else ""
+        yield f"the {kind} {name} is registered, but the contract does not name it{hint}"
+
+
 def collect_tools(package: str) -> list[Tool[Any]]:
-    """Import each module of a package, such as `"shop.handlers"`, and collect its `tool`."""
+    """Import each module of a package, such as `"shop.handlers"`, and collect its `tool`.
+
+    A module that looks like a handler and has no `tool` gets a warning.
+    """
     found = pkgutil.iter_modules(importlib.import_module(package).__path__)
     names = sorted(module.name for module in found if module.name != "__main__")
-    modules = [importlib.import_module(f"{package}.{name}") for name in names]
-    return [m.tool for m in modules if isinstance(getattr(m, "tool", None), Tool)]
+    tools = []
+    for module in [importlib.import_module(f"{package}.{name}") for name in names]:
+        if isinstance(tool := getattr(module, "tool", None), Tool):
+            tools.append(tool)
+        elif _looks_like_a_handler(vars(module)):
+            warnings.warn(
+                f"{module.__name__} is not served, since it has no Tool named `tool`: "
+                "end it with tool = bind(run=...)",
+                stacklevel=2,
+            )
+    return tools
+
+
+def _looks_like_a_handler(names: Mapping[str, Any]) -> bool:
+    """A package may hold other modules too, such as helpers that its handlers share."""
+    if "tool" in names or "bind" in names:
+        return True
+    run = names.get("run")
+    return inspect.isfunction(run) and list(inspect.signature(run).parameters) == ["args", "ctx"]

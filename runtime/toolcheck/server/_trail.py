@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._events.search import search_audit
+from .._events.search import AuditLog
 from .._text.strings import as_json
 from .._values.results import UnavailableError
 
@@ -57,7 +57,9 @@ def records_of(
     """Raises `UnavailableError`. Having no tenant is a tenant of its own, not a wildcard."""
     wanted = text.casefold()
     try:
-        for record in search_audit(path, equal=equal, since=since):
+        filters: dict[str, Any] = {"code" if k == "result" else k: v for k, v in equal.items()}
+        for event in AuditLog(path).search(**filters, since=since):
+            record = event.to_dict()
             is_ours = (record.get("tenant_id") or "") == (tenant_id or "")
             if is_ours and (not wanted or wanted in as_json(list(record.values())).casefold()):
                 yield record

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shutil
 import tempfile
+import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -102,7 +103,10 @@ class Rig:
     def call(self, arguments: Any, caller: Context | None = None) -> Outcome:
         """Send arguments as a model would. Every call must leave one masked record."""
         text, who = json.dumps(arguments), caller or self.caller
-        outcome = self._watch(arguments, lambda: self._box.call(self.contract.name, text, who))
+        # Without a key of its own, a call would be answered by an identical one that waits.
+        key = uuid.uuid4().hex if self.contract.may_wait and "user_id" in who._supplied else None
+        name = self.contract.name
+        outcome = self._watch(arguments, lambda: self._box.call(name, text, who, key))
         outcome.expect_record(self.contract.name, self._places)
         return outcome
 

@@ -3,19 +3,20 @@
 import contextlib
 import dataclasses
 import json
-import logging
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .._contract.model import Contract
+from .._core.subject import hidden_errors
 from .._samples.maker import Maker
 from .._text.strings import nearest
 from .._toolbox import Toolbox
 from .._values.context import CallContext, Context
 from .._values.results import Result
 from .._values.tool import Tool
+from ..conversation import Conversation
 
 _OWN_DEPS: Any = object()
 
@@ -47,18 +48,39 @@ class Sandbox:
         self._caller = caller
         #: The tools as they are, with their real handlers, on the sandbox's store and log.
         self.toolbox: Toolbox[Any] = toolbox.replace(
-            store=Path(self._folder.name, "state.db"),
-            audit=self._audit,
-            **({} if deps is _OWN_DEPS else {"deps": deps}),
+            store=Path(self._folder.name, "state.db"), audit=self._audit, on_event=None, notify=None
         )
+        self._opened = self.toolbox
+        if deps is not _OWN_DEPS:
+            self.toolbox = self.toolbox.replace(deps=deps, scope=None)
         #: The calls that `call` let through to a recorder.
         self.handled: list[Handled] = []
 
-    def call(self, name: str, arguments: object, caller: Context | None = None) -> Result:
+    def call(
+        self,
+        name: str,
+        arguments: object,
+        caller: Context | None = None,
+        *,
+        conversation: Conversation | None = None,
+    ) -> Result:
         """The whole path with the real rules and preview, and a recorder for a handler."""
-        tool = with_recorder(self._tool(name), self.handled)
-        with contextlib.closing(self.toolbox.replace([tool])) as box, raising_hidden_errors():
-            return box.call(name, arguments, self._who(name, caller))
+        box, who = self._recording(name), self._who(name, caller)
+        with raising_hidden_errors():
+            return box.call(name, arguments, who, conversation=conversation)
+
+    async def acall(
+        self,
+        name: str,
+        arguments: object,
+        caller: Context | None = None,
+        *,
+        conversation: Conversation | None = None,
+    ) -> Result:
+        """`call`, with the application's coroutines on the test's own event loop."""
+        box, who = self._recording(name), self._who(name, caller)
+        with raising_hidden_errors():
+            return await box.acall(name, arguments, who, conversation=conversation)
 
     def rule(
         self,
@@ -70,27 +92,56 @@ class Sandbox:
         state: Mapping[str, Any] | None = None,
     ) -> Result:
         """One rule alone: OK, or its refusal. `state` is what earlier rules would have left."""
-        tool = self._tool(name)
-        if rule not in tool.rules:
-            raise _unknown(f"{name} has no rule", rule, tool.rules)
-
-        def chosen(args: Any, ctx: CallContext[Any]) -> Any:
-            ctx.state.update(state or {})
-            return tool.rules[rule](args, ctx)
-
-        contract = dataclasses.replace(tool.contract, rules=(rule,))
-        alone = dataclasses.replace(tool, contract=contract, rules={rule: chosen})
+        box = self._with_only(name, rule, state)
         with raising_hidden_errors():
-            return self.toolbox.replace([alone]).check(name, arguments, self._who(name, caller))
+            return box.check(name, arguments, self._who(name, caller))
 
-    def run(self, name: str, arguments: object, caller: Context | None = None) -> Result:
+    async def arule(
+        self,
+        name: str,
+        rule: str,
+        arguments: object,
+        caller: Context | None = None,
+        *,
+        state: Mapping[str, Any] | None = None,
+    ) -> Result:
+        """`rule`, on the test's own event loop."""
+        box = self._with_only(name, rule, state)
+        with raising_hidden_errors():
+            return await box.acheck(name, arguments, self._who(name, caller))
+
+    def run(
+        self,
+        name: str,
+        arguments: object,
+        caller: Context | None = None,
+        *,
+        conversation: Conversation | None = None,
+    ) -> Result:
         """The whole path with the real handler. A call that waits is confirmed and approved."""
         who = self._who(name, caller)
         with raising_hidden_errors():
-            result = self.toolbox.call(name, arguments, who)
-            for code, person in (("NEED_CONFIRM", who), ("NEED_REVIEW", reviewer_for(name, who))):
+            result = self.toolbox.call(name, arguments, who, conversation=conversation)
+            for code, person in _deciders(name, who):
                 if result.code == code and result.pending:
                     result = self.toolbox.confirm(result.pending.id, person)
+            return result
+
+    async def arun(
+        self,
+        name: str,
+        arguments: object,
+        caller: Context | None = None,
+        *,
+        conversation: Conversation | None = None,
+    ) -> Result:
+        """`run`, on the test's own event loop."""
+        who = self._who(name, caller)
+        with raising_hidden_errors():
+            result = await self.toolbox.acall(name, arguments, who, conversation=conversation)
+            for code, person in _deciders(name, who):
+                if result.code == code and result.pending:
+                    result = await self.toolbox.aconfirm(result.pending.id, person)
             return result
 
     @property
@@ -100,7 +151,8 @@ class Sandbox:
         return [json.loads(line) for line in lines]
 
     def close(self) -> None:
-        self.toolbox.close()
+        """Remove the sandbox's store and log."""
+        self._opened.close()
         self._folder.cleanup()
 
     def __enter__(self) -> Self:
@@ -108,6 +160,32 @@ class Sandbox:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._opened.aclose()
+        self._folder.cleanup()
+
+    def _recording(self, name: str) -> Toolbox[Any]:
+        return self.toolbox.replace([with_recorder(self._tool(name), self.handled)])
+
+    def _with_only(self, name: str, rule: str, state: Mapping[str, Any] | None) -> Toolbox[Any]:
+        tool = self._tool(name)
+        if rule not in tool.rules:
+            raise _unknown(f"{name} has no rule", rule, tool.rules)
+
+        def chosen(args: Any, ctx: CallContext[Any]) -> Any:
+            ctx.state.update(state or {})
+            return tool.rules[rule](args, ctx)
+
+        # Conditions run after all the rules, and may count on what those left in `ctx.state`.
+        contract = dataclasses.replace(
+            tool.contract, rules=(rule,), confirm_when={}, review_when={}, unsourced="confirm"
+        )
+        alone = dataclasses.replace(tool, contract=contract, rules={rule: chosen}, conditions={})
+        return self.toolbox.replace([alone])
 
     def _tool(self, name: str) -> Tool[Any]:
         if name not in self.toolbox.tools:
@@ -144,6 +222,10 @@ def reviewer_for(name: str, caller: Context) -> Context:
     return caller.replace(user_id=f"reviewer-of-{caller.user_id}", permissions=held)
 
 
+def _deciders(name: str, caller: Context) -> list[tuple[str, Context]]:
+    return [("NEED_CONFIRM", caller), ("NEED_REVIEW", reviewer_for(name, caller))]
+
+
 def with_recorder(tool: Tool[Any], handled: list[Handled]) -> Tool[Any]:
     """`tool`, with a handler that only takes note. It has no result, so `returns` is left out."""
     contract = dataclasses.replace(tool.contract, returns=None)
@@ -152,27 +234,17 @@ def with_recorder(tool: Tool[Any], handled: list[Handled]) -> Tool[Any]:
     )
 
 
-class _Errors(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.found: list[BaseException] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.exc_info and record.exc_info[1]:
-            self.found.append(record.exc_info[1])
-
-
 @contextlib.contextmanager
 def raising_hidden_errors() -> Iterator[None]:
     """Raise the first exception that the guard logs in place of raising it."""
-    log, errors = logging.getLogger("toolcheck"), _Errors()
-    log.addHandler(errors)
+    found: list[BaseException] = []
+    token = hidden_errors.set(found)
     try:
         yield
     finally:
-        log.removeHandler(errors)
-    if errors.found:
-        raise errors.found[0]
+        hidden_errors.reset(token)
+    if found:
+        raise found[0]
 
 
 def _unknown(complaint: str, name: str, known: Mapping[str, Any]) -> LookupError:

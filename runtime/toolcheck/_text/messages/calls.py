@@ -43,6 +43,66 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "A service that this call needs is unavailable, and nothing ran.",
         "此调用所需的服务不可用，未执行任何操作。",
     ),
+    "BUDGET_EXCEEDED": (
+        "This call would exceed a budget. Nothing was done.",
+        "此调用将超出额度，未执行任何操作。",
+    ),
+    "budget.room_at": (
+        "{name}: there is room for this call again at {time}",
+        "{name}：{time} 起可再次容纳此调用",
+    ),
+    "budget.never": (
+        "{name}: this call alone is over the limit of {max}",
+        "{name}：仅此一次调用就已超过上限 {max}",
+    ),
+    "reason.high": ("This tool is high-risk.", "此工具属于高风险操作。"),
+    "reason.confirm_if": (
+        "The contract asks for confirmation of calls with these values.",
+        "契约要求确认带有这些值的调用。",
+    ),
+    "reason.review_if": (
+        "The contract asks for a second person's approval of calls with these values.",
+        "契约要求带有这些值的调用由另一人审批。",
+    ),
+    "reason.budget": (
+        "The budget {name} allows {max} within {within}. {used} is used; this call adds {amount}.",
+        "额度 {name} 在 {within} 内的上限为 {max}，已用 {used}，此调用将再用 {amount}。",
+    ),
+    "reason.amended": ("The call was amended.", "此调用已被修改。"),
+    "reason.changed": (
+        "The call has changed since it was first shown.",
+        "此调用在首次展示后发生了变化。",
+    ),
+    "rejected.because": (
+        "The call was rejected, and nothing ran. The reason given: {reason}",
+        "调用已被拒绝，未执行任何操作。给出的理由：{reason}",
+    ),
+    "amended": (
+        "Nothing has run. The call was amended, and its caller must confirm the new one.",
+        "尚未执行。调用已被修改，需要调用者确认新的调用。",
+    ),
+    "twin_unknown": (
+        (
+            "This call has not started. An identical one has an unknown outcome, which a person "
+            "must settle first."
+        ),
+        "此调用尚未开始。另一条相同调用的结果未知，需要先由人工核实。",
+    ),
+    "contradicted": (
+        (
+            "The handler ended, and its result contradicts what a person found. Do not retry: "
+            "a person must check it again."
+        ),
+        "处理程序已结束，但结果与人工核实的结论不符。请勿重试，需要再次人工核实。",
+    ),
+    "replay.withheld": (
+        "Done earlier. The stored result cannot be given whole, so its data is withheld.",
+        "此前已完成。已存储的结果无法完整给出，数据已被隐去。",
+    ),
+    "name.junk": (
+        "the name holds other text around {name}: send the name alone",
+        "名称在 {name} 之外还带有其他文本：请只发送名称",
+    ),
     "valid": ("The call is valid.", "调用合法。"),
     "valid.confirm": (
         "The call is valid. It would wait for the caller's confirmation.",

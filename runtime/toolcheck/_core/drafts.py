@@ -1,0 +1,110 @@
+"""New records for the store: of a call that is about to run, or that waits for a person."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from .._masking.shapes import mask_text
+from .._store import records
+from .._store.records import Record, State, digest
+from .._values.results import Preview
+from .call import Ask, Checked, Reason
+from .identity import identity_of
+from .lines import fingerprints
+from .previews import default_preview, masked_preview, reworded
+from .subject import Subject
+
+
+def new_record(
+    subject: Subject, checked: Checked, slot: str | None, own_preview: Preview | None = None
+) -> Record:
+    call, tool, identity = subject.call, checked.tool, identity_of(subject.call, checked)
+    record_id, moment = records.new_id(), records.now()
+    arguments, scrubber = subject.masked()
+    # Ours is made from masked arguments, since escaping or cutting a value would hide its shape.
+    preview = default_preview(tool, arguments)
+    if own_preview:
+        preview = masked_preview(own_preview, arguments, scrubber)
+    details = {
+        "context": identity.context,
+        "metadata": call.metadata,
+        "hidden": fingerprints(scrubber),
+    }
+    return Record(
+        id=record_id,
+        state=State.CONFIRM,
+        tenant_id=call.caller.tenant_id or "",
+        user_id=call.caller.user_id or "",
+        tool=tool.name,
+        trace_id=call.trace_id,
+        key_digest=identity.key,
+        call_digest=identity.completed,
+        contract_digest=tool.digest,
+        handler_key=digest("handler", identity.key or record_id)[:32],
+        needs_review=False,
+        created_at=moment,
+        due_at=moment,
+        shown={"arguments": arguments, "preview": preview.to_dict()},
+        version=records.new_id(),
+        sent_digest=identity.sent,
+        slot=slot,
+        details=details,
+    )
+
+
+def waiting_record(subject: Subject, ask: Ask) -> Record:
+    """Its `secret` holds what the person is shown, and what is evaluated again at their word."""
+    checked, preview, tool = ask.checked, ask.preview, ask.checked.tool
+    assert preview is not None
+    own = preview if tool.tool.preview else None
+    arguments = tool.plain(checked.arguments)
+    without_secrets, secrets = tool.masker.without_secrets(arguments)
+    for_model = default_preview(tool, secrets.data(without_secrets))
+    secret = {
+        "arguments": arguments,
+        "sent": _exact_text(checked.sent),
+        "context": subject.call.caller.to_dict(),
+        "hidden": list(subject.masked()[1].values),
+        "preview": preview.to_dict(),
+        "preview_for_model": (reworded(own, secrets.text) if own else for_model).to_dict(),
+        "unsourced": [r.violation[0] for r in ask.reasons if r.masked and r.violation],
+    }
+    record = new_record(subject, checked, ask.vacancy and ask.vacancy.slot, own)
+    lasts = subject.setup.options.confirm_within.total_seconds()
+    record = record._replace(
+        secret=secret, needs_review=ask.level == "review", due_at=record.due_at + lasts
+    )
+    return with_reasons(record, subject, ask.reasons)
+
+
+def with_reasons(record: Record, subject: Subject, reasons: tuple[Reason, ...]) -> Record:
+    """A waiting record that also gives these reasons."""
+    assert record.secret is not None
+    true, masked = (list(part.get("reasons", ())) for part in (record.secret, record.shown))
+    for reason in reasons:
+        if reason.text not in true:
+            true.append(reason.text)
+            masked.append(mask_text(reason.masked or reason.text, subject.masked()[1]))
+    secret, shown = {**record.secret, "reasons": true}, {**record.shown, "reasons": masked}
+    return record._replace(secret=secret, shown=shown)
+
+
+def with_earlier_reasons(record: Record, old: Record, why_again: str) -> Record:
+    """The successor of a changed call. Its sources are not checked again, so it keeps that news."""
+    parts = {}
+    for name in ("secret", "shown"):
+        new, before = getattr(record, name), getattr(old, name)
+        reasons = dict.fromkeys([*before.get("reasons", ()), *new["reasons"], why_again])
+        parts[name] = {**new, "reasons": list(reasons)}
+    parts["secret"]["unsourced"] = (old.secret or {}).get("unsourced", [])
+    return record._replace(secret=parts["secret"], shown=parts["shown"])
+
+
+def _exact_text(value: Any) -> str:
+    """JSON in which a `Decimal` is a number with all its digits."""
+    if type(value) is dict:
+        members = (f"{_exact_text(key)}:{_exact_text(item)}" for key, item in value.items())
+        return "{" + ",".join(members) + "}"
+    if type(value) is list:
+        return "[" + ",".join(map(_exact_text, value)) + "]"
+    return str(value) if type(value) is Decimal else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,83 @@
+"""What a call would take from its tool's budgets, and whether there is room for that."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from .._contract.guards import pointer_steps
+from .._contract.model import Budget
+from .._store import budgets
+from .._store.budgets import Charge
+from .._store.database import Database
+from .._store.records import digest
+from .._text.decimals import exact_amount
+from .._text.messages import say
+from .._values.context import Context
+from .._values.results import Stop
+from .call import Checked, Reason
+from .identity import comparable
+
+
+def judge_budgets(
+    database: Database, caller: Context, checked: Checked
+) -> tuple[tuple[Charge, ...], list[Reason]]:
+    """The call's charges, and a reason to ask a person for each that does not fit. It blocks.
+
+    Raises `Stop` for a budget that refuses instead.
+    """
+    tool, charges, reasons = checked.tool, [], []
+    for budget in tool.contract.budgets:
+        charge = charge_of(budget, caller, checked)
+        used = budgets.used(database, charge)
+        if not charge.fits(used):
+            if budget.over == "refuse":
+                raise _exceeded(budget, budgets.room_at(database, charge, used), tool.language)
+            reasons.append(_reason(budget, charge, used, checked))
+            charge = charge._replace(limit=None)  # it is only taken once a person has agreed
+        charges.append(charge)
+    return tuple(charges), reasons
+
+
+def charge_of(budget: Budget, caller: Context, checked: Checked) -> Charge:
+    context, scope = caller.to_dict(), {}
+    for name in budget.per:
+        if name.startswith("/"):
+            scope[name] = comparable(_at(checked.arguments, name))
+        elif name in caller._supplied:
+            scope[name] = comparable(context[name])
+        elif name != "tenant_id":
+            raise checked.tool.missing(name)
+    scope.pop("tenant_id", None)
+    account = digest("budget", budget.name, caller.tenant_id or "", scope, budget.sum is not None)
+    amount = exact_amount(_at(checked.arguments, budget.sum)) if budget.sum else Decimal(1)
+    return Charge(account, max(amount or Decimal(0), Decimal(0)), budget.seconds, budget.limit)
+
+
+def _at(value: Any, pointer: str) -> Any:
+    for step in pointer_steps(pointer):
+        if type(value) is list and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            value = value.get(step) if type(value) is dict else None
+    return value
+
+
+def _exceeded(budget: Budget, room_at: float | None, language: str) -> Stop:
+    if room_at is None:
+        error = say("budget.never", language, name=budget.name, max=_figure(budget.limit))
+    else:
+        time = datetime.fromtimestamp(int(room_at) + 1, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        error = say("budget.room_at", language, name=budget.name, time=time)
+    return Stop("BUDGET_EXCEEDED", [error], retryable=room_at is not None)
+
+
+def _reason(budget: Budget, charge: Charge, used: Decimal, checked: Checked) -> Reason:
+    terms = {"name": budget.name, "max": _figure(budget.limit), "within": budget.within}
+    figures = {"used": _figure(used), "amount": _figure(charge.amount)}
+    text = say("reason.budget", checked.tool.language, **terms, **figures)
+    level = "review" if budget.over == "review" else "confirm"
+    return Reason(level, text, violation=(budget.sum or "", "budget"))  # type: ignore[arg-type]
+
+
+def _figure(amount: Decimal) -> str:
+    return format(amount, "f")

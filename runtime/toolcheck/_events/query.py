@@ -1,0 +1,78 @@
+"""What a search of the audit log asks for, the same for a file and for the table."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from .event import Line, first_id_at
+
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# Messages and errors are left out: their examples, such as an order number, would match every line.
+_SEARCHED = ("targets", "reason", "args", "tool", "result", "user_id", "decided_by")
+_IDS = ("trace_id", "request_trace_id", "call_id")
+
+
+class Query(NamedTuple):
+    trace_id: str | None = None
+    call_id: str | None = None
+    user_id: str | None = None
+    tenant_id: str | None = None  # the empty text stands for the events without a tenant
+    tool: str | None = None
+    code: str | None = None
+    text: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    after: str | None = None
+    newest_first: bool = False
+
+    def id_range(self) -> tuple[str, str]:
+        """The ids that are wanted lie between these two."""
+        low = first_id_at(self.since) if self.since else "0"
+        high = first_id_at(self.until + timedelta(microseconds=1)) if self.until else "a"
+        if self.after and self.newest_first:
+            return low, min(high, self.after)
+        return max(low, self.after or low), high
+
+    def matches(self, line: Line) -> bool:
+        """Whether a line passes every filter but those on its time."""
+        get = line.get
+        return (
+            self.trace_id in (None, get("trace_id"), get("request_trace_id"))
+            and self.call_id in (None, get("call_id"), get("replaces"))
+            and self.user_id in (None, get("user_id"), get("decided_by"))
+            and self.tenant_id in (None, get("tenant_id") or "")
+            and self.tool in (None, get("tool"))
+            and self.code in (None, get("result"))
+            and (not self.text or mentions(searched_values(line), self.text))
+        )
+
+
+def searched_values(line: Line) -> list[Any]:
+    return [line.get(name) for name in (*_IDS, *_SEARCHED)]
+
+
+def mentions(value: Any, phrase: str) -> bool:
+    """Whether some text or number in a JSON value holds these words, whole and in this order."""
+    wanted = f" {' '.join(words_of(phrase))} "
+    if wanted.isspace():
+        return any(phrase.strip() in text for text in texts_in(value))
+    return any(wanted in f" {' '.join(words_of(text))} " for text in texts_in(value))
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    values = [value]
+    for member in values:
+        if isinstance(member, dict):
+            values += member.values()
+        elif isinstance(member, list | tuple):
+            values += member
+        elif type(member) in (str, int, float, Decimal):
+            yield str(member)

@@ -1,0 +1,129 @@
+"""The store's tables, as numbered migrations. A released migration is never edited.
+
+Each one only adds, so that a worker of the release before can go on while others upgrade.
+"""
+
+from .._values.results import UnavailableError
+from .database import Transaction
+
+_OPEN = "'confirm', 'review', 'running', 'unknown'"
+
+MIGRATIONS: dict[int, tuple[str, ...]] = {
+    1: (
+        """CREATE TABLE toolcheck_calls (
+            id TEXT NOT NULL PRIMARY KEY,
+            state TEXT NOT NULL,
+            tenant_id TEXT NOT NULL,
+            user_id TEXT NOT NULL,
+            tool TEXT NOT NULL,
+            trace_id TEXT NOT NULL,
+            key_digest TEXT,
+            call_digest TEXT NOT NULL,
+            contract_digest TEXT NOT NULL,
+            handler_key TEXT NOT NULL,
+            needs_review BOOLEAN NOT NULL,
+            created_at DOUBLE PRECISION NOT NULL,
+            due_at DOUBLE PRECISION NOT NULL,
+            shown JSON NOT NULL,
+            secret JSON,
+            decisions JSON NOT NULL,
+            runner TEXT,
+            result JSON,
+            replaced_by TEXT
+        )""",
+        "CREATE INDEX toolcheck_calls_by_state ON toolcheck_calls (state, due_at)",
+        """CREATE UNIQUE INDEX toolcheck_calls_by_key ON toolcheck_calls (key_digest)
+            WHERE key_digest IS NOT NULL""",
+    ),
+    2: (
+        "ALTER TABLE toolcheck_calls ADD COLUMN version TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE toolcheck_calls ADD COLUMN sent_digest TEXT",
+        "ALTER TABLE toolcheck_calls ADD COLUMN slot TEXT",
+        "ALTER TABLE toolcheck_calls ADD COLUMN claim TEXT",
+        "ALTER TABLE toolcheck_calls ADD COLUMN alive_until DOUBLE PRECISION",
+        "ALTER TABLE toolcheck_calls ADD COLUMN details JSON NOT NULL DEFAULT '{}'",
+        # Identical calls that have not ended.
+        f"""CREATE INDEX toolcheck_calls_by_call ON toolcheck_calls (call_digest)
+            WHERE state IN ({_OPEN}, 'not_done')""",
+        f"""CREATE INDEX toolcheck_calls_by_sent ON toolcheck_calls (sent_digest)
+            WHERE state IN ({_OPEN}, 'not_done')""",
+        f"""CREATE UNIQUE INDEX toolcheck_calls_by_slot ON toolcheck_calls (slot)
+            WHERE slot IS NOT NULL AND state IN ({_OPEN})""",
+        # The lists that people page through.
+        """CREATE INDEX toolcheck_calls_by_user
+            ON toolcheck_calls (tenant_id, user_id, created_at, id)""",
+        """CREATE INDEX toolcheck_calls_to_confirm
+            ON toolcheck_calls (tenant_id, user_id, created_at, id) WHERE state = 'confirm'""",
+        """CREATE INDEX toolcheck_calls_to_review
+            ON toolcheck_calls (tenant_id, tool, created_at, id) WHERE state = 'review'""",
+        """CREATE INDEX toolcheck_calls_to_settle
+            ON toolcheck_calls (tenant_id, tool, created_at, id)
+            WHERE state IN ('running', 'unknown')""",
+        # Further idempotency keys of a call, which identical calls brought along.
+        """CREATE TABLE toolcheck_keys (
+            key_digest TEXT NOT NULL PRIMARY KEY,
+            call_id TEXT NOT NULL
+        )""",
+        "CREATE INDEX toolcheck_keys_by_call ON toolcheck_keys (call_id)",
+        # Amounts are text, since SQLite has no exact decimal type.
+        """CREATE TABLE toolcheck_budgets (
+            account TEXT NOT NULL PRIMARY KEY,
+            total TEXT NOT NULL,
+            empty_at DOUBLE PRECISION NOT NULL
+        )""",
+        """CREATE TABLE toolcheck_charges (
+            claim TEXT NOT NULL,
+            account TEXT NOT NULL,
+            amount TEXT NOT NULL,
+            taken_at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (claim, account)
+        )""",
+        "CREATE INDEX toolcheck_charges_by_account ON toolcheck_charges (account, taken_at)",
+        # An event's id starts with its time. A term is the hash of something to search by.
+        """CREATE TABLE toolcheck_events (
+            id TEXT NOT NULL PRIMARY KEY,
+            line TEXT NOT NULL
+        )""",
+        """CREATE TABLE toolcheck_event_terms (
+            term BIGINT NOT NULL,
+            event_id TEXT NOT NULL,
+            PRIMARY KEY (term, event_id)
+        )""",
+        """CREATE TABLE toolcheck_outbox (
+            id TEXT NOT NULL PRIMARY KEY,
+            receiver TEXT NOT NULL,
+            body TEXT NOT NULL,
+            attempts INTEGER NOT NULL,
+            due_at DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE INDEX toolcheck_outbox_by_receiver ON toolcheck_outbox (receiver, due_at)",
+    ),
+}
+
+FORMAT_VERSION = max(MIGRATIONS)
+READ_VERSION = "SELECT version FROM toolcheck_format"
+
+
+def is_current(version: int) -> bool:
+    """Whether a store of this format needs no migration. A newer one is refused."""
+    if version > FORMAT_VERSION:
+        raise UnavailableError(
+            f"the store has format {version}, and this toolcheck knows formats up to "
+            f"{FORMAT_VERSION}: upgrade toolcheck"
+        )
+    return version == FORMAT_VERSION
+
+
+def migrate(transaction: Transaction) -> None:
+    """Bring the tables up to date. The transaction must hold a lock that keeps others out."""
+    transaction.execute(
+        "CREATE TABLE IF NOT EXISTS toolcheck_format (version INTEGER NOT NULL)", {}
+    )
+    version = max((row[0] for row in transaction.query(READ_VERSION, {})), default=0)
+    if is_current(version):
+        return
+    for number in range(version + 1, FORMAT_VERSION + 1):
+        for statement in MIGRATIONS[number]:
+            transaction.execute(statement, {})
+    transaction.execute("DELETE FROM toolcheck_format", {})
+    transaction.execute("INSERT INTO toolcheck_format VALUES (:format)", {"format": FORMAT_VERSION})
