@@ -1,6 +1,7 @@
 """Serving MCP over streamable HTTP, to callers whom the application has identified."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
@@ -29,6 +30,20 @@ from .mcp_wire import keeping_raw_arguments
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 _IDENTIFIED = "toolcheck.identified"
+# Nothing that could end the header's quoted string, and no fragment.
+_METADATA_URL = re.compile(r"https?://(?![/?])[!$-\[\]-~]+")
+
+
+def challenge(resource_metadata: str | None) -> str:
+    """The `WWW-Authenticate` header of a 401. Raises ValueError for a URL that it cannot hold."""
+    if resource_metadata is None:
+        return "Bearer"
+    if not _METADATA_URL.fullmatch(resource_metadata):
+        raise ValueError(
+            "the resource metadata must be an http:// or https:// URL in ASCII, "
+            "with no space, quote, backslash or fragment"
+        )
+    return f'Bearer resource_metadata="{resource_metadata}"'
 
 
 class HttpApp:
@@ -45,6 +60,7 @@ class HttpApp:
         name: str = "toolcheck",
         elicit: bool = True,
         allowed_hosts: Iterable[str] = LOOPBACK,
+        resource_metadata: str | None = None,
     ) -> None:
         """
         Args:
@@ -52,12 +68,15 @@ class HttpApp:
             elicit: False leaves every confirmation in the store, for a decision elsewhere.
             allowed_hosts: The names under which clients reach the server, on any port. Another
                 `Host` or `Origin` is refused, against DNS rebinding.
+            resource_metadata: The URL of your OAuth protected resource metadata (RFC 9728). A 401
+                names it, so that a client finds where to sign in.
         """
         if not callable(authenticate):
             raise TypeError("over HTTP, an authenticate function must say who is calling")
         hosts = [host + port for host in allowed_hosts for port in ("", ":*")]
         origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
         self._authenticate = authenticate
+        self._challenge = {"WWW-Authenticate": challenge(resource_metadata)}
         self._sessions = StreamableHTTPSessionManager(
             build_server(box, self._caller_of, name, elicit),
             security_settings=TransportSecuritySettings(
@@ -87,7 +106,7 @@ class HttpApp:
             return
         caller = await identify(self._authenticate, request)
         if caller is None:
-            refusal = JSONResponse({"error": "unauthorized"}, 401, {"WWW-Authenticate": "Bearer"})
+            refusal = JSONResponse({"error": "unauthorized"}, 401, self._challenge)
             return await refusal(scope, receive, send)
         # The SDK keeps a session to this user, so that nobody else can answer its questions.
         owner = AccessToken(token="", client_id=digest(caller.tenant_id, caller.user_id), scopes=[])

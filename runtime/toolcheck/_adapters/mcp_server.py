@@ -1,8 +1,9 @@
 """The MCP server's two methods, and asking for confirmation in each revision of the protocol."""
 
+import contextlib
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -10,10 +11,13 @@ from typing import Any, TypeAlias
 
 import anyio
 from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server.models import InitializationOptions
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
+from .._contract.model import uses_keyword
 from .._providers.answers import messages_for
 from .._providers.replies import Call
 from .._store.records import digest
@@ -22,11 +26,13 @@ from .._toolbox import Toolbox
 from .._values.context import Context
 from .._values.results import Pending, Result
 from .bridge import Answer, Approved, Bridge, Rejected, question_in
+from .mcp_clients import Clients
+from .mcp_upstream import Upstreams, relaying
 from .mcp_wire import arguments_of
 
 log = logging.getLogger("toolcheck")
 
-Request: TypeAlias = ServerRequestContext[Any, Any]
+Request: TypeAlias = ServerRequestContext[Clients, Any]
 #: Raises `MCPError` for a request that has no caller. `again` asks for who they are by now.
 CallerOf: TypeAlias = Callable[[Request, bool], Awaitable[Context]]
 
@@ -36,13 +42,35 @@ _FORMS = types.ClientCapabilities(
 )
 
 
+class _Server(Server[Clients]):
+    def create_initialization_options(
+        self, notification_options: NotificationOptions | None = None, *args: Any, **kwargs: Any
+    ) -> InitializationOptions:
+        """Before 2026-07-28, a server says here whether its list can change."""
+        changes = self.get_request_handler("subscriptions/listen") is not None
+        options = notification_options or NotificationOptions(tools_changed=changes)
+        return super().create_initialization_options(options, *args, **kwargs)
+
+
 def build_server(box: Toolbox[Any], caller_of: CallerOf, name: str, elicit: bool) -> Server[Any]:
-    methods = _Methods(Bridge(box, "mcp"), caller_of, elicit)
-    return Server(
+    bridge, bus = Bridge(box, "mcp"), InMemorySubscriptionBus()
+    upstreams = Upstreams(bridge)
+    needs_sources = any(uses_keyword(tool.contract, "x-from") for tool in box.tools.values())
+    methods = _Methods(bridge, upstreams, caller_of, elicit, needs_sources)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(server: Server[Clients]) -> AsyncIterator[Clients]:
+        clients = Clients(bus)
+        async with upstreams.running(clients.announce_tools):
+            yield clients
+
+    return _Server(
         name,
         version=version("toolcheck"),
+        lifespan=lifespan,
         on_list_tools=methods.list_tools,
         on_call_tool=methods.call_tool,
+        on_subscriptions_listen=ListenHandler(bus) if upstreams.tools else None,
         # No argument is mirrored in a header. Unless told so, the SDK lists the tools on each call.
         get_tool_input_schema=lambda name: None,
     )
@@ -51,23 +79,45 @@ def build_server(box: Toolbox[Any], caller_of: CallerOf, name: str, elicit: bool
 @dataclass(frozen=True)
 class _Methods:
     bridge: Bridge
+    upstreams: Upstreams
     caller_of: CallerOf
     elicit: bool
+    #: Without any `x-from`, no result is kept.
+    needs_sources: bool
 
     async def list_tools(
         self, request: Request, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        tools = self.bridge.box.definitions("mcp", ctx=await self.caller_of(request, False))
+        caller = await self.caller_of(request, False)
+        tools = await self.upstreams.offered(self.bridge.box.definitions("mcp", ctx=caller))
+        if self.upstreams.tools and request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            request.lifespan_context.of(request, caller).session = request.session
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
 
     async def call_tool(
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        relay = None
+        if params.name in self.upstreams.tools:
+            async with relaying(request) as relay:
+                result = await self._call(request, params)
+        else:
+            result = await self._call(request, params)
+        if isinstance(result, types.InputRequiredResult):
+            return result
+        answer = relay and self.upstreams.answer(
+            params.name, result, relay, request.protocol_version
+        )
+        return answer or _tool_result(self.bridge.for_model(result))
+
+    async def _call(
+        self, request: Request, params: types.CallToolRequestParams
+    ) -> Result | types.InputRequiredResult:
         name, sent = params.name, arguments_of(params)
         caller = await self.caller_of(request, False)
         can_ask = self.elicit and request.session.check_client_capability(_FORMS)
         if not (can_ask and self.bridge.may_wait(name)):
-            return _tool_result(await self.bridge.call(name, sent, caller))
+            return await self.bridge.call(name, sent, caller)
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return await self._call_in_rounds(params, caller)
         key = secrets.token_hex(16)
@@ -80,7 +130,7 @@ class _Methods:
             result = decided
         if pending := question_in(result):
             result = await self.bridge.box.aoutcome(pending.id, caller)  # time has passed
-        return _tool_result(result)
+        return result
 
     async def _ask(self, request: Request, pending: Pending) -> Answer | None:
         """2025-11-25: the server sends a request of its own while the call is open."""
@@ -99,7 +149,7 @@ class _Methods:
 
     async def _call_in_rounds(
         self, params: types.CallToolRequestParams, caller: Context
-    ) -> types.CallToolResult | types.InputRequiredResult:
+    ) -> Result | types.InputRequiredResult:
         """2026-07-28: the question is the result, and the client calls again with the answer.
 
         The state is two random handles, and the store vouches for both: a record is found only
@@ -116,7 +166,7 @@ class _Methods:
             if result is None:
                 raise MCPError(types.INVALID_PARAMS, "Invalid or expired requestState")
             if reply and not answer:
-                return _tool_result(result)
+                return result
         else:
             result = await self.bridge.call(name, sent, caller, key)
         if pending := question_in(result):
@@ -124,7 +174,7 @@ class _Methods:
                 input_requests={_CONFIRM: types.ElicitRequest(params=self._form(pending))},
                 request_state=f"{nonce}.{pending.id}",
             )
-        return _tool_result(result)
+        return result
 
     def _form(self, pending: Pending) -> types.ElicitRequestFormParams:
         """Whoever decides sees the true arguments, and none of them can forge a line."""

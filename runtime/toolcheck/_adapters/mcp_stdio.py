@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextvars import ContextVar
 from typing import Any, BinaryIO, NamedTuple
 
 import anyio
@@ -10,6 +11,14 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from .mcp_wire import keeping_raw_arguments
+
+_input_ended: ContextVar[anyio.Event | None] = ContextVar("toolcheck.input_ended", default=None)
+
+
+def client_has_left() -> bool:
+    """Within a request on the standard streams: whether the client has closed its end."""
+    ended = _input_ended.get()
+    return ended is not None and ended.is_set()
 
 
 class Wire(NamedTuple):
@@ -35,13 +44,18 @@ class _Lines(anyio.AsyncFile[str]):
     def __init__(self, incoming: BinaryIO) -> None:
         super().__init__(io.StringIO())
         self._incoming = anyio.wrap_file(incoming)
+        self.ended = anyio.Event()
 
     async def readline(self) -> str:
-        return keeping_raw_arguments(await self._incoming.readline()).decode(errors="replace")
+        if not (line := await self._incoming.readline()):
+            self.ended.set()
+        return keeping_raw_arguments(line).decode(errors="replace")
 
 
 async def serve(server: Server[Any], wire: Wire) -> None:
     """Until the client closes its end."""
     outgoing = anyio.wrap_file(io.TextIOWrapper(wire.outgoing, encoding="utf-8", newline="\n"))
-    async with stdio_server(_Lines(wire.incoming), outgoing) as (read, write):
+    lines = _Lines(wire.incoming)
+    _input_ended.set(lines.ended)
+    async with stdio_server(lines, outgoing) as (read, write):
         await server.run(read, write, server.create_initialization_options())

@@ -30,6 +30,7 @@ _COMMANDS = {
     "replay": "replay",
     "export": "exchange",
     "import": "importing",
+    "pull": "pull",
     "lint": "lint",
     "diff": "diff",
     "chat": "chat",

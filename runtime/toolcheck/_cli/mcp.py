@@ -27,6 +27,11 @@ from .terminal import CannotRun, remark
     help="With --http: a further name under which clients reach the server. Repeatable.",
 )
 @click.option(
+    "--resource-metadata",
+    metavar="URL",
+    help="With --http: your OAuth protected resource metadata, which a 401 then names.",
+)
+@click.option(
     "--elicit/--no-elicit",
     default=True,
     help="Whether the client may confirm calls. If not, they wait for `toolcheck confirm`.",
@@ -38,6 +43,7 @@ def mcp_command(
     host: str | None,
     port: int | None,
     allowed_hosts: Sequence[str],
+    resource_metadata: str | None,
     elicit: bool,
     assignments: Sequence[str],
     permissions: Sequence[str],
@@ -48,12 +54,14 @@ def mcp_command(
         raise click.UsageError("over HTTP the caller comes from authenticate, not from options")
     if not http and (host or port is not None or allowed_hosts):
         raise click.UsageError("--host, --port and --allowed-host need --http")
+    if not http and resource_metadata is not None:
+        raise click.UsageError("--resource-metadata needs --http")
     require("mcp", "mcp")
     project = project_from(folder)
     with contextlib.suppress(KeyboardInterrupt):
         if http:
             address = (host or "127.0.0.1", 8001 if port is None else port)
-            _serve_http(project, address, allowed_hosts, elicit)
+            _serve_http(project, address, allowed_hosts, resource_metadata, elicit)
         else:
             _serve_stdio(project, assignments, permissions, elicit)
 
@@ -73,14 +81,22 @@ def _serve_stdio(
 
 
 def _serve_http(
-    project: Project, address: tuple[str, int], allowed_hosts: Sequence[str], elicit: bool
+    project: Project,
+    address: tuple[str, int],
+    allowed_hosts: Sequence[str],
+    resource_metadata: str | None,
+    elicit: bool,
 ) -> None:
     import uvicorn
     from starlette.applications import Starlette
     from starlette.routing import Route
 
-    from .._adapters.mcp_http import LOOPBACK, HttpApp
+    from .._adapters.mcp_http import LOOPBACK, HttpApp, challenge
 
+    try:
+        challenge(resource_metadata)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--resource-metadata") from None
     if "authenticate" not in project.settings:
         raise CannotRun(
             "over HTTP the application must say who is calling: "
@@ -89,7 +105,13 @@ def _serve_http(
     host = f"[{address[0]}]" if ":" in address[0] else address[0]
     with contextlib.closing(toolbox_of(project)) as box, listen(*address) as listener:
         hosts = (*LOOPBACK, host, *allowed_hosts)
-        server = HttpApp(box, authenticate_of(project), elicit=elicit, allowed_hosts=hosts)
+        server = HttpApp(
+            box,
+            authenticate_of(project),
+            elicit=elicit,
+            allowed_hosts=hosts,
+            resource_metadata=resource_metadata,
+        )
         app = Starlette(routes=[Route("/mcp", server)], lifespan=server.lifespan)
         remark(f"Serving MCP on http://{host}:{listener.getsockname()[1]}/mcp (stop with Ctrl-C)")
         # Clients hold streams open, which must not hold up the exit.

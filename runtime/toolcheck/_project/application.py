@@ -13,6 +13,7 @@ from typing import Any
 from .._codegen.drift import stale_modules
 from .._codegen.header import our_files
 from .._contract.faults import ContractError
+from .._contract.load import Folder
 from .._contract.model import Contract
 from .._toolbox import Toolbox
 from .settings import Project, ProjectError
@@ -57,13 +58,27 @@ def import_reference(project: Project, reference: str, more_roots: Sequence[Path
 
 
 def load_toolbox(project: Project) -> Toolbox[Any]:
-    """Import `app`. The project's root becomes the working folder, which anchors `.toolcheck/`."""
-    contracts = project.load_schemas().contracts
+    """`app`, with the tools of the upstream servers.
+
+    The project's root becomes the working folder, which anchors `.toolcheck/`.
+    """
+    folder = project.load_schemas()
+    if not project.table("upstreams"):
+        return _load_app(project, folder)
+    from .upstreams import with_upstreams
+
+    os.chdir(project.root)
+    box = _load_app(project, folder) if "app" in project.settings else None
+    return with_upstreams(box, project, folder)
+
+
+def _load_app(project: Project, folder: Folder) -> Toolbox[Any]:
+    contracts, own = folder.contracts, project.own_part(folder).contracts
     package = project.shown(project.generated)
     # An application of untyped tools has no generated package, and needs none.
     is_typed = "generated" in project.settings or our_files(project.generated)
     is_rich = project.has_rich_types
-    if is_typed and (stale := stale_modules(project.generated, contracts.values(), is_rich)):
+    if is_typed and (stale := stale_modules(project.generated, own.values(), is_rich)):
         raise StaleError(f"{package}/ is stale ({', '.join(stale[:5])}): run `toolcheck generate`")
     os.chdir(project.root)
     box = import_setting(project, "app")

@@ -19,6 +19,7 @@ def project_drift(
     require_generator()
     from .._codegen.render import render_package
 
+    folder = project.own_part(folder)
     check_paths(project, set(module_names(folder.contracts.values())))
     wanted = {}
     for name, text in render_package(folder, project.has_rich_types):
@@ -43,7 +44,8 @@ def write_stubs(project: Project, folder: Folder) -> list[Path]:
     if handlers is None:
         return []
     package = import_path(project.generated)[1]
-    missing = missing_stubs(handlers, project.generated.name, folder.contracts.values())
+    contracts = project.own_part(folder).contracts.values()
+    missing = missing_stubs(handlers, project.generated.name, contracts)
     for module, contract in missing.items():
         if not handlers.exists():
             handlers.mkdir(parents=True)

@@ -1,9 +1,11 @@
 """The `[tool.toolcheck]` table of a project's `pyproject.toml`."""
 
+import contextlib
+import getpass
 import os
 import tomllib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from .._text.strings import nearest
 from .._values.context import Context
 
 _TEXTS = ("schemas", "generated", "handlers", "app", "authenticate", "types")
-_TABLES = ("context", "lint", "diff", "chat", "identities")
+_TABLES = ("context", "lint", "diff", "chat", "identities", "upstreams")
 _TYPES = ("plain", "rich")
 
 
@@ -57,7 +59,19 @@ class Project:
         """A path as the developer knows it: from the project's root."""
         return Path(os.path.relpath(path, self.root)).as_posix()
 
+    def own_part(self, folder: Folder) -> Folder:
+        """The folder without the contracts of upstream servers, which need no code."""
+        homes = tuple(f"{name}/" for name in self.table("upstreams"))
+        own = {
+            name: contract
+            for name, contract in folder.contracts.items()
+            if not (contract._source and contract._source.document.file.startswith(homes))
+        }
+        return replace(folder, contracts=own)
+
     def load_schemas(self) -> Folder:
+        if self.table("upstreams") and not self.schemas.exists():
+            raise ProjectError(f"there is no {self.shown(self.schemas)}/ yet: run `toolcheck pull`")
         return load_folder(self.schemas, self.shown(self.schemas))
 
 
@@ -75,12 +89,21 @@ def find_project(folder: Path | None = None) -> Project:
         settings = settings_in(root / "pyproject.toml")
         if settings is not None:
             _check_settings(settings)
-            return Project(root, settings)
+            return Project(root, _with_a_user(settings))
     where = f"in {start}" if folder else "here or above"
     raise ProjectError(
         f"there is no pyproject.toml with [tool.toolcheck] {where}: run `toolcheck init`, "
         "or name the project with --project"
     )
+
+
+def _with_a_user(settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A project of upstream servers alone acts as whoever runs it, since approvals need a user."""
+    if settings.get("upstreams") and "app" not in settings:
+        with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
+            context = {"user_id": getpass.getuser(), **settings.get("context", {})}
+            return {**settings, "context": context}
+    return settings
 
 
 def settings_in(path: Path) -> Any:

@@ -2,13 +2,18 @@
 
 from typing import Any, Literal, TypeAlias
 
-from . import calls, parsing, providers, schema, sources
+from . import calls, parsing, providers, schema, sources, upstream
 
 Language: TypeAlias = Literal["en", "zh"]
 LANGUAGES = ("en", "zh")
 
 _MESSAGES = (
-    calls.MESSAGES | parsing.MESSAGES | providers.MESSAGES | schema.MESSAGES | sources.MESSAGES
+    calls.MESSAGES
+    | parsing.MESSAGES
+    | providers.MESSAGES
+    | schema.MESSAGES
+    | sources.MESSAGES
+    | upstream.MESSAGES
 )
 
 BUILT_IN_CODES = tuple(key for key in _MESSAGES if key.isupper())

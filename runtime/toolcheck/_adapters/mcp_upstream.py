@@ -1,0 +1,198 @@
+"""Upstream tools as our MCP client sees them: the server's own content, progress and changes."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import ServerRequestContext
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from .._contract.faults import ContractError
+from .._providers.export import Exporter
+from .._providers.targets import TARGETS
+from .._schema.schema import Schema
+from .._schema.walk import rebuild
+from .._text.jsontext import JsonError, parse_json
+from .._upstream.channel import Message
+from .._upstream.definitions import as_published
+from .._upstream.forwarding import UPSTREAM_ERROR, Forwarder
+from .._upstream.relay import Relay, current_relay
+from .._upstream.tools import servers_of
+from .._values.results import Result
+from .bridge import Bridge
+from .mcp_stdio import client_has_left
+
+# A slow server must not hold up the list of the others. Its calls are checked all the same.
+_LIST_WAIT_SECONDS = 10
+_MAX_UNSENT_PROGRESS = 1000
+_OUR_RESULT = {"required": ["success", "code", "message", "trace_id"]}
+_MEDIA = ("image", "audio")
+
+
+class Upstreams:
+    """The upstream tools of one Toolbox, by the names that a client uses."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        handlers = {name: bridge.box.tools[own].run for name, own in bridge.names.items()}
+        self.tools = {name: run for name, run in handlers.items() if isinstance(run, Forwarder)}
+        self._servers = servers_of(bridge.box.tools.values())
+        self._bridge = bridge
+        self._output_schemas: dict[str, Schema | None] = {}
+        self._starting: list[Future[None]] = []
+        self._list_by = 0.0
+
+    @contextlib.asynccontextmanager
+    async def running(self, on_change: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        """Start the servers. `on_change` is called whenever other tools are withheld."""
+        if not self._servers:
+            yield
+            return
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+        async def announce() -> None:
+            while await changed.wait():
+                changed.clear()
+                await on_change()
+
+        with contextlib.ExitStack() as stack:
+            for server in self._servers:
+                stack.enter_context(server.telling(functools.partial(_soon, loop, changed.set)))
+            self._starting = [server.start() for server in self._servers]
+            self._list_by = loop.time() + _LIST_WAIT_SECONDS
+            stack.callback(asyncio.create_task(announce()).cancel)
+            yield
+
+    async def offered(self, definitions: list[Message]) -> list[Message]:
+        """A tool list without the withheld tools, and with the servers' own kind of result."""
+        if starting := [asyncio.wrap_future(f) for f in self._starting if not f.done()]:
+            await asyncio.wait(starting, timeout=self._list_by - asyncio.get_running_loop().time())
+        offered = []
+        for tool in definitions:
+            if tool["name"] not in self.tools:
+                offered.append(tool)
+            elif not self.tools[tool["name"]].is_withheld:
+                schema = self._output_schema(tool["name"])
+                offered.append({**tool, "outputSchema": schema and schema.root})
+        return offered
+
+    def answer(
+        self, name: str, result: Result, relay: Relay, revision: str
+    ) -> types.CallToolResult | None:
+        """The server's own result. None where the client must get one of ours instead."""
+        is_error = result.code == UPSTREAM_ERROR
+        data = relay.error if is_error else result.data
+        if not (isinstance(data, dict) and (is_error or result.success)):
+            return None
+        structured, schema = data.get("structuredContent"), self._output_schema(name)
+        # A client throws at what breaks the schema, and a stored result has been masked.
+        if schema and not schema.is_valid(structured):
+            structured = None if is_error else replace(result, data=None).to_dict()
+        elif not (isinstance(structured, dict) or revision in MODERN_PROTOCOL_VERSIONS):
+            structured = None
+        answer = {"content": data.get("content"), "structuredContent": structured}
+        if _size_as_text(answer) > self._bridge.box.limits.max_result_bytes:
+            return None
+        try:
+            return types.CallToolResult.model_validate({**answer, "isError": is_error})
+        except ValidationError:
+            return None
+
+    def _output_schema(self, name: str) -> Schema | None:
+        """The bare structure that the pin promises, or else a result of ours."""
+        if name not in self._output_schemas:
+            forwarder, schema = self.tools[name], None
+            with contextlib.suppress(ContractError, KeyError):
+                pinned = as_published(forwarder.server.pin.tools[forwarder.tool], "tool")
+                if pinned.returns is not None:
+                    [tool] = Exporter([pinned], TARGETS["mcp"]).export().definitions
+                    ours = _without_words(tool["outputSchema"])
+                    theirs = ours["properties"]["data"]["anyOf"][0]
+                    shared = {"$defs": ours["$defs"]} if "$defs" in ours else {}
+                    schema = Schema({"type": "object", "anyOf": [theirs, _OUR_RESULT], **shared})
+            self._output_schemas[name] = schema
+        return self._output_schemas[name]
+
+
+@contextlib.asynccontextmanager
+async def relaying(request: ServerRequestContext[Any, Any]) -> AsyncIterator[Relay]:
+    """While a call is open, its progress goes to the client and a cancellation to the server."""
+    relay, loop = Relay(), asyncio.get_running_loop()
+    unsent: asyncio.Queue[Message | None] = asyncio.Queue()
+    reporter = None
+
+    def keep(progress: Message) -> None:
+        if unsent.qsize() < _MAX_UNSENT_PROGRESS:
+            unsent.put_nowait(progress)
+
+    if "progressToken" in (request.params or {}).get("_meta", ()):
+        relay.on_progress = functools.partial(_soon, loop, keep)
+        reporter = asyncio.create_task(_report(request, unsent))
+    token = current_relay.set(relay)
+    try:
+        yield relay
+        if reporter:
+            unsent.put_nowait(None)
+            await reporter  # progress that came after the result would be an error to the client
+    except anyio.get_cancelled_exc_class():
+        # A client that has merely left did not ask for its write to be broken off.
+        if not client_has_left():
+            relay.cancelled.set_result(None)
+        raise
+    finally:
+        current_relay.reset(token)
+        if reporter:
+            reporter.cancel()
+
+
+def values_in(data: Any) -> Iterator[Any]:
+    """Beside an upstream result itself, what counts as its data for `x-from`."""
+    if "structuredContent" in data:
+        yield data["structuredContent"]
+    for block in data.get("content", ()):
+        if isinstance(block, dict) and isinstance(text := block.get("text"), str):
+            with contextlib.suppress(JsonError):
+                yield parse_json(text.encode())
+
+
+async def _report(
+    request: ServerRequestContext[Any, Any], unsent: asyncio.Queue[Message | None]
+) -> None:
+    while (progress := await unsent.get()) is not None:
+        with contextlib.suppress(ValidationError):
+            said = types.ProgressNotificationParams.model_validate(progress)
+            await request.session.report_progress(said.progress, said.total, said.message)
+
+
+def _soon(loop: asyncio.AbstractEventLoop, function: Callable[..., None], *args: Any) -> None:
+    with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody is left to tell
+        loop.call_soon_threadsafe(function, *args)
+
+
+def _without_words(node: Any) -> Any:
+    node = rebuild(node, lambda _, child: _without_words(child))
+    if not isinstance(node, dict):
+        return node
+    return {key: value for key, value in node.items() if key not in ("title", "description")}
+
+
+def _size_as_text(answer: Message) -> int:
+    """About how many bytes a model would read. A client gives it one of the two forms, and gives
+    it images and audio as such."""
+    blocks = [b for b in answer["content"] or () if isinstance(b, dict) and b.get("type") in _MEDIA]
+    media = {block["data"] for block in blocks if isinstance(block.get("data"), str)}
+
+    def size(value: Any) -> int:
+        if isinstance(value, dict):
+            return sum(size(key) + size(member) for key, member in value.items())
+        if isinstance(value, list):
+            return sum(map(size, value))
+        return 0 if value in media else len(str(value).encode(errors="replace")) + 2
+
+    return max(map(size, answer.values()))

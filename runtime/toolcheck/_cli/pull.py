@@ -1,0 +1,73 @@
+"""`toolcheck pull`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from .._contract.load import load_files
+from .._project.upstreams import upstreams_of
+from .._upstream.failures import UpstreamError
+from .._upstream.loop import submit
+from .._upstream.pulling import Pull, fetch, plan_pull
+from .._upstream.settings import chosen
+from .._upstream.tools import homes_of
+from .findings import findings_format_option, show_findings
+from .options import project_from, project_option
+from .terminal import CannotRun, remark, show
+
+
+@click.command("pull")
+@click.argument("names", nargs=-1, metavar="[SERVER]...")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if anything would change.")
+@findings_format_option
+@project_option
+def pull_command(names: Sequence[str], check: bool, output: str, folder: Path | None) -> None:
+    """Pin the tools of other people's MCP servers, and write a contract for each new one."""
+    project = project_from(folder)
+    upstreams = chosen(upstreams_of(project), names)
+    if not upstreams:
+        raise CannotRun(
+            "there is no server to pull: add [tool.toolcheck.upstreams.NAME] to pyproject.toml, "
+            "with its command or url"
+        )
+    schemas = project.load_schemas() if project.schemas.exists() else load_files({}, "")
+    homes, status = homes_of(schemas), 0
+    tell = show if output == "text" else remark
+    lists = [submit(fetch(upstream)) for upstream in upstreams]
+    for upstream, fetching in zip(upstreams, lists, strict=True):
+        try:
+            live = fetching.result()
+        except UpstreamError as error:
+            remark(f"error: cannot pull {upstream.name}: {error}")
+            status = 2
+            continue
+        pull = plan_pull(upstream, live, schemas, homes)
+        homes |= pull.homes
+        shown = [replace(f, file=project.shown(project.schemas / f.file)) for f in pull.findings]
+        show_findings(shown, output, project.root)
+        for file, text in pull.files.items():
+            if not check:
+                _write(project.schemas / file, text)
+            tell(f"{'would write' if check else 'wrote'} {project.shown(project.schemas / file)}")
+        tell(f"{upstream.name}: {len(live)} tool(s), {_verdict(pull, check)}")
+        status = max(status, pull.is_blocked or (check and bool(pull.files)))
+    raise SystemExit(int(status))
+
+
+def _verdict(pull: Pull, check: bool) -> str:
+    if pull.files and check:
+        return "which differ from the pin: run `toolcheck pull`"
+    if pull.is_blocked:
+        return "not all of which can be served"
+    return "pinned: review the files above" if pull.files else "as pinned"
+
+
+def _write(path: Path, text: str) -> None:
+    """Whole or not at all, since half a file would stop the folder from loading."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{path.name}.tmp")
+    unfinished.write_bytes(text.encode())
+    os.replace(unfinished, path)

@@ -1,0 +1,16 @@
+"""How a call to another MCP server fails. None of these repeats the server's own words."""
+
+MESSAGES: dict[str, tuple[str, str]] = {
+    "upstream.error": ("The tool's server reported an error.", "工具所在的服务器报告了错误。"),
+    "upstream.down": ("The server {server} is not answering.", "服务器 {server} 没有响应。"),
+    "upstream.changed": (
+        (
+            "This tool has changed on the server {server}, and is withheld. "
+            "A person must run `toolcheck pull`, review the change, and restart toolcheck."
+        ),
+        (
+            "此工具在服务器 {server} 上已发生变化，暂停提供。"
+            "需要由人运行 `toolcheck pull`、审查变更并重启 toolcheck。"
+        ),
+    ),
+}

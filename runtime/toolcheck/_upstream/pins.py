@@ -1,0 +1,75 @@
+"""`schemas/NAME/_upstream.json`: a server's tool list as it was last pulled."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from .._contract.faults import ContractError
+from .._contract.load import Folder
+from .._contract.model import Contract
+from .._text.strings import printable
+from .channel import Message
+
+_VERSION = 1
+_COMMENT = "Written by `toolcheck pull`. Edit the contracts beside this file, and not the file."
+# Icons and `_meta` change freely, and no call depends on them.
+_PINNED = (
+    *("name", "title", "description", "inputSchema", "outputSchema", "annotations", "execution"),
+)
+
+
+@dataclass(frozen=True)
+class Pin:
+    """Both fields use the server's own names."""
+
+    tools: Mapping[str, Message]
+    #: These have had a contract. Where it is gone, the team has chosen not to offer the tool.
+    written: frozenset[str]
+
+
+def pin_file(server: str) -> str:
+    return f"{server}/_upstream.json"
+
+
+def pinned_form(tool: Message) -> Message:
+    return {key: tool[key] for key in _PINNED if tool.get(key) is not None}
+
+
+def pin_text(pin: Pin) -> str:
+    tools = [pin.tools[name] for name in sorted(pin.tools)]
+    return reviewable(
+        {"$comment": _COMMENT, "version": _VERSION, "written": sorted(pin.written), "tools": tools}
+    )
+
+
+def reviewable(value: object) -> str:
+    """A JSON file in which a reviewer sees every character."""
+    lines = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).split("\n")
+    return "".join(printable(line) + "\n" for line in lines)
+
+
+def read_pin(folder: Folder, server: str) -> Pin | None:
+    """None before the first pull. Raises `ContractError` for a damaged file."""
+    if (document := folder.shared.get(pin_file(server))) is None:
+        return None
+    match document.value:
+        case {"version": 1, "written": list(written), "tools": list(tools)} if all(
+            isinstance(name, str) for name in (*written, *map(_name_of, tools))
+        ):
+            return Pin({tool["name"]: tool for tool in tools}, frozenset(written))
+    cause = "is not a pin that this toolcheck wrote: restore it, or delete it and pull again"
+    raise ContractError([document.fault((), cause)])
+
+
+def contracts_of(folder: Folder, servers: Iterable[str]) -> dict[str, Contract]:
+    """The contracts that lie in these servers' folders."""
+    homes = tuple(f"{server}/" for server in servers)
+    return {
+        name: contract
+        for name, contract in folder.contracts.items()
+        if contract._source and contract._source.document.file.startswith(homes)
+    }
+
+
+def _name_of(tool: object) -> object:
+    return tool.get("name") if isinstance(tool, dict) else None
