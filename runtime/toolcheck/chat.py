@@ -21,6 +21,7 @@ from ._text.messages import say
 from ._toolbox import Toolbox
 from ._values.context import Context
 from ._values.results import Pending, Result
+from .conversation import Conversation
 
 require("chat", "openai")
 
@@ -90,7 +91,8 @@ class Chat:
     """One conversation of one caller.
 
     `on_result` sees each call's tool, arguments and result. `on_text` sees what the model says:
-    with `stream`, piece by piece as it arrives.
+    with `stream`, piece by piece as it arrives. `deps` and `metadata` go with each call, as they
+    do with `Toolbox.call`. Values that a contract marks with `x-from` are sought in `messages`.
     """
 
     box: Toolbox[Any]
@@ -104,6 +106,8 @@ class Chat:
     messages: list[dict[str, Any]] = field(default_factory=list)
     stream: bool = False
     on_text: Callable[[str], None] | None = None
+    deps: Any = None
+    metadata: Any = None
 
     def __post_init__(self) -> None:
         self._client = self.endpoint.client()
@@ -161,16 +165,21 @@ class Chat:
     async def _respond(self, mode: Mode, received: Received) -> Reply:
         """Run the calls. A server refuses every later request if one of them has no answer."""
         # Each response is handled once, so it needs no key against replays.
-        received = replace(received, response_id=None)
+        asked, calls = (self.target, replace(received, response_id=None), self.ctx), received.calls
         try:
-            asked = (self.target, received, self.ctx)
-            reply = await self.box.arespond(*asked) if mode is ASYNC else self.box.respond(*asked)
+            # The host may have changed `messages`, so they are read anew.
+            conversation = Conversation()
+            conversation.add_messages(self.target, self.messages)
+            options = {"metadata": self.metadata, "conversation": conversation}
+            options |= {} if self.deps is None else {"deps": self.deps}
+            if mode is ASYNC:
+                reply = await self.box.arespond(*asked, **options)
+            else:
+                reply = self.box.respond(*asked, **options)
         except BaseException:
             said = say("reply.interrupted", self.box.language)
             unknown = Result("OUTCOME_UNKNOWN", said, self.ctx.trace_id or uuid.uuid4().hex)
-            self.messages += messages_for(
-                self.target, received.calls, [unknown] * len(received.calls)
-            )
+            self.messages += messages_for(self.target, calls, [unknown] * len(calls))
             raise
         if reply.pending:
             self._held = reply
@@ -201,7 +210,7 @@ class Chat:
             self._held = None
         for key, pending in list(self._told_to_wait.items()):
             if pending in earlier and _is_final(outcome := self.box.outcome(key, self.ctx)):
-                self.messages.append(self.box.outcome_message(self.target, pending.tool, outcome))
+                self.messages.append(self.box.outcome_message(self.target, pending, outcome))
                 del self._told_to_wait[key]
 
     async def _ask(self, mode: Mode) -> StreamJoiner:

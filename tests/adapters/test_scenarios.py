@@ -149,10 +149,24 @@ def the_same_call_made_again(host):
     assert host.shop.runs() == [{"by": "alice", "cents": 5}, REFUNDED] * 2
 
 
+def the_same_call_made_while_it_waits(host):
+    first, second = host.call("refund", REFUND), host.call("refund", REFUND)
+    assert [first.pending_id, second.pending_id] == [p.id for p in host.shop.waiting()] * 2
+    assert [host.resume(pause, True)["code"] for pause in (second, first, second)] == ["OK"] * 3
+    assert host.shop.runs() == [REFUNDED]
+
+
+def a_rejection_of_a_call_that_was_made_twice(host):
+    first, second = host.call("credit", {"cents": 100}), host.call("credit", {"cents": 100})
+    assert host.resume(second, False)["code"] == host.resume(first, True)["code"] == "CANCELLED"
+    assert host.shop.runs() == host.shop.waiting() == []
+
+
 def comparable(records):
     """Audit records without what differs from run to run. Only some hosts can give a reason."""
-    own = ("id", "time", "trace_id", "duration_ms", "call_id", "reason")
-    return [{key: value for key, value in r.items() if key not in own} for r in records]
+    own = ("id", "time", "trace_id", "duration_ms", "call_id", "replaces", "replaced_by", "reason")
+    kept = [{key: value for key, value in r.items() if key not in own} for r in records]
+    return [r | {"message": None} if r["result"] == "CANCELLED" else r for r in kept]
 
 
 @pytest.mark.parametrize(
@@ -219,19 +233,27 @@ def test_an_approval_of_the_old_preview_never_confirms_the_new_one(name, host_na
     assert host.resume(asked, True)["code"] == "OK"
 
 
+@pytest.mark.parametrize(
+    "scenario", [the_same_call_made_while_it_waits, a_rejection_of_a_call_that_was_made_twice]
+)
+@pytest.mark.parametrize("name", WITH_SAVED_STATE)
+def test_runs_that_make_the_same_call_share_one_decision(name, scenario, host_named):
+    scenario(host_named(name))
+
+
 @pytest.mark.parametrize("name", WITH_SAVED_STATE)
 def test_an_approval_holds_for_no_other_call_with_the_same_call_id(name, host_named):
     host = host_named(name)
-    earlier, later = host.call("refund", REFUND), host.call("refund", REFUND)
+    earlier, later = host.call("refund", REFUND), host.call("refund", {**REFUND, "cents": 501})
     asked = host.resume(replace(later, pending_id=earlier.pending_id), True)
     assert asked.pending_id == later.pending_id != earlier.pending_id
     assert host.shop.runs() == []
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
-def test_the_reason_for_a_rejection_is_logged(name, host_named):
+def test_the_reason_for_a_rejection_is_logged_and_told_to_the_model(name, host_named):
     host = host_named(name)
-    host.resume(host.call("refund", REFUND), False)
+    assert REASON in json.dumps(host.resume(host.call("refund", REFUND), False))
     last = host.shop.audit()[-1]
     assert (last["event"], last["decided_by"], last["reason"]) == ("reject", "alice", REASON)
 

@@ -82,11 +82,7 @@ class Bridge:
 
     def for_model(self, result: Result) -> Result:
         """The result itself, or a short stand-in if it is too large for a model."""
-        return for_model(
-            result,
-            self.box.limits.max_result_bytes,
-            self.box.language,
-        )
+        return for_model(result, self.box.limits.max_result_bytes, self.box.language)
 
     def parsed(self, sent: object) -> dict[str, Any] | None:
         """The arguments as a dict, or None if only their text can say what is wrong with them."""
@@ -104,12 +100,11 @@ class Bridge:
         key: str | None = None,
         arrival: Arrival = _WHOLE,
     ) -> Result:
-        response = self._response(name, sent, key, arrival)
+        box, asked = self.box, (self.target, self._response(name, sent, key, arrival), caller)
+        options = self._options | {"metadata": self.metadata}
         if self.mode is ASYNC:
-            reply = await self.box.arespond(self.target, response, caller, strict=self.strict)
-        else:
-            reply = self.box.respond(self.target, response, caller, strict=self.strict)
-        return reply.results[0]
+            return (await box.arespond(*asked, **options)).results[0]
+        return box.respond(*asked, **options).results[0]
 
     async def cannot_run_at_once(self, name: str, sent: object, caller: Context) -> bool:
         """True if `call` is sure to start no handler."""
@@ -117,9 +112,9 @@ class Bridge:
             return True
         asked = (self.target, Received((Call(None, name, sent),)), caller)
         if self.mode is ASYNC:
-            reply = await self.box.acheck_reply(*asked, strict=self.strict)
+            reply = await self.box.acheck_reply(*asked, **self._options)
         else:
-            reply = self.box.check_reply(*asked, strict=self.strict)
+            reply = self.box.check_reply(*asked, **self._options)
         return reply.results[0].needs is not None
 
     async def decide(
@@ -146,8 +141,19 @@ class Bridge:
             rejection = (current, caller, answer.reason)
             return await box.areject(*rejection) if is_async else box.reject(*rejection)
         if answer == Approved(current):
-            return await box.aconfirm(current, caller) if is_async else box.confirm(current, caller)
+            if is_async:
+                return await box.aconfirm(current, caller, **self._deps)
+            return box.confirm(current, caller, **self._deps)
         return await box.aoutcome(current, caller) if is_async else box.outcome(current, caller)
+
+    @property
+    def _deps(self) -> dict[str, Any]:
+        """To a Toolbox, `deps=None` is a value. Here it leaves the Toolbox's own, or its scope."""
+        return {} if self.deps is None else {"deps": self.deps}
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {"strict": self.strict, "conversation": self.conversation, **self._deps}
 
     def _response(self, name: str, sent: object, key: str | None, arrival: Arrival) -> Received:
         """One call, as a response that `respond` takes."""

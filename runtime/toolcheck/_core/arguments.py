@@ -69,7 +69,7 @@ def parsed(
     if value is None and repair and tool.schema.is_valid({}):
         value, repairs = {}, (*repairs, Repair("", "null_for_no_arguments"))
     if translation and translation.restore:
-        value = translation.restore(tool, value)
+        value = translation.restore(tool.schema, value)
     return value, has_floats, repairs
 
 

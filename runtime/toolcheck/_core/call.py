@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, TypeAlias
 
 from .._schema.repair import Repair
+from .._schema.schema import Schema
 from .._values.context import Context
 from .._values.results import Level, Preview, Stop
 from .compiled import CompiledTool
@@ -33,7 +34,7 @@ class Translation(NamedTuple):
     `restore` undoes what the export did to the schema. `stop` refuses the call unread.
     """
 
-    restore: Callable[[CompiledTool, Any], Any] | None = None
+    restore: Callable[[Schema, Any], Any] | None = None
     stop: Stop | None = None
 
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._schema.nulls import without_refused_nulls
 from .._schema.places import Place
 from .._schema.walk import Node, descendants
 from .dialect import NameRule
@@ -33,12 +32,6 @@ def property_names(schema: Node) -> set[str]:
         for _, node in descendants(schema)
         for key in (*node.get("properties", ()), *node.get("required", ()))
     }
-
-
-def restored(root: Place, value: Any, originals: Mapping[str, str], drop_nulls: bool) -> Any:
-    """Arguments written against an export, as the contract spells them. `root` is wide."""
-    value = with_own_names(root, value, originals) if originals else value
-    return without_refused_nulls(root.schema, value) if drop_nulls else value
 
 
 def with_own_names(place: Place, value: Any, originals: Mapping[str, str]) -> Any:

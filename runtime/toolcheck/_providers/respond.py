@@ -3,12 +3,10 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core import call as core
-from .._core.compiled import CompiledTool
 from .._core.entry import guarded
 from .._core.execution import ASYNC, Mode
 from .._core.identity import comparable
@@ -22,7 +20,6 @@ from .._values.arguments import LimitError, parse_arguments
 from .._values.results import Pending, Result, Stop
 from .answers import Message, for_model, messages_for
 from .export import Exporter
-from .names import restored
 from .replies import Call, Received
 
 
@@ -111,6 +108,7 @@ class Responder:
         elif call.is_cut or not received.is_whole:
             cause = call.cause or ("call.cut_off" if received.is_whole else "reply.unusable")
             stop = Stop("INVALID_JSON", [say(cause, self.setup.options.language)], retryable=True)
+        restore = self.exporter.restorer(name, self.strict) if name in self.setup.tools else None
         return self.template._replace(
             tool=name,
             arguments=call.arguments,
@@ -118,7 +116,7 @@ class Responder:
             key=key,
             key_is_derived=key is not None and self.template.key is None,
             occurrence=occurrence,
-            translation=core.Translation(self._restorer(name, self._renamed(name)), stop),
+            translation=core.Translation(restore, stop),
         )
 
     def _may_run_beside_others(self, call: core.Call) -> bool:
@@ -140,19 +138,6 @@ class Responder:
     def _tool_name(self, call: Call) -> str:
         name = call.full_name if isinstance(call.name, str) else ""
         return self.exporter.original_tool_names.get(name, name)
-
-    def _restorer(
-        self, name: str, renamed: dict[str, str]
-    ) -> Callable[[CompiledTool, Any], Any] | None:
-        dialect = self.exporter.target.strict
-        was_strict = name in self.exporter.ever_strict if self.strict is None else self.strict
-        drop_nulls = bool(was_strict and dialect and dialect.all_required)
-        if drop_nulls and self.strict and name in self.setup.tools:
-            drop_nulls = self.exporter.can_be_strict(name)
-        if not (renamed or drop_nulls):
-            return None
-        originals = {safe: key for key, safe in renamed.items()}
-        return lambda tool, value: restored(tool.masker.root, value, originals, drop_nulls)
 
     def _parsed(self, call: Call) -> Any:
         try:

@@ -1,7 +1,7 @@
 """Replaying the calls of a conversation, each against the messages that came before it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,6 @@ from .._contract.model import Contract
 from .._masking.shapes import mask_shapes
 from .._providers.export import Exporter
 from .._providers.history import guess_target, read_history
-from .._providers.names import restored
 from .._providers.targets import target_named
 from .._sources.entries import ToolCall, ToolOutput
 from .._sources.results import is_envelope, parsed
@@ -87,15 +86,8 @@ class ConversationReplay:
             contract = self._contracts[tool]
             self._verdicts[tool] = Verdicts(contract, self._rich, self._repair, self._contracts)
             self._unseen[tool] = Unseen(contract, has_conversation=True)
-        restore = self._restorer(exporter, tool)
+        restore = exporter.restorer(tool, self._strict)
         return _Call(tool, self._verdicts[tool].of(call.arguments, conversation, restore))
-
-    def _restorer(self, exporter: Exporter, tool: str) -> Callable[[Any, Any], Any]:
-        dialect = exporter.target.strict
-        drop_nulls = bool(self._strict and dialect and dialect.all_required)
-        drop_nulls = drop_nulls and exporter.can_be_strict(tool)
-        originals = {safe: key for key, safe in exporter.renamed_properties(tool).items()}
-        return lambda gate, value: restored(gate.masker.root, value, originals, drop_nulls)
 
     def _compared(self, place: str, label: str, call: _Call) -> Replayed:
         code, causes = _code_of(call.answer)

@@ -42,10 +42,6 @@ def without_optional_nulls(schema: Schema, value: Any) -> Any:
     return _Repairer(schema, only_nulls=True).location([schema.root], value, ())[0]
 
 
-def without_refused_nulls(schema: Schema, value: Any) -> Any:
-    return without_optional_nulls(schema, value)
-
-
 @budgeted
 def repaired(
     schema: Schema, wide_root: Place, value: Any, *, decimals: bool = False
