@@ -10,15 +10,21 @@ import pytest
 from support.projects import write_json
 from support.tools import closed
 
+pytestmark = pytest.mark.slow
+
 TRANSFER = {
     "name": "transfer",
     "risk": "high",
     "context": ["tenant_id"],
     "permissions": ["money:move"],
+    "idempotent": True,
+    "review_when": {"is_flagged": "This customer is flagged."},
+    "budgets": [{"name": "a_day", "sum": "/cents", "max": 1000, "within": "24h"}],
     "parameters": closed(
         ["cents"],
         cents={"type": "integer", "minimum": 1},
-        account={"type": "string", "x-sensitive": True},
+        account={"type": "string", "x-sensitive": True, "x-from": ["user"]},
+        receipt={"type": "string", "x-under": ["/srv/receipts"]},
     ),
 }
 
@@ -28,30 +34,43 @@ test_contract = contract_tests(__file__)
 """
 
 SABOTAGE = """
-from toolcheck._events import file as audit
-from toolcheck._core import gate
+from toolcheck._core import agreement, compiled
+from toolcheck._events.file import FileDestination
 from toolcheck._masking import masker as masking
-built = gate.Gate.__init__
-def after_building(**changes):
+from toolcheck._sources import index, paths
+from toolcheck._store import budgets
+built = compiled.CompiledTool.__init__
+def after_building(change):
     def build(self, *arguments):
         built(self, *arguments)
-        vars(self).update(changes)
-    gate.Gate.__init__ = build
+        change(self)
+    compiled.CompiledTool.__init__ = build
+def setting(**changes):
+    after_building(lambda tool: vars(tool).update(changes))
+async def never(*arguments):
+    return False
 """
 
 FAULTS = {
-    "after_building(is_valid=lambda value: True)": "outside-cents:minimum",
-    "after_building(may_wait=False)": "waits-high_risk",
-    "masking.Masker.masked = lambda self, value, valid: (value, masking.NOTHING)": "masks-account",
-    "after_building(permissions=frozenset())": "needs_permission-money:move",
-    "after_building(context=frozenset())": "needs_context-tenant_id",
-    "audit.AuditLog.write = lambda self, record: None": "valid_call",
+    "after_building(lambda t: setattr(t.schema, 'is_valid', bool))": "outside-cents:minimum",
+    "setting(may_be_held=False)": "waits-high_risk",
+    "masking.Masker.masked = lambda self, value, *_: (value, masking.NOTHING)": "masks-account",
+    "setting(_permissions=frozenset())": "needs_permission-money:move",
+    "setting(_context=frozenset())": "needs_context-tenant_id",
+    "FileDestination.write = lambda self, line: None": "valid_call",
+    "agreement._holds = never": "waits-review_when:is_flagged",
+    "budgets.Charge.fits = lambda self, used: True": "budget-a_day",
+    "index.Index.holds = lambda *_: False": "sourced-account:user",
+    "index.Index.holds = lambda *_: True": "unsourced-account",
+    "paths._stays_under = lambda path, folders: False": "inside-receipt:x-under",
+    "paths._stays_under = lambda path, under: path.startswith(under)": "outside-receipt:x-under",
+    "after_building(lambda t: vars(t.contract).update(idempotent=False))": "repeats-idempotent",
 }
 
 
-def run_pytest(folder):
+def run_pytest(folder, *options):
     """The outcome of each contract test, by its name."""
-    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", *options]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     found = re.findall(r"::test_contract\[(.*)\] ([A-Z]+)", done.stdout)
     assert found, done.stdout
@@ -76,12 +95,27 @@ def test_a_sound_guard_passes_the_tests_that_each_fault_fails(project):
     outcomes = run_pytest(project)
     assert not failed(outcomes)
     assert {outcomes[f"transfer-{name}"] for name in FAULTS.values()} == {"PASSED"}
+    assert not (project / ".toolcheck").exists()
 
 
 @pytest.mark.parametrize(("fault", "test"), FAULTS.items(), ids=FAULTS.values())
 def test_a_broken_guard_fails(project, fault, test):
     (project / "conftest.py").write_text(SABOTAGE + fault)
-    assert f"transfer-{test}" in failed(run_pytest(project))
+    name = f"transfer-{test}"
+    assert run_pytest(project, f"test_contracts.py::test_contract[{name}]") == {name: "FAILED"}
+
+
+def test_an_examples_values_have_a_source_unless_it_expects_otherwise(project):
+    parameters = closed(to={"type": "string", "x-from": ["user"]}, cents={"type": "integer"})
+    examples = [
+        {"arguments": {"to": "kim", "cents": 1000}},
+        {"arguments": {"to": "kim"}, "code": "UNSOURCED_VALUE"},
+        {"arguments": {"to": "kim", "cents": 1001}, "code": "BUDGET_EXCEEDED"},
+        {"arguments": {"cents": 1}, "code": "UNSOURCED_VALUE"},
+    ]
+    keys = {"risk": "write", "review_when": {}, "unsourced": "refuse", "examples": examples}
+    write_json(project / "schemas/transfer.json", TRANSFER | keys | {"parameters": parameters})
+    assert [*run_pytest(project, "-k", "example-").values()] == [*["PASSED"] * 3, "FAILED"]
 
 
 def test_a_test_that_cannot_be_built_is_skipped(project):

@@ -2,8 +2,9 @@
 
 import pytest
 from toolcheck import ContractError, read_contract
-from toolcheck.testing._checks import Checks
-from toolcheck.testing._rig import CannotTest, Rig
+from toolcheck.testing._calls import CannotTest
+from toolcheck.testing._checks import checks
+from toolcheck.testing._rig import Rig
 from toolcheck.testing._suite import stand_in
 
 from support.shared import real_tools
@@ -26,7 +27,7 @@ def test_nearly_every_real_tool_gets_all_its_tests_and_passes_them(half):
     assert len(contracts) == 611
     for contract in contracts[half::2]:
         rig = Rig(make_box(), stand_in(contract))
-        for name, check in Checks(contract):
+        for name, check in checks(contract):
             count += 1
             try:
                 check(rig)

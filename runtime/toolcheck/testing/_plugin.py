@@ -11,7 +11,8 @@ from .._contract.faults import ContractError
 from .._project.settings import ProjectError, find_project, read_pyproject
 from .._text.strings import printable
 from .._values.context import Context
-from ._rig import CannotTest, Failure
+from ._calls import CannotTest
+from ._rig import Failure
 from ._suite import Suite, Supplied, Test
 
 

@@ -1,5 +1,6 @@
 """One tool behind the real guard, with recorders for its rules and its handler."""
 
+import contextlib
 import dataclasses
 import json
 import shutil
@@ -10,21 +11,27 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._contract.model import Contract
 from .._masking.shapes import MASK
+from .._samples.guarded import without_marks
 from .._schema.explain import dotted
 from .._schema.places import Place
 from .._schema.schema import Schema
+from .._sources.transcript import Transcript
 from .._text.jsontext import JsonPath
 from .._text.strings import as_json, printable, shorten
 from .._toolbox import Toolbox
-from .._values.context import Context
+from .._values.context import CallContext, Context
 from .._values.results import Result
 from .._values.tool import Tool
-from ._sandbox import Handled, entitled, raising_hidden_errors, with_recorder
+from ._calls import Calls
+from ._sandbox import entitled, raising_hidden_errors
+
+_HOST_FUNCTIONS = ("deps", "scope", "refresh_context", "on_event", "notify", "candidate")
 
 
-class CannotTest(Exception):
-    """A test cannot be built. It is skipped, with this reason."""
+class _HandlerFailed(Exception):
+    """What the recorder raises where a test needs an unknown outcome."""
 
 
 class Failure(AssertionError):
@@ -39,6 +46,8 @@ class Outcome(NamedTuple):
     rules: list[str]
     handled: int
     records: list[dict[str, Any]]
+    #: The `ctx.idempotency_key` of each run of the handler.
+    keys: tuple[str | None, ...] = ()
 
     def expect(self, holds: bool, claim: str) -> None:
         if not holds:
@@ -74,40 +83,69 @@ class Outcome(NamedTuple):
 
 
 class Rig:
-    """No function of the application runs, so a call needs no business data and has no effect."""
+    """No function of the application runs, so a call needs no business data and has no effect.
 
-    def __init__(self, toolbox: Toolbox[Any], tool: Tool[Any]) -> None:
-        self.contract = tool.contract
+    Budgets, `x-from` and `x-under` would hold back the calls that test something else, so a rig
+    leaves them out. `guards` are keys of the contract that put one of them back.
+    """
+
+    def __init__(self, toolbox: Toolbox[Any], tool: Tool[Any], **guards: Any) -> None:
+        self._toolbox, self._tool, self.contract = toolbox, tool, tool.contract
+        self.calls = Calls(tool.contract, rich=tool._rich)
         self.caller = entitled(Context(), tool.contract)
+        self.conditions_that_hold: set[str] = set()
+        self.sends_retries = False
         self._rules: list[str] = []
-        self._handled: list[Handled] = []
+        self._keys: list[str | None] = []
+        self._handler_fails = False
         self._places = Place.root(Schema(tool.contract.parameters), wide=True)
         folder = Path(tempfile.mkdtemp(prefix="toolcheck-"))
         self._audit = folder / "audit.jsonl"
         self._audit.touch()
-        recorders = {name: self._rule_recorder(name) for name in tool.rules}
-        tool = dataclasses.replace(
-            with_recorder(tool, self._handled), rules=recorders, preview=None
+        recording = dataclasses.replace(
+            tool,
+            contract=dataclasses.replace(_bare(tool.contract), **guards),
+            run=self._handle,
+            rules={name: self._rule_recorder(name) for name in tool.rules},
+            conditions={name: self._condition(name) for name in tool.conditions},
+            preview=None,
         )
         # A repair would turn some calls from just outside a constraint into valid ones.
         self._box = toolbox.replace(
-            [tool],
-            deps=None,
+            [recording],
             store=folder / "state.db",
             audit=self._audit,
             repair=False,
-            refresh_context=None,
+            telemetry=False,
+            exceptions={},
+            **dict.fromkeys(_HOST_FUNCTIONS),
         )
         self.close = weakref.finalize(self, _remove, self._box, folder)
 
-    def call(self, arguments: Any, caller: Context | None = None) -> Outcome:
+    def fresh(self, **guards: Any) -> "contextlib.closing[Rig]":
+        """Another rig for the same tool, whose store remembers no call."""
+        return contextlib.closing(Rig(self._toolbox, self._tool, **guards))
+
+    @contextlib.contextmanager
+    def failing_handler(self) -> Iterator[None]:
+        self._handler_fails = True
+        try:
+            yield
+        finally:
+            self._handler_fails = False
+
+    def call(
+        self, arguments: Any, caller: Context | None = None, conversation: Transcript | None = None
+    ) -> Outcome:
         """Send arguments as a model would. Every call must leave one masked record."""
-        text, who = json.dumps(arguments), caller or self.caller
+        name, text, who = self.contract.name, json.dumps(arguments), caller or self.caller
         # Without a key of its own, a call would be answered by an identical one that waits.
-        key = uuid.uuid4().hex if self.contract.may_wait and "user_id" in who._supplied else None
-        name = self.contract.name
-        outcome = self._watch(arguments, lambda: self._box.call(name, text, who, key))
-        outcome.expect_record(self.contract.name, self._places)
+        is_own = self.contract.may_wait and "user_id" in who._supplied and not self.sends_retries
+        key = uuid.uuid4().hex if is_own else None
+        outcome = self._watch(
+            arguments, lambda: self._box.call(name, text, who, key, conversation=conversation)
+        )
+        outcome.expect_record(name, self._places)
         return outcome
 
     def confirm(self, waiting: Outcome, person: Context) -> Outcome:
@@ -123,17 +161,31 @@ class Rig:
 
     def _watch(self, sent: Any, act: Callable[[], Result]) -> Outcome:
         self._rules.clear()
-        self._handled.clear()
+        self._keys.clear()
         start = self._audit.stat().st_size
-        with raising_hidden_errors():
+        with contextlib.suppress(_HandlerFailed), raising_hidden_errors():
             result = act()
         with self._audit.open("rb") as log:
             log.seek(start)
             records = [json.loads(line) for line in log]
-        return Outcome(sent, result, list(self._rules), len(self._handled), records)
+        return Outcome(sent, result, list(self._rules), len(self._keys), records, (*self._keys,))
+
+    def _handle(self, args: Any, ctx: CallContext[Any]) -> None:
+        self._keys.append(ctx.idempotency_key)
+        if self._handler_fails:
+            raise _HandlerFailed
 
     def _rule_recorder(self, name: str) -> Callable[[Any, Any], None]:
         return lambda args, ctx: self._rules.append(name)
+
+    def _condition(self, name: str) -> Callable[[Any, Any], bool]:
+        return lambda args, ctx: name in self.conditions_that_hold
+
+
+def _bare(contract: Contract) -> Contract:
+    """A recorder has no result, so `returns` is left out too."""
+    parameters = without_marks(contract.parameters)
+    return dataclasses.replace(contract, parameters=parameters, budgets=(), returns=None)
 
 
 def _remove(box: Toolbox[Any], folder: Path) -> None:

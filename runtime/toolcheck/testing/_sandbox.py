@@ -210,7 +210,8 @@ def sample_arguments(contract: Contract, /, **values: Any) -> dict[str, Any]:
 def entitled(caller: Context, contract: Contract) -> Context:
     """`caller`, with the contract's permissions, and a stand-in for each context value it lacks."""
     held = caller.replace(permissions=caller.permissions.union(contract.permissions))
-    lacking = [name for name in ("user_id", *contract.context) if name not in held._supplied]
+    per = [name for budget in contract.budgets for name in budget.per if not name.startswith("/")]
+    lacking = [name for name in ("user_id", *contract.context, *per) if name not in held._supplied]
     stand_ins: dict[str, Any] = {name: f"test-{name.removesuffix('_id')}" for name in lacking}
     if "permissions" in stand_ins:
         stand_ins["permissions"] = ["test"]

@@ -1,6 +1,7 @@
 """A project's contract tests, by name, and what they share while they run."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
@@ -8,17 +9,19 @@ from typing import Any, NamedTuple
 from .._codegen.drift import Drift
 from .._codegen.header import our_files
 from .._codegen.naming import module_names
-from .._contract.model import Contract, Example
+from .._contract.model import Contract, Example, uses_keyword
 from .._project.application import StaleError, load_toolbox
 from .._project.settings import Project, ProjectError
+from .._samples.guarded import without_marks
 from .._schema.places import Place
 from .._schema.schema import Schema
 from .._text.strings import nearest, printable, unused
 from .._toolbox import Toolbox
 from .._values.context import Context
 from .._values.tool import Tool
-from ._checks import Check, Checks
-from ._rig import CannotTest, Failure, Outcome, Rig
+from ._calls import CannotTest
+from ._checks import Check, checks
+from ._rig import Failure, Outcome, Rig
 from ._sandbox import Sandbox, entitled
 
 
@@ -65,7 +68,7 @@ class Suite:
                 f"example-{number}-{example.code}",
                 functools.partial(self._example, contract, example),
             )
-        for name, check in Checks(contract):
+        for name, check in checks(contract):
             yield name, functools.partial(self._on_rig, contract, check)
 
     def _is_current(self, contract: Contract, supplied: Supplied) -> None:
@@ -85,8 +88,11 @@ class Suite:
 
     def _example(self, contract: Contract, example: Example, supplied: Supplied) -> None:
         box, tool = self._served_if_current(contract, supplied)
-        if contract.rules and not (supplied.toolbox or "app" in self._project.settings):
-            raise CannotTest("an example needs the rules, and the project names no application")
+        needed = "rules" if tool.rules else "conditions" if tool.conditions else None
+        if needed and not (supplied.toolbox or "app" in self._project.settings):
+            raise CannotTest(f"an example needs the {needed}, and the project names no application")
+        if example.code != "UNSOURCED_VALUE" and uses_keyword(contract, "x-from"):
+            box = box.replace([_as_if_sourced(tool)])
         caller = entitled(self._caller, contract)
         if example.context is not None:
             caller = Context(**{"permissions": caller.permissions, **example.context})
@@ -110,7 +116,8 @@ class Suite:
             # A tool's tests run together, so one rig at a time is enough.
             while self._rigs:
                 self._rigs.popitem()[1].close()
-            self._rigs[box, tool.name] = Rig(box, tool)
+            # Tests are named from this contract, whose keys may stand in another order.
+            self._rigs[box, tool.name] = Rig(box, dataclasses.replace(tool, contract=contract))
         check(self._rigs[box, tool.name])
 
     def _served_if_current(
@@ -137,7 +144,8 @@ class Suite:
     @functools.cached_property
     def _toolbox(self) -> Toolbox[Any]:
         if "app" not in self._project.settings:
-            return Toolbox(map(stand_in, self._contracts), store=None, audit=None)
+            # Budgets ask for a store. This one is never opened, since each test brings its own.
+            return Toolbox(map(stand_in, self._contracts), audit=None)
         # Loading moves to the project's root, and leaving this block moves back.
         with contextlib.chdir(self._project.root):
             return load_toolbox(self._project)
@@ -164,4 +172,16 @@ def stand_in(contract: Contract) -> Tool[Any]:
     def nothing(args: Any, ctx: Any) -> None:
         return None
 
-    return Tool(contract, run=nothing, rules=dict.fromkeys(contract.rules, nothing))
+    def never(args: Any, ctx: Any) -> bool:
+        return False
+
+    rules = dict.fromkeys(contract.rules, nothing)
+    conditions = dict.fromkeys([*contract.confirm_when, *contract.review_when], never)
+    return Tool(contract, run=nothing, rules=rules, conditions=conditions)
+
+
+def _as_if_sourced(tool: Tool[Any]) -> Tool[Any]:
+    """An example has no conversation, and is about its arguments, not where they came from."""
+    parameters = without_marks(tool.contract.parameters, ("x-from",))
+    contract = dataclasses.replace(tool.contract, parameters=parameters)
+    return dataclasses.replace(tool, contract=contract)

@@ -1,0 +1,92 @@
+"""Sample calls for one contract, and who must agree to each by its schemas alone."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from .._contract.model import Contract
+from .._samples.boundaries import Constraint, constraints
+from .._samples.joined import Joined
+from .._samples.maker import Maker
+from .._schema.defaults import Completer
+from .._schema.patterns import TooCostly
+from .._schema.schema import Schema
+from .._schema.walk import Node
+from .._text.jsontext import copy_json
+from .._values.arguments import Limits
+from .._values.results import Level
+
+Side = Callable[[Maker, Constraint], list[Any]]
+
+
+class CannotTest(Exception):
+    """A test cannot be built. It is skipped, with this reason."""
+
+
+class Calls:
+    """With `rich`, a valid call is one that a tool with rich types takes."""
+
+    def __init__(self, contract: Contract, *, rich: bool) -> None:
+        self._contract, self.maker = contract, Maker(contract.parameters, rich=rich)
+        self._made: dict[tuple[Side, int], list[Any]] = {}
+
+    @cached_property
+    def constraints(self) -> list[Constraint]:
+        return list(constraints(self.maker))
+
+    def valid(self, *goals: Node, check: Callable[[Any], bool] = bool) -> list[dict[str, Any]]:
+        """A valid call that meets the goals, in a list. `check` gets it with its defaults."""
+
+        def fits(call: Any) -> bool:
+            return self.maker.is_valid(call) and (not goals or check(self.completed(call)))
+
+        goal = {"type": "object", "allOf": [self._contract.parameters, *goals]}
+        return self.maker.find(goal, fits)
+
+    def any_valid(self) -> dict[str, Any]:
+        return dict(one(self.valid(), "valid call"))
+
+    def beside(self, side: Side, at: int) -> list[Any]:
+        """A call on one side of the constraint at this index, in a list."""
+        if (side, at) not in self._made:
+            self._made[side, at] = side(self.maker, self.constraints[at])
+        return self._made[side, at]
+
+    def matching(self, condition: Node) -> Any:
+        joined = Joined(self._contract.parameters, condition)
+
+        def matches(call: Any) -> bool:
+            return self.maker.is_valid(call) and self._meets(condition, self.completed(call))
+
+        found = joined.maker.find({"type": "object", "allOf": joined.roots}, matches)
+        return one(found, "valid call that meets this condition")
+
+    def person_needed(self, arguments: Any, at_least: Level | None = None) -> Level | None:
+        contract = self._contract
+        if contract.review_if is not None or contract.confirm_if is not None:
+            arguments = self.completed(arguments)
+        if at_least == "review" or self._meets(contract.review_if, arguments):
+            return "review"
+        if contract.risk == "high" or self._meets(contract.confirm_if, arguments):
+            return "confirm"
+        return at_least
+
+    def completed(self, arguments: Any) -> Any:
+        copy = copy_json(arguments)
+        Completer(self.maker.schema).complete(copy, whole_floats=False, limit=Limits().max_values)
+        return copy
+
+    def _meets(self, condition: Node | None, arguments: Any) -> bool:
+        if condition is None:
+            return False
+        rich = self.maker.rich
+        try:
+            return Schema(rich.condition(condition) if rich else condition).is_valid(arguments)
+        except TooCostly:
+            return True
+
+
+def one(found: list[Any], wanted: str) -> Any:
+    if not found:
+        raise CannotTest(f"found no {wanted}")
+    return found[0]
