@@ -1,16 +1,18 @@
-"""`toolcheck pending`, `confirm`, `reject`, `settle` and `purge`."""
+"""`toolcheck pending`, `calls`, `confirm`, `amend`, `reject`, `settle` and `purge`."""
 
 import contextlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeVar
 
 import click
 
+from .._approvals.edits import typed_value
+from .._text.strings import printable
 from .._toolbox import Toolbox
 from .._values.context import Context
-from .._values.results import Result
+from .._values.results import CallRecord, Pending, Result, UnavailableError
 from .hints import show_hints
 from .options import (
     F,
@@ -22,7 +24,21 @@ from .options import (
     project_option,
     toolbox_of,
 )
-from .terminal import remark, result_as_json, show, show_json, show_pending, show_result
+from .terminal import (
+    remark,
+    result_as_json,
+    show,
+    show_decisions,
+    show_json,
+    show_pending,
+    show_record,
+    show_result,
+)
+
+CallT = TypeVar("CallT", Pending, CallRecord)
+
+_FILTERS = ("after", "tool", "search")
+_OWN_CALLS = 50
 
 
 def _decision_options(command: F) -> F:
@@ -31,20 +47,39 @@ def _decision_options(command: F) -> F:
     return call_id(reason(caller_options(format_option(project_option(command)))))
 
 
+def _list_options(command: F) -> F:
+    for option in (
+        click.option("--search", metavar="TEXT", help="Whole words in arguments, reasons or ids."),
+        click.option("--tool", metavar="NAME", help="Only calls of this tool."),
+        click.option("--after", metavar="ID", help="The last call of the page before."),
+        click.option("--limit", type=click.IntRange(1), help="At most this many calls."),
+    ):
+        command = option(command)
+    return caller_options(format_option(project_option(command)))
+
+
 @click.command("pending")
 @click.option("--unknown", is_flag=True, help="List calls with an unknown outcome instead.")
-@caller_options
-@format_option
-@project_option
-def pending_command(unknown: bool, output: str, **who: Any) -> None:
-    """List the calls that the caller may decide."""
-    box, caller = _open(**who)
-    found = box.unsettled(caller) if unknown else box.pending(caller)
-    for pending in found:
-        show_json(pending.to_dict()) if output == "json" else show_pending(pending)
-    if not found:
+@_list_options
+def pending_command(unknown: bool, output: str, **options: Any) -> None:
+    """List the calls that the caller may decide, oldest first."""
+    box, caller = _open(options)
+    found = _page(box.unsettled if unknown else box.pending, caller, show_pending, output, options)
+    if not found and any(options[name] for name in _FILTERS):
+        remark("No call matches.")
+    elif not found:
         needs = " (that takes the permission settle:<tool>)" if unknown else ""
         remark(f"There is nothing for {caller.user_id} to decide{needs}.")
+
+
+@click.command("calls")
+@_list_options
+def calls_command(output: str, **options: Any) -> None:
+    """List the caller's own calls with their decisions, newest first: 50 without --limit."""
+    box, caller = _open(options)
+    options["limit"] = options["limit"] or _OWN_CALLS
+    if not _page(box.calls, caller, show_record, output, options):
+        remark(f"No call of {caller.user_id} was found.")
 
 
 @click.command("confirm")
@@ -54,10 +89,46 @@ def confirm_command(call_id: str, reason: str | None, **options: Any) -> None:
     _decide(lambda box, ctx: box.confirm(call_id, ctx, reason), call_id, "OK", **options)
 
 
+@click.command("amend")
+@_decision_options
+@click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", help="Repeatable.")
+@click.option("--unset", "dropped", multiple=True, metavar="NAME", help="Repeatable.")
+@click.option(
+    "--arguments",
+    "file",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="All the new arguments, as JSON. - is standard input.",
+)
+def amend_command(
+    call_id: str,
+    reason: str | None,
+    changes: Sequence[str],
+    dropped: Sequence[str],
+    file: IO[bytes] | None,
+    **options: Any,
+) -> None:
+    """Replace a waiting call with one that its caller must confirm."""
+    if bool(file) == bool(changes or dropped):
+        raise click.UsageError("give either --set and --unset, or --arguments")
+    if not all("=" in change for change in changes):
+        raise click.BadParameter("write it as NAME=VALUE", param_hint="--set")
+
+    def amend(box: Toolbox[Any], ctx: Context) -> Result:
+        if file:
+            return box.amend(call_id, ctx, file.read(box.limits.max_bytes + 1), reason)
+        call = box.lookup(call_id, ctx)
+        # With no waiting call there is nothing to change, and the result says why.
+        arguments = _changed(box, call.pending, changes, dropped) if call and call.pending else {}
+        return box.amend(call_id, ctx, arguments, reason)
+
+    _decide(amend, call_id, None, **options)
+
+
 @click.command("reject")
 @_decision_options
 def reject_command(call_id: str, reason: str | None, **options: Any) -> None:
-    """Reject a waiting call, for good."""
+    """Reject a waiting call for good, or withdraw your own."""
     _decide(lambda box, ctx: box.reject(call_id, ctx, reason), call_id, "CANCELLED", **options)
 
 
@@ -86,28 +157,63 @@ def purge_command(age: str, folder: Path | None) -> None:
     show(f"purged {toolbox_of(project_from(folder)).purge(older_than)} record(s)")
 
 
-def _open(
-    folder: Path | None, assignments: Sequence[str], permissions: Sequence[str]
-) -> tuple[Toolbox[Any], Context]:
-    project = project_from(folder)
-    return toolbox_of(project), caller_from(project, assignments, permissions)
+def _open(options: Mapping[str, Any]) -> tuple[Toolbox[Any], Context]:
+    project = project_from(options["folder"])
+    return toolbox_of(project), caller_from(project, options["assignments"], options["permissions"])
+
+
+def _page(
+    listing: Callable[..., Sequence[CallT]],
+    caller: Context,
+    as_text: Callable[[CallT], None],
+    output: str,
+    options: Mapping[str, Any],
+) -> bool:
+    """Print one page of a list, and say how to get the next. False if it is empty."""
+    limit, filters = options["limit"], {name: options[name] for name in _FILTERS}
+    found = listing(caller, limit=limit and limit + 1, **filters)
+    for call in found[:limit]:
+        show_json(call.to_dict()) if output == "json" else as_text(call)
+    if limit and len(found) > limit:
+        remark(f"There are more: add --after {found[limit - 1].id}")
+    return bool(found)
+
+
+def _changed(
+    box: Toolbox[Any], pending: Pending, changes: Sequence[str], dropped: Sequence[str]
+) -> dict[str, Any]:
+    arguments, tool = dict(pending.arguments), box.tools.get(pending.tool)
+    for name in dropped:
+        if name not in pending.arguments:
+            raise click.BadParameter(f"the call has no {printable(name)}", param_hint="--unset")
+        arguments.pop(name, None)
+    for name, _, text in (change.partition("=") for change in changes):
+        before = pending.arguments.get(name)
+        arguments[name] = typed_value(tool.contract if tool else None, name, text, before)
+    return arguments
 
 
 def _decide(
     decide: Callable[[Toolbox[Any], Context], Result],
     call_id: str,
-    wanted: str,
+    wanted: str | None,
     output: str,
-    **who: Any,
+    **options: Any,
 ) -> None:
-    box, caller = _open(**who)
+    """`wanted` is the code that means success. Without one, the decision must take effect."""
+    box, caller = _open(options)
     with contextlib.closing(box), contextlib.redirect_stdout(sys.stderr):
-        found = box.lookup(call_id, caller)
-        tool = found.tool if found else None
-        result = decide(box, caller)
+        result, call = decide(box, caller), None
+        with contextlib.suppress(UnavailableError):  # the result matters more than its heading
+            call = box.lookup(call_id, caller)
+    tool = call.tool if call else None
     if output == "json":
         show_json(result_as_json(tool, result))
     else:
         show_result(tool or call_id, result)
+        if call and result.replayed:
+            show("  This command changed nothing.")
+            show_decisions(call.decisions)
         show_hints(box, tool, result)
-    raise SystemExit(2 if result.code == "UNAVAILABLE" else int(result.code != wanted))
+    is_met = result.code == wanted if wanted else result.took_effect
+    raise SystemExit(2 if result.code == "UNAVAILABLE" else int(not is_met))

@@ -1,15 +1,33 @@
 """Writing to the terminal. Whatever a model or a file said is printed as inert text."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import IO, Any
 
 import click
 import jiter
 
 from .._text.strings import as_json, printable
-from .._values.results import Pending, Result
+from .._values.results import CallRecord, Decision, Pending, Result
+
+_DECIDED = {
+    "confirm": "confirmed",
+    "approve": "approved",
+    "reject": "rejected",
+    "settle": "settled",
+    "amend": "amended",
+}
+_CAUSES = {
+    "error": "the handler failed",
+    "timeout": "the handler ran out of time",
+    "cancelled": "the call was cancelled while it ran",
+    "crash": "its process stopped",
+    "contradicted": "the handler's late result contradicts the settlement",
+    None: "not on record",
+}
+_STILL_RUNNING = "  warning:   the handler is still running, and may yet do its work"
 
 
 class CannotRun(click.ClickException):
@@ -58,7 +76,13 @@ def result_as_json(tool: str | None, result: Result) -> dict[str, Any]:
             "id": pending.id,
             "stage": pending.stage,
             "expires_at": pending.expires_at,
+            "reasons": pending.masked_reasons,
+            "needs_review": pending.needs_review,
         }
+    if result.call_id:
+        line["call_id"] = result.call_id
+    if result.took_effect is not None:
+        line["took_effect"] = result.took_effect
     return line
 
 
@@ -70,6 +94,7 @@ def show_result(heading: str, result: Result) -> None:
         show(f"  repaired {repair.path or 'arguments'}: {repair.kind}")
     if result.pending:
         show(f"  preview: {result.pending.masked_preview.summary}")
+        _show_why(result.pending, result.pending.masked_reasons)
     elif result.data is not None:
         show(f"  data: {as_json(result.data)}")
 
@@ -77,7 +102,7 @@ def show_result(heading: str, result: Result) -> None:
 def show_pending(pending: Pending) -> None:
     """For the person who decides, and who therefore sees the true arguments."""
     preview = pending.preview
-    until = f", until {pending.expires_at:%Y-%m-%d %H:%M:%S} UTC" if pending.expires_at else ""
+    until = f", until {_moment(pending.expires_at)}" if pending.expires_at else ""
     show(f"{pending.id}  {pending.tool}, asked by {pending.user_id}: to {pending.stage}{until}")
     show(f"  preview:   {preview.summary}")
     show(
@@ -85,3 +110,41 @@ def show_pending(pending: Pending) -> None:
         + (f" ({', '.join(preview.targets)})" if preview.targets else "")
     )
     show(f"  arguments: {as_json(pending.arguments)}")
+    if pending.stage == "settle":
+        show(f"  key:       {pending.idempotency_key}")
+        if pending.started_at:
+            show(f"  started:   {_moment(pending.started_at)}")
+        show(f"  cause:     {_CAUSES[pending.cause]}")
+    else:
+        _show_why(pending, pending.reasons)
+    show_decisions(pending.decisions)
+    if pending.still_running:
+        show(_STILL_RUNNING)
+
+
+def show_record(call: CallRecord) -> None:
+    """A stored call in any state, masked."""
+    show(f"{call.id}  {call.tool}, {_moment(call.created_at)}: {call.state} ({call.code})")
+    show(f"  preview:   {call.masked_preview.summary}")
+    show_decisions(call.decisions)
+    if call.replaced_by:
+        show(f"  now:       {call.replaced_by}")
+    if call.still_running and call.state != "running":
+        show(_STILL_RUNNING)
+
+
+def show_decisions(decisions: Iterable[Decision]) -> None:
+    for made in decisions:
+        reason = f": {made.reason}" if made.reason else ""
+        show(f"  {_DECIDED[made.action]} by {made.by}, {_moment(made.at)}{reason}")
+
+
+def _show_why(pending: Pending, reasons: Iterable[str]) -> None:
+    for reason in reasons:
+        show(f"  why:       {reason}")
+    if pending.stage == "confirm" and pending.needs_review:
+        show("  then:      a second person must approve it")
+
+
+def _moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S} UTC"

@@ -7,6 +7,7 @@ from typing import Any
 import jiter
 from starlette.responses import Response
 
+from .._text.messages import LANGUAGES, say
 from .._values.results import Result
 
 STATUSES = {
@@ -29,6 +30,8 @@ STATUSES = {
     "LIMIT_EXCEEDED": 413,
     "UNSUPPORTED_MEDIA_TYPE": 415,
     "INVALID_ARGUMENT": 422,
+    "UNSOURCED_VALUE": 422,
+    "BUDGET_EXCEEDED": 429,
     "INTERNAL_ERROR": 500,
     "OUTCOME_UNKNOWN": 500,
     "MODEL_UNAVAILABLE": 502,
@@ -36,6 +39,7 @@ STATUSES = {
     "TIMEOUT": 504,
 }
 _OWN_CODE = 422
+_OVER_BUDGET = {say("BUDGET_EXCEEDED", language) for language in LANGUAGES}
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 
 
@@ -58,6 +62,8 @@ def status_of(result: Result, wanted: str = "OK") -> int:
     """`wanted` is the code that means success: CANCELLED, for one who rejects."""
     if result.code == wanted:
         return 200
+    if result.code == "BUDGET_EXCEEDED" and result.message not in _OVER_BUDGET:
+        return _OWN_CODE  # a tool's own code of that name
     return 409 if result.success else STATUSES.get(result.code, _OWN_CODE)
 
 
@@ -70,11 +76,17 @@ def result_body(result: Result) -> dict[str, Any]:
         body["repairs"] = result.repairs
     if result.retryable:
         body["retryable"] = True
+    if result.call_id:
+        body["call_id"] = result.call_id
+    if result.took_effect is not None:
+        body["took_effect"] = result.took_effect
     if pending := result.pending:
         body["pending"] = {
             "id": pending.id,
             "stage": pending.stage,
             "expires_at": pending.expires_at,
+            "reasons": pending.masked_reasons,
+            "needs_review": pending.needs_review,
         }
     return body
 
@@ -85,3 +97,11 @@ def json_response(value: Any, status: int = 200) -> Response:
 
 def result_response(result: Result, wanted: str = "OK") -> Response:
     return json_response(result_body(result), status_of(result, wanted))
+
+
+def call_response(result: Result) -> Response:
+    """The answer to a new call. A retry gets the same body, so a header tells it apart."""
+    response = result_response(result)
+    if result.replayed:
+        response.headers["idempotent-replayed"] = "true"
+    return response

@@ -10,14 +10,25 @@ from fastapi import FastAPI
 
 from .._identity import Authenticate
 from .._toolbox import Toolbox
-from . import _audit_pages, _chat_route, _decision_routes, _inbox_pages, _rendering, _tool_routes
+from .._values.arguments import Limits
+from . import (
+    _audit_pages,
+    _chat_route,
+    _conversation_routes,
+    _decision_routes,
+    _inbox_pages,
+    _rendering,
+    _tool_routes,
+)
 from ._failures import HANDLERS
-from ._service import MakeChat, Service
+from ._openapi import describe_tools
+from ._service import MakeChat, MakeMetadata, Service
 from ._shapes import Health
 
 _DESCRIPTION = (
     "Checks, runs and decides a model's tool calls. Every route but `/health` needs the "
-    "credentials that the application's `authenticate` function asks for."
+    "credentials that the application's `authenticate` function asks for. With them, this "
+    "document also describes each tool that the caller may use."
 )
 
 
@@ -29,6 +40,8 @@ def create_app(
     audit_log: str | os.PathLike[str] | None = None,
     trusted_origins: Iterable[str] = (),
     sign_in_hint: str = "Sign in, or send your credentials with the request.",
+    metadata: MakeMetadata | None = None,
+    max_conversation_bytes: int = 8 << 20,
 ) -> FastAPI:
     """The API and the review page for `box`, to run or to mount under any prefix.
 
@@ -38,6 +51,8 @@ def create_app(
         audit_log: The file that the audit view reads, if not the one that `box` writes.
         trusted_origins: Other sites whose pages may post here, such as `https://shop.example`.
         sign_in_hint: What to tell someone who has no identity.
+        metadata: Gives the `metadata` of a request's calls. It is sync or async.
+        max_conversation_bytes: The limit on a body that holds a conversation's messages.
     """
     if not callable(authenticate):
         raise TypeError("authenticate must be a function from a request to a Context or None")
@@ -50,6 +65,7 @@ def create_app(
         # FastAPI's own documentation pages load their scripts from another site.
         docs_url=None,
         redoc_url=None,
+        openapi_url=None,  # ours depends on who asks
         redirect_slashes=False,
         exception_handlers=HANDLERS,
         generate_unique_id_function=lambda route: route.name,
@@ -63,12 +79,24 @@ def create_app(
         audit_log=box.audit_path if audit_log is None else Path(audit_log).absolute(),
         trusted_origins=frozenset(trusted_origins),
         sign_in_hint=sign_in_hint,
+        metadata=metadata,
+        # The Toolbox holds the call within such a body to its own limits.
+        conversation_limits=Limits(max_conversation_bytes, 128, max_conversation_bytes // 8 + 1),
     )
     _tool_routes.add_call_routes(app)
-    parts = (_tool_routes, _decision_routes, _chat_route, _inbox_pages, _audit_pages, _rendering)
+    parts = (
+        _tool_routes,
+        _conversation_routes,
+        _decision_routes,
+        _chat_route,
+        _inbox_pages,
+        _audit_pages,
+        _rendering,
+    )
     for part in parts:
         app.include_router(part.router)
     app.add_api_route("/health", health, tags=["service"])
+    describe_tools(app)
     return app
 
 

@@ -5,12 +5,14 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 
+from .._text.decimals import parse_keeping_digits
 from .._text.jsontext import JsonError
 from .._text.messages import say
 from .._text.strings import printable, shorten
-from .._values.arguments import LimitError, parse_arguments
+from .._values.arguments import LimitError, Limits, parse_arguments
 from ._admission import require_browser_origin
 from ._answers import Refused
 from ._service import service_of
@@ -20,9 +22,12 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 _JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _MAX_ERRORS = 20
+_LONG_BODY = 64 << 10  # parsing more would hold up the event loop
 
 
-async def read_bytes(request: Request, media_type: str = _JSON) -> bytes:
+async def read_bytes(
+    request: Request, media_type: str = _JSON, limits: Limits | None = None
+) -> bytes:
     """The body as it was sent, or a stand-in that is one byte too long if it is over the limit.
 
     The Toolbox refuses the stand-in by its length, so such a call is answered and audited like
@@ -31,7 +36,7 @@ async def read_bytes(request: Request, media_type: str = _JSON) -> bytes:
     stated = request.headers.get("content-type", media_type)
     if stated.partition(";")[0].strip().lower() != media_type:
         raise Refused("UNSUPPORTED_MEDIA_TYPE", f"Send the body as {media_type}.")
-    limit = service_of(request).box.limits.max_bytes
+    limit = (limits or service_of(request).box.limits).max_bytes
     length = request.headers.get("content-length", "")
     if length.isdecimal() and int(length) > limit:
         return bytes(limit + 1)
@@ -46,23 +51,28 @@ async def read_bytes(request: Request, media_type: str = _JSON) -> bytes:
     return bytes(body)
 
 
-async def read_json(request: Request) -> Any:
+async def read_json(request: Request, limits: Limits | None = None) -> Any:
+    """A body that may hold a call's arguments, whose decimals keep their digits."""
+    limits = limits or service_of(request).box.limits
+    body = await read_bytes(request, limits=limits)
     try:
-        return parse_arguments(await read_bytes(request), service_of(request).box.limits)[0]
+        if len(body) > _LONG_BODY:
+            return await run_in_threadpool(_parsed, body, limits)
+        return _parsed(body, limits)
     except (JsonError, LimitError) as error:
         raise _refusal(request, error) from None
 
 
-async def read_model(request: Request, model: type[ModelT]) -> ModelT:
-    return _validated(request, model, await read_json(request))
+async def read_model(request: Request, model: type[ModelT], limits: Limits | None = None) -> ModelT:
+    return validated(request, model, await read_json(request, limits))
 
 
-async def read_form(request: Request, model: type[ModelT]) -> ModelT:
+async def read_form(request: Request) -> dict[str, str]:
     require_browser_origin(request)
     body, limit = await read_bytes(request, _FORM), service_of(request).box.limits.max_bytes
     if len(body) > limit:
         raise _refusal(request, LimitError("bytes", limit))
-    return _validated(request, model, dict(parse_qsl(body.decode(errors="replace"))))
+    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
 def invalid(request: Request, errors: Iterable[str]) -> Refused:
@@ -76,13 +86,18 @@ def complaint(error: Mapping[str, Any]) -> str:
     return f"{shorten(printable(place), 100)}: {error['msg']}"
 
 
-def _validated(request: Request, model: type[ModelT], value: Any) -> ModelT:
+def validated(request: Request, model: type[ModelT], value: Any) -> ModelT:
     if type(value) is not dict:
         raise invalid(request, ["body: must be an object"])
     try:
         return model.model_validate(value)
     except ValidationError as error:
         raise invalid(request, map(complaint, error.errors())) from None
+
+
+def _parsed(body: bytes, limits: Limits) -> Any:
+    within_limits = parse_arguments(body, limits)[0]
+    return within_limits and parse_keeping_digits(body)
 
 
 def _refusal(request: Request, error: JsonError | LimitError) -> Refused:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from .._values.results import Result
 from ._admission import Caller
 from ._answers import status_of
-from ._bodies import read_form
+from ._bodies import read_form, validated
 from ._desk import Desk, desk_of, desk_or_empty
 from ._rendering import HEADERS, PAGE_TAG, render
 from ._service import service_of
@@ -63,7 +63,7 @@ async def unknown_outcomes(request: Request, person: Caller, seen: str = "") -> 
 
 @router.post("/decide")
 async def decide(request: Request, person: Caller) -> Response:
-    form, box = await read_form(request, DecisionForm), service_of(request).box
+    form, box = validated(request, DecisionForm, await read_form(request)), service_of(request).box
     reason, settles = (form.reason or "").strip() or None, form.verdict in ("done", "not_done")
     if settles:
         result = await box.asettle(form.call, person, done=form.verdict == "done", reason=reason)

@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from starlette.requests import Request
 
+from .._core.execution import ASYNC
 from .._identity import Authenticate
 from .._toolbox import Toolbox
+from .._values.arguments import Limits
 from .._values.context import Context
 
 if TYPE_CHECKING:
     from ..chat import Chat
 
 MakeChat: TypeAlias = Callable[[Toolbox[Any], Context], "Chat"]
+MakeMetadata: TypeAlias = Callable[[Request], Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +28,16 @@ class Service:
     audit_log: Path | None
     trusted_origins: frozenset[str]
     sign_in_hint: str
+    metadata: MakeMetadata | None
+    conversation_limits: Limits
 
 
 def service_of(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+async def metadata_of(request: Request) -> Any:
+    """What the host attaches to a request's calls. A client has no say in it."""
+    make = service_of(request).metadata
+    return make and await ASYNC.run(make, request)

@@ -26,6 +26,30 @@ class Settlement(Reason):
     done: bool = Field(description="Whether the action took place.")
 
 
+Arguments = Annotated[
+    dict[str, Any] | str, Field(description="An object, or the JSON text of one.")
+]
+
+
+class Amendment(Reason):
+    arguments: Arguments
+
+
+class InConversation(_Sent):
+    messages: list[dict[str, Any]] = Field(
+        description="The conversation so far, in the target's format."
+    )
+
+
+class CallInConversation(InConversation):
+    name: str = Field(description="The tool's name in its contract.")
+    arguments: Arguments = {}
+
+
+class ResponseInConversation(InConversation):
+    response: Any = Field(description="The provider's response, unchanged.")
+
+
 class ChatMessage(_Sent):
     message: str = Field(pattern=r"\S", description="What the user said. It must not be blank.")
 
@@ -34,6 +58,8 @@ class PendingReference(BaseModel):
     id: str
     stage: Literal["confirm", "review"]
     expires_at: datetime
+    reasons: list[str] = Field(description="Why the call waits, with sensitive values masked.")
+    needs_review: bool = Field(description="Whether a second person must approve it.")
 
 
 class Result(BaseModel):
@@ -48,6 +74,8 @@ class Result(BaseModel):
     violations: list[Violation] = []
     repairs: list[Repair] = []
     retryable: bool = False
+    call_id: str | None = Field(None, description="The call's id, if it is stored.")
+    took_effect: bool | None = Field(None, description="Whether this decision changed the call.")
     pending: PendingReference | None = None
 
 

@@ -11,19 +11,22 @@ from starlette.responses import Response
 from .._providers.replies import read_reply
 from .._providers.targets import TargetName
 from .._text.strings import printable
+from .._values.context import Context
 from .._values.results import Result
+from ..conversation import Conversation
 from . import _shapes as shapes
 from ._admission import Caller, admit
-from ._answers import json_response, result_body, result_response
+from ._answers import call_response, json_response, result_body, result_response
 from ._bodies import invalid, read_bytes, read_json
-from ._service import service_of
+from ._service import metadata_of, service_of
 
 router = APIRouter(prefix="/api", tags=["tools"])
 
 _MAX_KEY = 255
-_CHECKED = (200, 400, 401, 403, 404, 413, 415, 422, 500, 503)
+CHECKED = (200, 400, 401, 403, 404, 413, 415, 422, 429, 500, 503)
+CALLED = (*CHECKED, 202, 409, 410, 504)
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-_KEY = {
+KEY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "A retry under the same key gets the first answer, and runs nothing.",
@@ -44,9 +47,10 @@ class _DirectRoute(APIRoute):
 
 async def call_tool(request: Request) -> Response:
     """Check a call and run it, or leave it waiting for a person. A tool's own code is a 422."""
-    caller, key = await admit(request), _idempotency_key(request)
+    caller, key = await admit(request), idempotency_key(request)
     name, arguments = request.path_params["name"], await read_bytes(request)
-    return result_response(await service_of(request).box.acall(name, arguments, caller, key))
+    box, metadata = service_of(request).box, await metadata_of(request)
+    return call_response(await box.acall(name, arguments, caller, key, metadata=metadata))
 
 
 async def check_tool(request: Request) -> Response:
@@ -59,8 +63,8 @@ async def check_tool(request: Request) -> Response:
 def add_call_routes(app: FastAPI) -> None:
     """On the app itself, since an included router matches each request twice."""
     for verb, endpoint, parameters, statuses in (
-        ("call", call_tool, [_NAME, _KEY], (*_CHECKED, 202, 409, 410, 504)),
-        ("check", check_tool, [_NAME], _CHECKED),
+        ("call", call_tool, [_NAME, KEY], CALLED),
+        ("check", check_tool, [_NAME], CHECKED),
     ):
         app.router.add_api_route(
             f"/api/tools/{{name:path}}/{verb}",
@@ -86,19 +90,36 @@ def list_tools(
     "/respond",
     response_model=shapes.Reply,
     responses=shapes.results(400, 401, 403, 413, 415, 422),
-    openapi_extra={"parameters": [_KEY], **shapes.takes("The provider's response, unchanged.")},
+    openapi_extra={"parameters": [KEY], **shapes.takes("The provider's response, unchanged.")},
 )
 async def respond(
     request: Request, caller: Caller, target: TargetName = "openai", strict: Strict = False
 ) -> Response:
     """Run every call in a provider's response, undoing what the tool list renamed or nulled."""
-    key, response = _idempotency_key(request), await read_json(request)
+    return await answer_reply(request, caller, target, strict, await read_json(request))
+
+
+async def answer_reply(
+    request: Request,
+    caller: Context,
+    target: TargetName,
+    strict: bool,
+    response: Any,
+    conversation: Conversation | None = None,
+) -> Response:
     try:
         read_reply(target, response)
     except ValueError as error:
         raise invalid(request, [f"body: {error}"]) from None
-    # `strict` is always stated, since another worker may have served the tool list.
-    reply = await service_of(request).box.arespond(target, response, caller, key, strict=strict)
+    reply = await service_of(request).box.arespond(
+        target,
+        response,
+        caller,
+        idempotency_key(request),
+        strict=strict,  # always stated, since another worker may have served the tool list
+        metadata=await metadata_of(request),
+        conversation=conversation,
+    )
     results = tool_results(zip(reply.tools, reply.results, strict=True))
     return json_response({"messages": reply.messages, "results": results})
 
@@ -107,7 +128,7 @@ def tool_results(calls: Iterable[tuple[str, Result]]) -> list[dict[str, Any]]:
     return [{"tool": printable(tool), **result_body(result)} for tool, result in calls]
 
 
-def _idempotency_key(request: Request) -> str | None:
+def idempotency_key(request: Request) -> str | None:
     """An empty key is refused, since its sender would believe that a retry is safe."""
     key = request.headers.get("idempotency-key")
     if key is not None and not 0 < len(key) <= _MAX_KEY:
