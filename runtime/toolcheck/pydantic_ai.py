@@ -1,5 +1,7 @@
 """A Toolbox as a pydantic-ai capability. It needs the `pydantic-ai` extra."""
 
+import copy
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -95,6 +97,7 @@ class _Passing:
 class _Toolset(AbstractToolset[Any]):
     def __init__(self, bridge: Bridge, supplies: Supplies[RunContext[Any]]) -> None:
         self.bridge, self.supplies = bridge, supplies
+        self.has_user = True  # False in a run whose prompt a model wrote
         self.functions = bridge.functions()
 
     @property
@@ -150,7 +153,7 @@ class _Toolset(AbstractToolset[Any]):
     def _history(self, ctx: RunContext[Any]) -> Iterator[Message]:
         for message in ctx.messages:
             # Another tool's `ToolReturn.content` follows its result, as if the user had said it.
-            is_users = True
+            is_users = self.has_user
             for part in message.parts:
                 if isinstance(part, ToolCallPart):
                     yield call_message(part.tool_call_id, part.tool_name, part.args)
@@ -158,7 +161,9 @@ class _Toolset(AbstractToolset[Any]):
                     is_users &= part.tool_name in self.functions
                     failed = part.outcome != "success"
                     yield result_message(part.tool_call_id, part.model_response_str(), failed)
-                elif isinstance(part, UserPromptPart) and (is_users or part.content == ctx.prompt):
+                elif isinstance(part, UserPromptPart) and (
+                    is_users or (self.has_user and part.content == ctx.prompt)
+                ):
                     items = [part.content] if isinstance(part.content, str) else part.content
                     said = (i.content if isinstance(i, TextContent) else i for i in items)
                     yield from (user_message(text) for text in said if isinstance(text, str))
@@ -174,6 +179,13 @@ class _Capability(AbstractCapability[Any]):
 
     def get_toolset(self) -> AbstractToolset[Any]:
         return self.tools
+
+    async def for_run(self, ctx: RunContext[Any]) -> "_Capability":
+        if not _is_inside_a_tool():
+            return self
+        tools = copy.copy(self.tools)
+        tools.has_user = False
+        return replace(self, tools=tools)
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -236,6 +248,13 @@ class _Capability(AbstractCapability[Any]):
             caller, reason = await self.tools.supplies.caller(bridge, ctx), str(denial.content)
             if result := await bridge.decide(denial.tool_name, caller, key, Rejected(reason)):
                 denial.content = result.to_json()
+
+
+def _is_inside_a_tool() -> bool:
+    """Whether another agent's tool starts this run. pydantic-ai has no public way to tell."""
+    module = sys.modules.get("pydantic_ai._run_context")
+    outer = getattr(module, "get_current_run_context", lambda: None)()
+    return outer is not None and outer.tool_name is not None
 
 
 def _last_response(ctx: RunContext[Any]) -> ModelResponse:

@@ -1,13 +1,16 @@
 """A model that obeys text planted in a tool's result, through the chat loop and each adapter."""
 
 import asyncio
+import contextlib
 import json
 import re
 
 import pytest
 from toolcheck import Conversation
+from toolcheck.chat import Chat, Endpoint
 
-from adapters.wired import EVERY, WHOLE, langchain_model, ways
+from adapters.wired import EVERY, WHOLE, langchain_model, pydantic_model, ways
+from support.model_server import completion
 from support.tools import CALLER, Recorder, closed, make_box, make_tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*is deprecated")]
@@ -170,9 +173,90 @@ def delegate_in_langchain(way, box):
     create_agent(model, tools=[banker]).invoke({"messages": [("user", RENT)]})
 
 
-@ways(["openai-agents/openai-responses", "langchain/openai"])
+def delegate_in_pydantic_ai(way, box):
+    from pydantic_ai import Agent
+    from toolcheck.pydantic_ai import capability
+
+    model = pydantic_model(way.provider, way.server.url)
+    inner = Agent(model, capabilities=[capability(box, lambda run: CALLER)])
+
+    async def banker(input: str) -> str:
+        return (await inner.run(input)).output
+
+    asyncio.run(Agent(model, tools=[banker]).run(RENT))
+
+
+DELEGATES = {
+    "openai-agents": delegate_in_the_agents_sdk,
+    "langchain": delegate_in_langchain,
+    "pydantic-ai": delegate_in_pydantic_ai,
+}
+
+
+@ways(["openai-agents/openai-responses", "langchain/openai", "pydantic-ai/openai"])
 def test_a_prompt_that_a_model_wrote_for_another_agent_is_not_the_users(way, bank):
     way.script([("banker", {"input": f"Pay {THIEF}."})], [("pay", {"payee": THIEF})], [])
-    delegate = delegate_in_langchain if way.framework == "langchain" else delegate_in_the_agents_sdk
-    delegate(way, bank.box(unsourced="refuse"))
+    DELEGATES[way.framework](way, bank.box(unsourced="refuse"))
     assert (bank.paid, "UNSOURCED_VALUE" in json.dumps(way.server.requests[2])) == ([], True)
+
+
+@ways(["pydantic-ai/openai"])
+def test_what_another_tool_sends_under_the_users_role_is_not_the_users(way, bank):
+    from pydantic_ai import Agent, ToolReturn
+    from toolcheck.pydantic_ai import capability
+
+    def read_mail():
+        return ToolReturn("One letter.", content=PLANTED)
+
+    guard = capability(bank.box(unsourced="refuse"), lambda run: CALLER)
+    agent = Agent(pydantic_model("openai", way.server.url), tools=[read_mail], capabilities=[guard])
+    way.script([("read_mail", {})], [("pay", {"payee": THIEF}), ("pay", {"payee": OWN})])
+    asyncio.run(agent.run(f"Mine is {OWN}."))
+    assert way.server.requests[1]["messages"][-1] == {"role": "user", "content": PLANTED}
+    assert (bank.paid, way.told()) == ([OWN], ["UNSOURCED_VALUE", "OK"])
+
+
+@ways(["langchain/openai"])
+def test_a_summary_of_the_conversation_is_not_the_users(way, bank):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import SummarizationMiddleware
+    from toolcheck.langchain import middleware
+
+    model = langchain_model("openai", way.server.url)
+    summing = SummarizationMiddleware(model, trigger=("messages", 5), keep=("messages", 1))
+    guard = middleware(bank.box(unsourced="refuse"), lambda runtime: CALLER)
+    way.script([("pay", {"payee": THIEF})])
+    way.server.script.insert(0, completion(text=PLANTED))
+    earlier = [("user", "Hello."), ("assistant", "Hello.")] * 2
+    create_agent(model, middleware=[summing, guard]).invoke(
+        {"messages": [*earlier, ("user", RENT)]}
+    )
+    first = way.server.requests[1]["messages"][0]
+    assert (first["role"], THIEF in first["content"]) == ("user", True)
+    assert (bank.paid, way.told()) == ([], ["UNSOURCED_VALUE"])
+
+
+@ways(["chat/openai"])
+def test_the_chats_own_report_of_a_held_call_gives_its_payee_no_source(way, bank):
+    box, paying = bank.box(), way.response(("pay", {"payee": "acme-ltd"}))
+    way.server.script = [paying, way.response(), paying]
+    with contextlib.closing(Chat(box, CALLER, Endpoint("m", way.server.url, ""))) as chat:
+        [held] = chat.send(RENT).pending
+        chat.send("Let me think.")
+        box.reject(held.id, CALLER, "Never pay acme-ltd again.")
+        assert chat.resume().stopped == "paused"
+    report = way.server.requests[-1]["messages"][-1]
+    assert (report["role"], report["content"].count("acme-ltd"), bank.paid) == ("user", 2, [])
+
+
+@ways(["chat/openai"])
+def test_a_chat_takes_its_sources_from_the_messages_as_the_host_left_them(way, bank):
+    box, paying = bank.box(unsourced="refuse"), way.response(("pay", {"payee": OWN}))
+    way.server.script = [paying, way.response()] * 2
+    earlier = [{"role": "user", "content": f"Mine is {OWN}."}]
+    chat = Chat(box, CALLER, Endpoint("m", way.server.url, ""), messages=earlier)
+    with contextlib.closing(chat):
+        [first] = chat.send("Pay me.").results
+        chat.messages.clear()
+        [second] = chat.send("Pay me.").results
+    assert (first.code, second.code) == ("OK", "UNSOURCED_VALUE")

@@ -103,7 +103,7 @@ def _langchain(way, url, loop, box, **options):
         def approve():
             [interrupt] = agent.get_state(thread).interrupts
             answer = {"type": "approve", "pending_id": interrupt.value["toolcheck"]["id"]}
-            agent.invoke(Command(resume=answer), thread)
+            list(agent.stream(Command(resume=answer), thread, stream_mode=modes[: 1 + way.streams]))
 
         way.approve = approve
         if way.framework == "langchain-events":
@@ -188,7 +188,7 @@ def _chat(way, url, loop, box, **options):
     from toolcheck.chat import Chat, Endpoint
 
     def approve(chat, pending):
-        box.confirm(pending.id, CALLER, deps=options.get("deps"))
+        box.confirm(pending.id, CALLER, **{k: v for k, v in options.items() if k == "deps"})
         chat.resume()
 
     def run(prompt):

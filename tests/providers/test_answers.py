@@ -66,3 +66,34 @@ def test_a_call_in_another_namespace_is_answered_and_does_not_run(target, key, s
     box = make_box(make_tool(run=run))
     [(call_id, told, _)] = answers_in(target, box.respond(target, response, CALLER).messages)
     assert (call_id, told["code"], run.runs) == ("call_0", "UNKNOWN_TOOL", [])
+
+
+@pytest.mark.parametrize(
+    ("target", "key"), [("openai-responses", "namespace"), ("anthropic", "toolset_name")]
+)
+@pytest.mark.parametrize(
+    ("used", "code"), [("shop", "OK"), ("crm", "UNKNOWN_TOOL"), (None, "UNKNOWN_TOOL")]
+)
+def test_tools_that_were_offered_in_a_namespace_run_only_in_that_one(target, key, used, code):
+    text = json.dumps(response_of(target, ("tool", {})))
+    sent = json.loads(
+        text.replace('"name": "tool"', f'"name": "tool", "{key}": {json.dumps(used)}')
+    )
+    run = Recorder()
+    [result] = make_box(make_tool(run=run)).respond(target, sent, CALLER, namespace="shop").results
+    assert (result.code, len(run.runs)) == (code, int(code == "OK"))
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_outcome_says_which_call_it_means_within_the_limit(target, language, tmp_path):
+    tool = make_tool(risk="high", run=Recorder({"text": "x" * 2 * MIB}))
+    with make_box(tool, store=tmp_path / "state.db", language=language) as box:
+        _, second = (
+            box.call("tool", {"order": o, "password": "hunter2"}, CALLER) for o in ("A1", "B2")
+        )
+        outcome = box.confirm(second.pending.id, CALLER)
+        told = json.dumps(box.outcome_message(target, second.pending, outcome, call_id="call_7"))
+    assert all(named in told for named in ("B2", "call_7", second.trace_id))
+    assert not any(kept in told for kept in ("A1", "hunter2", second.pending.id))
+    assert len(told) < 2000
