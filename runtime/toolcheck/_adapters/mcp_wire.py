@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp import types
 
+from .._text.decimals import SentFloat, parse_keeping_digits
 from .._text.jsontext import JsonError, locate, parse_json
 
 # Unguessable, so that a client cannot show a proxy one set of arguments and us another.
@@ -16,9 +17,13 @@ _COLON = re.compile(r"\s*:\s*")
 
 
 def keeping_raw_arguments(message: bytes) -> bytes:
-    """A message for the SDK. Arguments that are no strict JSON object travel as text in `_meta`."""
+    """A message for the SDK, with arguments that it would alter as text in `_meta`.
+
+    Those are any but a strict JSON object, and those with digits that a float does not keep.
+    """
     with contextlib.suppress(JsonError):
-        if not isinstance(_arguments_in(parse_json(message)), str | list | int | float):
+        sent = _arguments_in(parse_keeping_digits(message))
+        if sent is None or (type(sent) is dict and not _has_unusual_digits(sent)):
             return message
     try:
         text = message.decode(errors="surrogateescape")
@@ -43,6 +48,12 @@ def _arguments_in(request: Any) -> Any:
         case {"method": "tools/call", "params": {"arguments": arguments}}:
             return arguments
     return None
+
+
+def _has_unusual_digits(value: Any) -> bool:
+    if type(value) in (dict, list):
+        return any(map(_has_unusual_digits, value.values() if type(value) is dict else value))
+    return type(value) is SentFloat
 
 
 def _text_of_arguments(text: str) -> str:

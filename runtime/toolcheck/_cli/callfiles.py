@@ -9,6 +9,7 @@ from .._contract.model import Contract
 from .._providers.replies import Received, recognise
 from .._schema.places import Place
 from .._schema.schema import Schema
+from .._text.decimals import parse_keeping_digits
 from .._text.jsontext import JsonError, parse_json
 from .terminal import CannotRun
 
@@ -64,7 +65,7 @@ class CallReader:
 
     def _document(self, place: str, text: bytes) -> Iterator[FoundCall | FoundReply]:
         try:
-            document = parse_json(text) if text.strip() else {}
+            document = parse_keeping_digits(text) if text.strip() else {}
         except JsonError as error:
             if error.cause == "encoding":
                 raise CannotRun(f"{place}: {error}") from None
