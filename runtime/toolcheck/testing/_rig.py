@@ -17,17 +17,15 @@ from .._samples.guarded import without_marks
 from .._schema.explain import dotted
 from .._schema.places import Place
 from .._schema.schema import Schema
-from .._sources.transcript import Transcript
 from .._text.jsontext import JsonPath
 from .._text.strings import as_json, printable, shorten
 from .._toolbox import Toolbox
 from .._values.context import CallContext, Context
 from .._values.results import Result
 from .._values.tool import Tool
+from ..conversation import Conversation
 from ._calls import Calls
 from ._sandbox import entitled, raising_hidden_errors
-
-_HOST_FUNCTIONS = ("deps", "scope", "refresh_context", "on_event", "notify", "candidate")
 
 
 class _HandlerFailed(Exception):
@@ -118,7 +116,12 @@ class Rig:
             repair=False,
             telemetry=False,
             exceptions={},
-            **dict.fromkeys(_HOST_FUNCTIONS),
+            deps=None,
+            scope=None,
+            refresh_context=None,
+            on_event=None,
+            notify=None,
+            candidate=None,
         )
         self.close = weakref.finalize(self, _remove, self._box, folder)
 
@@ -135,7 +138,10 @@ class Rig:
             self._handler_fails = False
 
     def call(
-        self, arguments: Any, caller: Context | None = None, conversation: Transcript | None = None
+        self,
+        arguments: Any,
+        caller: Context | None = None,
+        conversation: Conversation | None = None,
     ) -> Outcome:
         """Send arguments as a model would. Every call must leave one masked record."""
         name, text, who = self.contract.name, json.dumps(arguments), caller or self.caller

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._sources.transcript import Transcript
 from .._values.context import Context
 from .._values.results import Level
+from ..conversation import Conversation
 from ._calls import CannotTest
 from ._rig import Outcome, Rig
 from ._sandbox import reviewer_for
@@ -14,7 +14,7 @@ def admitted(
     rig: Rig,
     arguments: Any,
     caller: Context | None = None,
-    conversation: Transcript | None = None,
+    conversation: Conversation | None = None,
     at_least: Level | None = None,
 ) -> Outcome:
     """A valid call passes every rule in order, and then runs once or waits."""
@@ -56,7 +56,7 @@ def runs_once(
     rig: Rig,
     arguments: Any,
     caller: Context | None = None,
-    conversation: Transcript | None = None,
+    conversation: Conversation | None = None,
     at_least: Level | None = None,
 ) -> Outcome:
     """A valid call runs once, after the right people agree. Gives its first answer."""

@@ -47,7 +47,7 @@ class Arguments:
         if operation.get("requestBody") is not None:
             self._add_body(self._document.resolved(operation["requestBody"], "the request body"))
         uses = Counter([*self._properties, *(parameter.name for parameter in parameters)])
-        properties, required = {}, []
+        properties, required = dict[str, Any](), []
         for location, name, schema, is_required, style in parameters:
             argument = name
             if uses[name] > 1:
@@ -219,7 +219,9 @@ class Arguments:
 
 def _style_of(parameter: dict[str, Any]) -> dict[str, Any]:
     """How a list or an object is written in the request, where the document says so."""
-    style = {key: parameter[key] for key in ("style", "explode") if key in parameter}
+    style: dict[str, Any] = {
+        key: parameter[key] for key in ("style", "explode") if key in parameter
+    }
     if content := members(parameter, "content"):
         return {"content_type": next(iter(content))}
     is_scalar = text(parameter.get("schema"), "type") in ("string", "integer", "number", "boolean")

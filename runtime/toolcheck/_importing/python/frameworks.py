@@ -46,7 +46,7 @@ def originals_in(value: Any, batch: Batch) -> Found:
 
 def _all_of(values: Any, batch: Batch) -> list[Original]:
     """The tools of each value. LangChain states approval apart, in a middleware among them."""
-    found, approvals = [], []
+    found, approvals = list[Any](), []
     for value in values:
         if _is(value, "langchain.agents.middleware", "HumanInTheLoopMiddleware"):
             approvals.append(value)

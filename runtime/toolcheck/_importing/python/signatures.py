@@ -209,7 +209,7 @@ def _adapter(parameters: list[Parameter]) -> TypeAdapter[Any]:
     signature = inspect.Signature(parameters)
     stand_in.__signature__ = signature  # type: ignore[attr-defined]
     stand_in.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return TypeAdapter(stand_in)
+    return TypeAdapter(typing.cast(Any, stand_in))
 
 
 def _parts(annotation: Any) -> Iterator[Any]:
