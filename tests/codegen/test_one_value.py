@@ -40,6 +40,10 @@ def with_defaults(rng):
         if keys and rng.random() < 0.3:
             limit, needs = rng.randint(1, len(keys)), {keys[0]: keys[-1:]}
             node |= rng.choice([{"maxProperties": limit}, {"dependentRequired": needs}])
+        for key in keys:
+            if (inner := node["properties"][key].get("properties")) and rng.random() < 0.7:
+                is_full = {"type": "object", "minProperties": len(inner)}
+                node["not"] = {"required": [key], "properties": {key: is_full}}
         if "items" in node and rng.random() < 0.5:
             node["uniqueItems"] = True
     return root
@@ -120,7 +124,7 @@ def test_conditions_the_person_and_the_handler_get_one_value(types, tmp_path, mo
         monkeypatch.setattr(random_schemas, "LEAVES", random_schemas.LEAVES + RICH_LEAVES * 2)
         monkeypatch.setattr(random_schemas, "SCALARS", random_schemas.SCALARS + RICH_SCALARS * 2)
     rng, witnesses = random.Random(types), Witnesses()
-    stated = [{"name": f"t{i}", "parameters": with_defaults(rng), **KEYS} for i in range(120)]
+    stated = [{"name": f"t{i}", "parameters": with_defaults(rng), **KEYS} for i in range(150)]
     if types == "dict":
         tools = [Tool(read_contract(tool), **witnesses.functions()) for tool in stated]
     else:

@@ -14,7 +14,9 @@ from uuid import UUID
 import pytest
 import sqlalchemy
 from pydantic import BaseModel, field_serializer
+from toolcheck import Ok
 
+from support.docs import code_blocks, run_example
 from support.tools import (
     CALLER,
     Recorder,
@@ -129,6 +131,30 @@ def test_any_other_is_refused_and_the_log_names_its_place(value, schema, message
         assert result_of(value, schema).code == "INTERNAL_ERROR"
     assert message in caplog.text
     assert SECRET not in caplog.text and LONG not in caplog.text
+
+
+def test_a_writes_result_is_replayed_as_it_was_first_given(store, tmp_path):
+    row = sqlalchemy_rows("select 1 as id")[0]
+    value = [{1, 2}, b"a", timedelta(1), PurePosixPath("/a"), row, "cut \ud83d", Decimal(LONG)]
+    data = [[1, 2], "a", "P1DT0H0M0S", "/a", {"id": 1}, "cut \\ud83d", LONG]
+    run = Recorder(Ok(value, "Cut \ud83d"))
+    box = make_box(make_tool(run=run, risk="write"), store=store, audit=tmp_path / "audit.jsonl")
+    for _ in range(2):
+        result = box.call("tool", "", CALLER, "key")
+        assert (result.code, json.loads(result.to_json().encode())["data"]) == ("OK", data)
+    assert len(run.runs) == 1
+
+
+def test_a_write_whose_result_is_refused_is_ok_without_its_data(caplog):
+    box = make_box(make_tool(run=Recorder({"rows": [object()]}), risk="write"))
+    result = box.call("tool", "", CALLER)
+    assert (result.code, result.data) == ("OK", None)
+    assert "rows[0]: has the type object" in caplog.text
+
+
+def test_the_manuals_example_meets_its_assertion():
+    [example] = code_blocks("docs/types.md")
+    assert run_example(example, {})["result"].success
 
 
 def test_ten_thousand_typed_rows_lose_their_nones(tmp_path):
