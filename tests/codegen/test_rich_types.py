@@ -172,6 +172,15 @@ def test_a_decimal_survives_a_condition_the_store_and_a_replay(package, store, t
     assert paid == ["499.99999999999999999999", f"{LONG}0"]
 
 
+@pytest.mark.parametrize("amended", [{"amount": Decimal(f"{LONG}0")}, f'{{"amount": {LONG}0}}'])
+def test_an_amendment_keeps_its_digits(package, tmp_path, amended):
+    run = Recorder()
+    box = make_box(import_module(package, "pay").bind(run=run), store=tmp_path / "state.db")
+    first = box.call("pay", '{"amount": 600}', CALLER).pending
+    box.confirm(box.amend(first.id, CALLER, amended).pending.id, CALLER)
+    assert [str(args.amount) for args in run.runs] == [f"{LONG}0"]
+
+
 def test_a_budget_adds_decimals_exactly(package, store):
     box = make_box(import_module(package, "spend").bind(run=Recorder()), store=store)
     amounts = ["0.1", "0.20000000000000000001", '"0.2"', "0.00000000000000000001"]
