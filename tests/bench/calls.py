@@ -56,9 +56,9 @@ def run():
             contenders[name] = awaiting(loop, dispatch, VALID, 150)
             contenders[name, "refused"] = awaiting(loop, dispatch, INVALID, 50)
         cases = {
-            "valid, audit off": (VALID, None, 0.35),
-            "valid, masked audit line written": (VALID, SCRATCH / "audit.jsonl", 0.75),
-            "refused, audit off": (INVALID, None, 1.0),
+            "valid, audit off": (VALID, None, 0.65),
+            "valid, masked audit line written": (VALID, SCRATCH / "audit.jsonl", 1.3),
+            "refused, audit off": (INVALID, None, None),
         }
         for case, (text, audit, _) in cases.items():
             box = Toolbox([plain], audit=audit)

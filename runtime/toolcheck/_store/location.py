@@ -42,9 +42,16 @@ def database_at(location: Any) -> Database:
         raise ValueError(_NOT_DURABLE)
     if engine:
         return _sqlite_at(engine.url.database or "")
-    if is_url and "?" in rest:
-        raise ValueError("a SQLite URL takes no parameters: toolcheck sets its own")
-    return _sqlite_at(rest[1:] if is_url else url)
+    return _sqlite_at(_path_in(rest[1:]) if is_url else url)
+
+
+def _path_in(rest: str) -> str:
+    """A SQLite URL's parameters are left aside, since toolcheck sets its own."""
+    path, _, parameters = rest.partition("?")
+    if "mode=memory" in parameters or "mode=ro" in parameters:
+        raise ValueError(_NOT_DURABLE)
+    # Store format 1 took the parameters for a part of the file's name.
+    return rest if os.path.exists(rest) else path
 
 
 def _sqlite_at(path: str) -> Sqlite:

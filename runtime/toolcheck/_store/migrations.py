@@ -39,6 +39,7 @@ MIGRATIONS: dict[int, tuple[str, ...]] = {
         "ALTER TABLE toolcheck_calls ADD COLUMN version TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE toolcheck_calls ADD COLUMN sent_digest TEXT",
         "ALTER TABLE toolcheck_calls ADD COLUMN slot TEXT",
+        "ALTER TABLE toolcheck_calls ADD COLUMN slot_holder TEXT",
         "ALTER TABLE toolcheck_calls ADD COLUMN claim TEXT",
         "ALTER TABLE toolcheck_calls ADD COLUMN alive_until DOUBLE PRECISION",
         "ALTER TABLE toolcheck_calls ADD COLUMN details JSON NOT NULL DEFAULT '{}'",
@@ -47,8 +48,9 @@ MIGRATIONS: dict[int, tuple[str, ...]] = {
             WHERE state IN ({_OPEN}, 'not_done')""",
         f"""CREATE INDEX toolcheck_calls_by_sent ON toolcheck_calls (sent_digest)
             WHERE state IN ({_OPEN}, 'not_done')""",
+        # A row that someone copies under another id, as for a load test, holds no slot.
         f"""CREATE UNIQUE INDEX toolcheck_calls_by_slot ON toolcheck_calls (slot)
-            WHERE slot IS NOT NULL AND state IN ({_OPEN})""",
+            WHERE slot IS NOT NULL AND slot_holder = id AND state IN ({_OPEN})""",
         # The lists that people page through.
         """CREATE INDEX toolcheck_calls_by_user
             ON toolcheck_calls (tenant_id, user_id, created_at, id)""",

@@ -19,8 +19,8 @@ _BATCH = 500
 
 _COLUMNS = ", ".join(f"CAST({n} AS TEXT)" if n in _JSON else n for n in Record._fields)
 _SELECT = f"SELECT {_COLUMNS} FROM toolcheck_calls"
-_INSERT = f"""INSERT INTO toolcheck_calls ({", ".join(Record._fields)})
-    VALUES ({", ".join(f":{name}" for name in Record._fields)})
+_INSERT = f"""INSERT INTO toolcheck_calls ({", ".join(Record._fields)}, slot_holder)
+    VALUES ({", ".join(f":{name}" for name in Record._fields)}, :id)
     ON CONFLICT DO NOTHING RETURNING 1"""
 _AS_EXPECTED = "id = :id AND state = :was_state AND version = :was_version"
 
