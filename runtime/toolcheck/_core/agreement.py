@@ -43,7 +43,7 @@ async def preview_of(this: Pass, checked: Checked) -> Preview:
     tool = checked.tool
     if tool.tool.preview is None:
         return default_preview(tool, tool.plain(checked.arguments))
-    preview = await this.run(tool.tool.preview, checked, await this.context(checked))
+    preview = await this.ask(tool.tool.preview, checked)
     if not isinstance(preview, Preview):
         raise Mistake(f"a preview returned {type(preview).__name__}, not Preview")
     return visible(preview)
@@ -101,7 +101,7 @@ def _at(value: Any, path: tuple[Any, ...]) -> Any:
 
 async def _holds(this: Pass, checked: Checked, name: str) -> bool:
     condition = checked.tool.tool.conditions[name]
-    answer = await this.run(condition, checked, await this.context(checked))
+    answer = await this.ask(condition, checked)
     if type(answer) is not bool:
         raise Mistake(f"the condition {name} returned {type(answer).__name__}, not a bool")
     return answer

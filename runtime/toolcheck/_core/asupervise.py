@@ -34,8 +34,6 @@ async def asupervise(setup: Setup, call: Call, turn: Turn | None = None) -> Resu
     tool, loop = setup.compiled(call.tool), asyncio.get_running_loop()
     for listener in setup.journal.listeners:
         listener.host_loop = loop
-    if turn is None and _is_harmless(setup, call, tool):
-        return await take_pass(Pass(setup, call, setup.on_loop))
     watch, thread = Watch(), None
 
     def patience() -> float:
@@ -48,7 +46,7 @@ async def asupervise(setup: Setup, call: Call, turn: Turn | None = None) -> Resu
     else:
         this = Pass(setup, call, OnThread(loop, patience), watch)
         try:
-            thread = setup.pool.submit(lambda: to_the_end(this, take_pass(this), turn))
+            thread = setup.pool.submit(lambda: to_the_end(take_pass(this), turn))
             outcome = asyncio.wrap_future(thread)
         except NoThread:
             this = Pass(setup, unavailable(call), setup.on_loop, watch)
@@ -63,18 +61,6 @@ async def asupervise(setup: Setup, call: Call, turn: Turn | None = None) -> Resu
     if phase is None:
         return outcome.result()
     return await _leave(this, outcome, thread, turn, phase, "timeout")
-
-
-def _is_harmless(setup: Setup, call: Call, tool: CompiledTool | None) -> bool:
-    """Whether the pass could be dropped at any await, and has only coroutines to wait for."""
-    if setup.journal.may_block:
-        return False
-    return tool is None or (
-        tool.is_all_async
-        and not (tool.changes_things or tool.may_be_held or tool.contract.timeout_seconds)
-        and setup.options.scope is None
-        and call.deciding is None
-    )
 
 
 def _stays_on_loop(setup: Setup, call: Call, tool: CompiledTool | None) -> bool:

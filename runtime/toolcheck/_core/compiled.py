@@ -40,7 +40,9 @@ class CompiledTool:
         self.sources = SourceCheck(self.schema)
         self.paths = PathCheck(self.schema, language)
         #: Makes the arguments that one function gets, typed if the tool has a model.
-        self.bind = tool._binder(self.schema)[0] if tool._binder else copy_json
+        self.bind, self.binds_immutably = (
+            tool._binder(self.schema) if tool._binder else (copy_json, False)
+        )
         self.rules = tuple(tool.rules.values())
         self.confirm_if = self._condition(contract.confirm_if)
         self.review_if = self._condition(contract.review_if)
@@ -51,8 +53,11 @@ class CompiledTool:
         self._context = context_needed(contract)
         self._permissions = frozenset(contract.permissions)
         functions = [tool.run, *self.rules, *tool.conditions.values(), tool.preview or tool.run]
+        self.seconds = contract.timeout_seconds
         self.has_async_handler = is_async(tool.run)
         self.is_all_async = all(map(is_async, functions))
+        #: A read that nothing holds, charges or times: it can be dropped at any point.
+        self.is_plain_read = not (self.changes_things or self.may_be_held or self.seconds)
 
     def admit(self, caller: Context) -> None:
         """Raises `Stop` unless the caller has the context and the permissions for this tool."""

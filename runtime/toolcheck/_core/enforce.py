@@ -8,7 +8,7 @@ from .._store.records import WAITING, Record, State
 from .._store.store import Change
 from .._text.messages import say
 from .._values.results import Preview, Result, UnavailableError
-from .call import Answer, Ask, Deciding, Refuse, Run, Verdict
+from .call import Answer, Ask, Checked, Deciding, Refuse, Run, Verdict
 from .claims import Claim
 from .drafts import new_record, waiting_record, with_earlier_reasons, with_reasons
 from .endings import failure
@@ -31,7 +31,10 @@ async def enforce(this: Pass, verdict: Verdict) -> Result | None:
         if this.call.is_dry_run:
             result: Result | None = await _tell(this, subject, verdict)
         elif isinstance(verdict, Run):
-            result = await _run(this, subject, verdict)
+            if verdict.checked.tool.changes_things or verdict.charges:
+                result = await _claim(this, subject, verdict)
+            else:
+                result = await _read(this, subject, verdict.checked)
         elif isinstance(verdict, Refuse):
             result = await _refuse(this, subject, verdict.error)
         elif isinstance(verdict, Answer):
@@ -104,14 +107,18 @@ async def _repeat(this: Pass, subject: Subject, verdict: Answer) -> Result:
     return await _conclude(this, subject, result)
 
 
-async def _run(this: Pass, subject: Subject, verdict: Run) -> Result | None:
-    checked, journal = verdict.checked, this.setup.journal
-    if not (checked.tool.changes_things or verdict.charges):
-        if not journal.seems_ready:
-            await this.mode.blocking(journal.ready) if journal.may_block else journal.ready()
-        if this.watch:
-            this.watch.check()
-        return await _conclude(this, subject, await run_handler(this, subject, checked))
+async def _read(this: Pass, subject: Subject, checked: Checked) -> Result:
+    journal = this.setup.journal
+    if journal.outlets and not journal.seems_ready:
+        await this.mode.blocking(journal.ready) if journal.may_block else journal.ready()
+    if this.watch:
+        this.watch.check()
+    result = await run_handler(this, subject, checked)
+    return await _conclude(this, subject, result) if journal.wants_lines else result
+
+
+async def _claim(this: Pass, subject: Subject, verdict: Run) -> Result | None:
+    checked = verdict.checked
     before = record = None
     if vacancy := verdict.vacancy:
         before = vacancy.repeats

@@ -1,6 +1,6 @@
 """Where every way in meets the call path."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from typing import Any
 
 import jiter
@@ -10,9 +10,9 @@ from .._sources.transcript import Transcript
 from .._values.context import Context
 from .._values.results import Result
 from .call import UNSET, Call, unavailable
-from .execution import SYNC, Mode
+from .execution import SYNC, Mode, OnThread
 from .passes import Pass
-from .path import note_stopped
+from .path import note_stopped, take_pass
 from .setup import Setup
 from .supervise import supervise
 from .turns import Turn
@@ -49,13 +49,18 @@ def new_call(
     )
 
 
-async def guarded(setup: Setup, mode: Mode, call: Call) -> Result:
+def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]:
     """The result of a new call. `mode` is SYNC or ASYNC."""
-    if setup.telemetry is None or call.is_dry_run:
-        return await _until_it_ends(setup, mode, call)
     tool = setup.compiled(call.tool)
-    with setup.telemetry.span(tool.name if tool else None) as ended:
-        return ended(await _until_it_ends(setup, mode, call))
+    if tool and tool.is_plain_read and setup.is_plain and call.deps is UNSET:
+        # It has no race to lose and nothing to strand, so nobody needs to watch over it.
+        if mode is SYNC:
+            return take_pass(Pass(setup, call, OnThread()))  # type: ignore[return-value]
+        if tool.is_all_async:
+            return take_pass(Pass(setup, call, setup.on_loop))  # type: ignore[return-value]
+    if setup.telemetry is None or call.is_dry_run:
+        return _until_it_ends(setup, mode, call)
+    return _in_span(setup, mode, call, tool.name if tool else None)
 
 
 async def one_pass(setup: Setup, mode: Mode, call: Call) -> Result | None:
@@ -74,6 +79,12 @@ async def one_pass(setup: Setup, mode: Mode, call: Call) -> Result | None:
         return (
             supervise(setup, call, turn) if mode is SYNC else await _asupervise(setup, call, turn)
         )
+
+
+async def _in_span(setup: Setup, mode: Mode, call: Call, tool: str | None) -> Result:
+    assert setup.telemetry is not None
+    with setup.telemetry.span(tool) as ended:
+        return ended(await _until_it_ends(setup, mode, call))
 
 
 async def _until_it_ends(setup: Setup, mode: Mode, call: Call) -> Result:

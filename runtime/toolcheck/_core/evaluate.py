@@ -2,7 +2,7 @@
 
 import functools
 
-from .._values.context import CallContext
+from .._values.context import CallContext, Context
 from .agreement import preview_of, reasons_to_ask
 from .arguments import checked_arguments
 from .call import Answer, Ask, Checked, Mistake, Refuse, Run, Vacancy, Verdict
@@ -23,8 +23,11 @@ async def evaluate(this: Pass) -> Verdict:
         if isinstance(earlier, Answer):
             return earlier
         try:
-            if tool.rules:
-                await _heed_rules(this, checked)  # 6 rules
+            if tool.rules:  # 6 rules
+                # A context value may be a right, so a decision needs both today's and the stored.
+                if call.deciding and call.deciding.today:
+                    await _heed_rules(this, checked, call.deciding.today)
+                await _heed_rules(this, checked)
             is_agreed = earlier is not None and earlier.repeats is not None
             if is_agreed or not (tool.may_be_held or call.deciding):
                 return Run(checked, earlier)
@@ -47,16 +50,17 @@ async def _earlier(this: Pass, checked: Checked) -> Answer | Vacancy | None:
     return await this.mode.blocking(functools.partial(earlier_answer, journal, call, checked))
 
 
-async def _heed_rules(this: Pass, checked: Checked) -> None:
-    ctx = await this.context(checked)
-    today = this.call.deciding and this.call.deciding.today
-    # A value of the context may be a right, so the rules must pass for both then and now.
-    for context in [CallContext(today, ctx.deps, ctx.trace_id), ctx] if today else [ctx]:
-        for rule in checked.tool.rules:
-            returned = await this.run(rule, checked, context)
-            if returned is not None:  # False, above all, must not be taken for a pass
-                kind = type(returned).__name__
-                raise Mistake(f"a rule returned {kind}: return None, or raise Refusal")
+async def _heed_rules(this: Pass, checked: Checked, caller: Context | None = None) -> None:
+    ctx = this.ctx or await this.enter_scope(checked)
+    if caller:
+        ctx = CallContext(caller, ctx.deps, ctx.trace_id)
+    for rule in checked.tool.rules:
+        if this.watch:
+            this.watch.check()
+        returned = await this.mode.run(rule, this.bound(checked), ctx)
+        if returned is not None:  # False, above all, must not be taken for a pass
+            kind = type(returned).__name__
+            raise Mistake(f"a rule returned {kind}: return None, or raise Refusal")
 
 
 async def _who_must_agree(this: Pass, checked: Checked, vacancy: Vacancy | None) -> Verdict:

@@ -4,11 +4,12 @@ The call path is written once, as coroutines. On a thread they never suspend, so
 without an event loop. On a loop, whatever blocks goes to a pool of our own.
 """
 
+import abc
 import functools
 import inspect
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from .._threads import Pool
 from .watch import CallerLeft
@@ -26,15 +27,23 @@ MAX_THREADS = 32
 STORE_POOL = Pool("store", 8)
 
 
-class Mode(Protocol):
+class Mode(abc.ABC):
+    __slots__ = ()
+
+    @abc.abstractmethod
     async def run(self, function: Function, *args: Any) -> Any:
         """Call an application's function, sync or async, for its result."""
 
+    @abc.abstractmethod
     async def wait(self, awaitable: Awaitable[T]) -> T:
         """Finish what an application's function returned."""
 
+    @abc.abstractmethod
     async def blocking(self, work: Callable[[], T]) -> T:
         """Do work on the store or the audit log."""
+
+    def close(self) -> None:  # noqa: B027 - most keep nothing
+        """Release what was kept for one pass."""
 
 
 def drive(path: Coroutine[Any, Any, T]) -> T:
@@ -53,12 +62,14 @@ def change_thread() -> Generator[None, None, None]:
 
 
 def is_async(function: Any) -> bool:
+    if type(function) is types.FunctionType and function.__code__.co_flags & inspect.CO_COROUTINE:
+        return True
     while isinstance(function, functools.partial):
         function = function.func
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
-class OnThread:
+class OnThread(Mode):
     """One pass on a thread. All its coroutines run in one task, on `host_loop` if there is one."""
 
     __slots__ = ("_host_loop", "_is_interrupted", "_patience", "_servant")
@@ -74,7 +85,11 @@ class OnThread:
 
     async def run(self, function: Function, *args: Any) -> Any:
         value = function(*args)
-        return await self.wait(value) if hasattr(type(value), "__await__") else value
+        return (
+            value
+            if value is None or not _is_awaitable_type(type(value))
+            else await self.wait(value)
+        )
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
         if self._servant is None:
@@ -105,7 +120,7 @@ class OnThread:
             servant.close()
 
 
-class OnLoop:
+class OnLoop(Mode):
     """A pass on the running event loop. Sync functions go to `pool`."""
 
     def __init__(self, pool: Pool) -> None:
@@ -113,7 +128,7 @@ class OnLoop:
 
     async def run(self, function: Function, *args: Any) -> Any:
         try:
-            if inspect.iscoroutinefunction(function) or is_async(function):
+            if is_async(function):
                 return await function(*args)
             value = await _in_pool(self._pool, functools.partial(function, *args))
             # A sync function, such as a lambda, may hand back a coroutine.
@@ -133,7 +148,7 @@ class OnLoop:
         return await _in_pool(STORE_POOL, work)
 
 
-class _Anywhere:
+class _Anywhere(Mode):
     """For work outside a pass, on a thread: nothing is kept between two waits."""
 
     async def run(self, function: Function, *args: Any) -> Any:
@@ -149,6 +164,11 @@ class _Anywhere:
 
     async def blocking(self, work: Callable[[], T]) -> T:
         return work()
+
+
+@functools.lru_cache(maxsize=512)
+def _is_awaitable_type(kind: type) -> bool:
+    return issubclass(kind, Awaitable)
 
 
 def _in_pool(pool: Pool, work: Callable[[], T]) -> Awaitable[T]:

@@ -90,7 +90,7 @@ class Journal:
     @property
     def seems_ready(self) -> bool:
         """Nothing speaks against the trail. That is enough for a read, and costs no system call."""
-        return not self.outlets or (self._was_ready and not any(map(_backlog_of, self.outlets)))
+        return self._was_ready and not any(map(_backlog_of, self.outlets))
 
     def note(self, line: Line | None) -> bool:
         """Write a line about what has happened, now or later. False if later. It never raises."""

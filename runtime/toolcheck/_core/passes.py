@@ -13,49 +13,75 @@ from .watch import Watch
 class Pass:
     """What lasts from the first rule to the end of the handler. None of it is judged."""
 
-    #: The pass runs on the thread of a sync caller, which could not leave at a time limit.
-    is_on_caller = False
-    #: The line that ends the call is written, or is the claim's to write.
-    has_spoken = False
-    #: What the candidate contracts would do instead, for that line.
-    candidate: dict[str, Any] | None = None
-    _ctx: CallContext[Any] | None = None
-    _scope: Any = None
+    __slots__ = (
+        "_bound",
+        "began",
+        "call",
+        "candidate",
+        "ctx",
+        "has_spoken",
+        "is_on_caller",
+        "mode",
+        "scope",
+        "setup",
+        "watch",
+    )
 
     def __init__(self, setup: Setup, call: Call, mode: Mode, watch: Watch | None = None) -> None:
-        self.setup, self.call, self.mode, self.watch = setup, call, mode, watch
+        self.setup = setup
+        self.call = call
+        self.mode = mode
+        self.watch = watch
         self.began = perf_counter()
+        #: The pass runs on the thread of a sync caller, which could not leave at a time limit.
+        self.is_on_caller = False
+        #: The line that ends the call is written, or is the claim's to write.
+        self.has_spoken = False
+        #: What the candidate contracts would do instead, for that line.
+        self.candidate: dict[str, Any] | None = None
+        #: The host's context manager, while the pass is inside it.
+        self.scope: Any = None
+        self._bound: Any = None
+        #: What the functions get. It is None until `enter_scope`, if there is a scope to enter.
+        self.ctx: CallContext[Any] | None = None
+        if call.deps is not UNSET:
+            self.ctx = CallContext(call.caller, call.deps, call.trace_id)
+        elif setup.options.scope is None:
+            self.ctx = CallContext(call.caller, setup.options.deps, call.trace_id)
 
-    @property
-    def has_scope(self) -> bool:
-        return self._scope is not None
+    async def enter_scope(self, checked: Checked) -> CallContext[Any]:
+        """Enter the host's scope, which gives `ctx` its `deps`."""
+        assert self.setup.options.scope is not None
+        if checked.tool.seconds:
+            await self.free_the_caller()  # a sync scope must stay on one thread
+        scope: Any = self.setup.options.scope(self.call.caller)
+        if hasattr(scope, "__aenter__"):
+            deps = await self.mode.wait(scope.__aenter__())
+        elif hasattr(scope, "__enter__"):
+            deps = scope.__enter__()
+        else:
+            raise TypeError("scope must return a context manager; is @contextmanager missing?")
+        self.scope, self.ctx = scope, CallContext(self.call.caller, deps, self.call.trace_id)
+        return self.ctx
 
-    async def context(self, checked: Checked) -> CallContext[Any]:
-        """What this pass's functions get as `ctx`. The first use enters the host's scope."""
-        if self._ctx is None:
-            call, options = self.call, self.setup.options
-            if call.deps is not UNSET:
-                deps = call.deps
-            elif options.scope is None:
-                deps = options.deps
-            else:
-                if checked.tool.contract.timeout_seconds:
-                    await self.free_the_caller()  # a sync scope must stay on one thread
-                deps = await self._enter(options.scope(call.caller))
-            self._ctx = CallContext(call.caller, deps, call.trace_id)
-        return self._ctx
+    def bound(self, checked: Checked) -> Any:
+        """Arguments for one function, which no other function can have changed."""
+        if self._bound is None or not checked.tool.binds_immutably:
+            self._bound = checked.tool.bind(checked.arguments)
+        return self._bound
 
-    async def run(self, function: Function, checked: Checked, ctx: CallContext[Any]) -> Any:
-        """Call one of the tool's functions, with arguments that no other function has touched."""
+    async def ask(self, function: Function, checked: Checked) -> Any:
+        """What a condition or a preview says of the call."""
+        ctx = self.ctx or await self.enter_scope(checked)
         if self.watch:
             self.watch.check()
-        return await self.mode.run(function, checked.tool.bind(checked.arguments), ctx)
+        return await self.mode.run(function, self.bound(checked), ctx)
 
     async def leave_scope(self, error: BaseException | None = None) -> None:
         """Commit, or with `error` roll back. A scope cannot swallow the error."""
-        if self._scope is None:
+        if self.scope is None:
             return
-        scope, self._scope = self._scope, None
+        scope, self.scope = self.scope, None
         cause = (type(error), error, error.__traceback__) if error else (None, None, None)
         if hasattr(scope, "__aexit__"):
             await self.mode.wait(scope.__aexit__(*cause))
@@ -78,13 +104,3 @@ class Pass:
         if self.is_on_caller:
             self.is_on_caller = False
             await change_thread()
-
-    async def _enter(self, scope: Any) -> Any:
-        if hasattr(scope, "__aenter__"):
-            deps = await self.mode.wait(scope.__aenter__())
-        elif hasattr(scope, "__enter__"):
-            deps = scope.__enter__()
-        else:
-            raise TypeError("scope must return a context manager; is @contextmanager missing?")
-        self._scope = scope
-        return deps

@@ -27,6 +27,8 @@ async def take_pass(this: Pass) -> Result | None:
                 this.take_last_word()
                 note_stopped(this, "CANCELLED")
         raise
+    finally:
+        this.mode.close()
 
 
 def note_stopped(this: Pass, code: str) -> Result:

@@ -17,10 +17,10 @@ async def run_handler(this: Pass, subject: Subject, checked: Checked) -> Result:
     """The handler's result, once the host's scope has committed or rolled back."""
     tool, has_started = checked.tool, False
     try:
-        ctx = await this.context(checked)
-        arguments = tool.bind(checked.arguments)
-        if seconds := tool.contract.timeout_seconds:
-            await this.start_clock(seconds)
+        ctx = this.ctx or await this.enter_scope(checked)
+        arguments = this.bound(checked)
+        if tool.seconds:
+            await this.start_clock(tool.seconds)
         has_started = True
         returned = await this.mode.run(tool.tool.run, arguments, ctx)
         result = success(subject, tool, returned)
@@ -28,7 +28,7 @@ async def run_handler(this: Pass, subject: Subject, checked: Checked) -> Result:
         result = failure(subject, error, has_acted=has_started and tool.changes_things)
         await roll_back(this, subject, error)
         return result
-    if this.has_scope:
+    if this.scope:
         try:
             await this.leave_scope()
         except Exception as error:  # noqa: BLE001 - a failed commit is never OK
@@ -49,9 +49,8 @@ async def run_claimed(
     this: Pass, subject: Subject, checked: Checked, claim: Claim
 ) -> Result | None:
     """None if another call won the claim. Raises `UnavailableError` if nothing could start."""
-    ctx = await this.context(checked)  # a scope that cannot be entered leaves nothing to undo
-    checked.tool.bind(checked.arguments)  # nor do arguments that the handler's model refuses
-    if checked.tool.contract.timeout_seconds:
+    ctx = this.ctx or await this.enter_scope(checked)  # if this fails, there is nothing to undo
+    if checked.tool.seconds:
         await this.free_the_caller()
     this.take_last_word()
     with this.setup.in_flight:

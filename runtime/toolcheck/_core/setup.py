@@ -49,6 +49,10 @@ class Setup:
         self.on_loop = OnLoop(self.pool)
         self.telemetry = _telemetry() if options.telemetry else None
         self.candidate = self._bare_setups()
+        #: No option gives a call anything to wait for, or anyone to tell from another thread.
+        self.is_plain = not (
+            options.scope or self.telemetry or self.journal.may_block or self.journal.listeners
+        )
         self.is_bare = False
         self.done = say("OK", options.language)
         self._compiled: dict[str, CompiledTool] = {}

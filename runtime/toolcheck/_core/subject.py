@@ -32,7 +32,8 @@ class Subject:
     __slots__ = ("_masked", "_pass", "call", "checked", "setup")
 
     def __init__(self, this: Pass, checked: Checked | None) -> None:
-        self._pass, self.setup, self.call, self.checked = this, this.setup, this.call, checked
+        self._pass, self.checked = this, checked
+        self.setup, self.call = this.setup, this.call
         self._masked: tuple[Any, Scrubber] | None = None
 
     def result(self, code: str, message_key: str | None = None, **fields: Any) -> Result:

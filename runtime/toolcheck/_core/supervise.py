@@ -20,36 +20,32 @@ Path = Coroutine[Any, Any, Result | None]
 
 def supervise(setup: Setup, call: Call, turn: Turn | None = None) -> Result | None:
     """Run a pass on this thread, and leave it only for a handler with a time limit."""
-    mode, outcome = OnThread(), None
-    this = Pass(setup, call, mode)
+    this, outcome = Pass(setup, call, OnThread()), None
     if is_timed(setup, call):
         this.watch, this.is_on_caller = Watch(), True
     path = take_pass(this)
     try:
         path.send(None)
         try:
-            outcome = setup.pool.submit(lambda: to_the_end(this, path, turn))
+            outcome = setup.pool.submit(lambda: to_the_end(path, turn))
         except NoThread as error:
             path.throw(error)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
     finally:
-        if outcome is None:
-            mode.close()
-            if turn:
-                turn.end()
+        if turn and outcome is None:
+            turn.end()
     assert outcome is not None
     return _wait(this, outcome, turn)
 
 
 def is_timed(setup: Setup, call: Call) -> bool:
     tool = setup.compiled(call.tool)
-    return bool(tool and tool.contract.timeout_seconds and not call.is_dry_run)
+    return bool(tool and tool.seconds and not call.is_dry_run)
 
 
-def to_the_end(this: Pass, path: Path, turn: Turn | None) -> Result | None:
+def to_the_end(path: Path, turn: Turn | None) -> Result | None:
     """Drive a pass on a thread of the pool."""
-    assert isinstance(this.mode, OnThread)
     try:
         with contextlib.suppress(CallerLeft):
             return drive(path)
@@ -57,7 +53,6 @@ def to_the_end(this: Pass, path: Path, turn: Turn | None) -> Result | None:
     finally:
         if turn:
             turn.end()
-        this.mode.close()
 
 
 def put_on_record(this: Pass, phase: Phase, cause: Cause) -> Result | None:
