@@ -19,6 +19,7 @@ from support.ledger import OPERATOR, PAYER, Ledger
 from support.postgres import Postgres
 from support.shared import read_lines
 from support.tools import make_box, make_tool
+from support.waiting import eventually
 
 FORK = multiprocessing.get_context("fork")
 
@@ -45,14 +46,6 @@ def killed(work):
     process.start()
     process.join()
     assert process.exitcode == -signal.SIGKILL
-
-
-def eventually(condition):
-    for _ in range(3000):
-        if condition():
-            return True
-        time.sleep(0.02)
-    return False
 
 
 def ask_many(box, count):

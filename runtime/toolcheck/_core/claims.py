@@ -149,22 +149,28 @@ class Claim:
         then_release: bool = False,
     ) -> bool:
         """Change the record, with its line. False if the change has to wait for the store."""
-        journal, lines = self._journal, [line]
+        journal, unwritten, tried = self._journal, [line], set[str]()
 
         def write() -> None:
             record = self.record
             # Nobody else has touched the record as a rule, so it is read only after a lost race.
-            while record and record.claim == self._id and (change := change_of(record)):
-                if journal.commit(change, lines[0]):
-                    lines[0] = None
+            # An earlier try whose reply was lost looks like one, but has left its version.
+            while record and record.claim == self._id and record.version not in tried:
+                change = change_of(record)
+                if change is None:
+                    break
+                tried.add(change.after.version if change.after else "")
+                if journal.commit(change, next(iter(unwritten), None), then=unwritten.clear):
                     break
                 record = journal.store.get(record.id)
             if then_release:
                 self._release()
+            while unwritten:
+                journal.note(unwritten.pop())
 
         is_stored = journal.upkeep.now_or_later(self._name, write)
-        journal.note(lines[0])
-        lines[0] = None
+        while unwritten:  # the trail need not wait for the store
+            journal.note(unwritten.pop())
         return is_stored
 
     def _undo(self) -> None:

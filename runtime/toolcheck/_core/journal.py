@@ -96,11 +96,15 @@ class Journal:
         """Write a line about what has happened, now or later. False if later. It never raises."""
         return line is None or self._publish(self.outlets, encoded(line))
 
-    def commit(self, change: Change, line: Line | None) -> bool:
-        """Make a change, and write its line now or later. False if the change lost a race."""
+    def commit(self, change: Change, line: Line | None, then: Callable[[], object] = bool) -> bool:
+        """Make a change, and write its line now or later. False if the change lost a race.
+
+        `then` is called between the two.
+        """
         data = line and encoded(line)
         if not self._apply(change, data or None):
             return False
+        then()
         if data:
             self._publish(self._beside_store, data)
         return True

@@ -52,11 +52,14 @@ class Upkeep:
         try:
             self.catch_up_on(record_id)
             write()
-        except UnavailableError as error:
-            log.error("a change to call %s waits for the store: %s", record_id, error)
+        except BaseException as error:  # also what a signal raises, such as a task's time limit
+            cause = error if isinstance(error, UnavailableError) else type(error).__name__
+            log.error("a change to call %s waits for the store: %s", record_id, cause)
             earlier = self._owed.get(record_id)
             self._owed[record_id] = (lambda: (earlier(), write())) if earlier else write
             self.wake()
+            if not isinstance(error, Exception):
+                raise
             return False
         return True
 
@@ -74,7 +77,7 @@ class Upkeep:
     def catch_up(self) -> None:
         """Try every write that waits. One that fails holds up no other."""
         for record_id in list(self._owed):
-            with contextlib.suppress(UnavailableError):
+            with contextlib.suppress(Exception):
                 self.catch_up_on(record_id)
 
     def current(self, record: Record | None) -> Record | None:
