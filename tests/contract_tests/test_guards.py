@@ -2,12 +2,13 @@
 
 import pytest
 from toolcheck import read_contract
+from toolcheck.testing import sample_arguments
 from toolcheck.testing._checks import checks
 from toolcheck.testing._rig import Rig
 from toolcheck.testing._suite import stand_in
 
 from support.rich import write_rich_package
-from support.tools import closed, import_module, make_box
+from support.tools import CALLER, closed, import_module, make_box
 
 TEXT, CENTS = {"type": "string"}, {"type": "integer", "minimum": 1}
 SOURCES = ["user", "*", "search", "search#/rows/*/id", "search#/a~1b/0"]
@@ -95,3 +96,9 @@ def test_a_tool_with_rich_types_gets_calls_that_its_types_can_hold(tmp_path):
     module = import_module(write_rich_package(tmp_path, {"pay.json": stated}), "pay")
     names = run_all(module.bind(run=print))
     assert {"outside-cents:minimum", "waits-review_if", "budget-cap"} <= {*names}
+
+
+def test_sample_arguments_stay_in_their_folders_unless_told_otherwise():
+    tool = stand_in(read_contract({"name": "t", "risk": "read", **SHAPES["under"]}))
+    assert make_box(tool).call("t", sample_arguments(tool.contract), CALLER).code == "OK"
+    assert sample_arguments(tool.contract, v="/tmp/a") == {"v": "/tmp/a"}

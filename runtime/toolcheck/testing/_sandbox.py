@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from .._contract.model import Contract
 from .._core.subject import hidden_errors
+from .._samples.guarded import confined
 from .._samples.maker import Maker
 from .._text.strings import nearest
 from .._toolbox import Toolbox
@@ -200,9 +201,11 @@ class Sandbox:
 def sample_arguments(contract: Contract, /, **values: Any) -> dict[str, Any]:
     """Valid arguments that hold these values, and whatever else the contract requires."""
     fixed = {"required": list(values), "properties": {k: {"const": v} for k, v in values.items()}}
-    maker, root = Maker(contract.parameters), contract.parameters
-    for made in maker.find({"type": "object", "allOf": [root, fixed]}, maker.is_valid):
-        return dict(made)
+    # Paths are made inside their `x-under` folders, unless a given one rules that out.
+    for root in (confined(contract.parameters), contract.parameters):
+        maker = Maker(root)
+        for made in maker.find({"type": "object", "allOf": [root, fixed]}, maker.is_valid):
+            return dict(made)
     held = f" that hold the given {', '.join(values)}" if values else ""
     raise ValueError(f"found no valid arguments for {contract.name}{held}")
 
