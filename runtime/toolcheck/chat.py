@@ -196,7 +196,9 @@ class Chat:
         return message
 
     def _waiting(self) -> tuple[Pending, ...]:
-        return (*self._told_to_wait.values(), *(self._held.pending if self._held else ()))
+        """A call that the model makes again while it waits is still one question."""
+        waiting = (*self._told_to_wait.values(), *(self._held.pending if self._held else ()))
+        return tuple({pending.id: pending for pending in waiting}.values())
 
     def _tell_outcomes(self) -> None:
         earlier = list(self._told_to_wait.values())

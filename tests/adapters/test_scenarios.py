@@ -242,6 +242,17 @@ def test_runs_that_make_the_same_call_share_one_decision(name, scenario, host_na
 
 
 @pytest.mark.parametrize("name", WITH_SAVED_STATE)
+def test_an_approval_does_not_cover_an_amendment(name, host_named):
+    host = host_named(name)
+    pause = host.call("refund", REFUND)
+    host.shop.box.amend(pause.pending_id, ALICE, {**REFUND, "cents": 400})
+    again = host.resume(pause, True)
+    assert (again.shown, host.shop.runs()) == ("Refund 400 cents.", [])
+    assert host.resume(again, True)["code"] == "OK"
+    assert host.shop.runs() == [{**REFUNDED, "cents": 400}]
+
+
+@pytest.mark.parametrize("name", WITH_SAVED_STATE)
 def test_an_approval_holds_for_no_other_call_with_the_same_call_id(name, host_named):
     host = host_named(name)
     earlier, later = host.call("refund", REFUND), host.call("refund", {**REFUND, "cents": 501})

@@ -111,6 +111,14 @@ def test_a_decision_made_later_reaches_the_model_once(chat, model, tmp_path):
     assert outbox(tmp_path) == [("100001",)]
 
 
+def test_a_call_that_is_made_again_while_it_waits_is_one_question(chat, model, tmp_path):
+    model.script = [*[completion(("resend_order_notice", NOTICE))] * 2, completion(text="Sent.")]
+    (pending,) = chat.send("Send it").pending
+    assert [again.id for again in chat.send("Well?").pending] == [pending.id]
+    chat.box.confirm(pending.id, CALLER)
+    assert (chat.resume().pending, outbox(tmp_path)) == ((), [("100001",)])
+
+
 def test_an_async_chat_goes_on_after_a_rejection(chat, model, tmp_path):
     model.script = [completion(("resend_order_notice", NOTICE)), completion(text="Not sent.")]
 

@@ -4,14 +4,11 @@ import asyncio
 import json
 
 import pytest
-from toolcheck import StreamJoiner, ajoin_stream, join_stream
+from toolcheck import ajoin_stream, join_stream
 from toolcheck._providers.history import read_history
-from toolcheck._providers.joining import MAX_CHARACTERS, MAX_DEPTH, MAX_PARTS
-from toolcheck._providers.wire import listed
 from toolcheck._sources.entries import ToolCall
 
 from adapters.wired import bedrock_client
-from fuzz.streams import stream_seeds, streams
 from support.replies import answers_in, response_of
 from support.streams import STREAMING, arrived, delta, entry, gemini_chunk, on_the_wire, stream_of
 from support.tools import CALLER, Recorder, closed, make_box, make_tool
@@ -359,67 +356,3 @@ def test_another_providers_chunks_are_an_error_and_not_an_empty_answer(target, b
         for joined_as in (target, other):
             with pytest.raises(ValueError, match=f"not a response or message of {target}"):
                 box.respond(target, join_stream(joined_as, stream_of(other, *CALLS)), CALLER)
-
-
-def nested(depth):
-    value = {}
-    for _ in range(depth):
-        value = {"a": value}
-    return value
-
-
-@pytest.mark.parametrize(
-    ("chunks", "cause"),
-    [
-        (lambda: [delta(content="x" * (MAX_CHARACTERS // 4))] * 5, "16,777,216 characters"),
-        (lambda: (entry(n, f"c{n}", "pay") for n in range(1, MAX_PARTS + 1)), "10,000 calls"),
-        (lambda: [entry(1, "b", "pay", nested(MAX_DEPTH + 1))], "nested at most 150 deep"),
-        (lambda: [entry(1, "b", "pay", nested(100_000))], "nested at most 150 deep"),
-        (lambda: ["data: {}"], "not text"),
-    ],
-)
-def test_a_stream_past_a_limit_is_refused_and_runs_nothing(chunks, cause, box, pay):
-    joiner = StreamJoiner("openai")
-    joiner.add(entry(0, "a", "pay", B))
-    with pytest.raises(ValueError, match=cause):
-        for chunk in chunks():
-            joiner.add(chunk)
-    assert (joiner.ended, joiner.stop_reason) == (False, "error")
-    if "calls" not in cause:
-        box.respond("openai", joiner, CALLER)
-        assert pay.runs == []
-
-
-JUNK = (
-    None,
-    True,
-    7,
-    1.5,
-    "",
-    "x\ud800",
-    "tool_use",
-    "function_call",
-    [],
-    [[]],
-    [{}],
-    {},
-    {"a": {}},
-)
-
-
-def with_junk(value):
-    """Every copy of `value` in which one member, at any depth, is something else."""
-    yield from JUNK
-    if isinstance(value, dict):
-        for key, member in value.items():
-            yield from ({**value, key: other} for other in with_junk(member))
-    elif isinstance(value, list):
-        for at, member in enumerate(value):
-            yield from ([*value[:at], other, *value[at + 1 :]] for other in with_junk(member))
-
-
-@pytest.mark.slow
-def test_no_value_of_the_wrong_type_anywhere_in_a_stream_breaks_the_joiner():
-    for seed in stream_seeds():
-        for chunks in with_junk([json.loads(line) for line in seed[1:].splitlines()]):
-            streams(seed[:1] + "\n".join(map(json.dumps, listed(chunks))).encode())

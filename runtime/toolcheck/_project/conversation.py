@@ -37,5 +37,6 @@ def chat_maker(
     from ..chat import Chat, Endpoint
 
     endpoint = Endpoint(**{key: settings[key] for key in _ENDPOINT if key in settings})
-    loop = {"stream": stream} | {key: settings[key] for key in _LOOP if key in settings}
+    loop: dict[str, Any] = {"stream": stream}
+    loop |= {key: settings[key] for key in _LOOP if key in settings}
     return lambda box, ctx: Chat(box, ctx, endpoint, **loop)
