@@ -66,7 +66,6 @@ def test_a_contract_may_refuse_a_value_without_a_source(replay):
     assert found == [("changed", "OK", "UNSOURCED_VALUE", UNSOURCED)]
 
 
-@pytest.mark.xfail(reason="audit lines and `respond` lack what this needs", strict=True)
 def test_a_call_that_was_refused_for_its_source_is_unchanged_until_the_mark_goes(replay):
     contract = cancel(unsourced="refuse")
     messages = exchange(box_of(contract), "openai", CALLER, ("cancel", {"order": "A1"}))[1]

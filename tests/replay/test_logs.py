@@ -70,7 +70,7 @@ def replay(tmp_path):
         (
             pay(properties={"cents": {"maximum": 100}}),
             pay(),
-            ("INVALID_ARGUMENT", "OK", [("cents", "")]),
+            ("INVALID_ARGUMENT", "OK", [("cents", "maximum")]),
         ),
     ],
 )

@@ -23,13 +23,20 @@ def judge(setup: Setup, call: Call) -> Judgement:
     """What `setup`, from `bare_setup`, makes of a call."""
     verdict = drive(evaluate(Pass(setup, call._replace(is_dry_run=True), SYNC)))
     if isinstance(verdict, Ask):
-        found = tuple(reason.violation for reason in verdict.reasons if reason.violation)
-        return Judgement(_WAITS[verdict.level], found)
+        return Judgement(_WAITS[verdict.level], _held_by(verdict))
     if not isinstance(verdict, Refuse):
         return Judgement("OK")
     if not isinstance(verdict.error, Stop):
         return Judgement("INTERNAL_ERROR")
     return Judgement(verdict.error.code, tuple((v.path, v.rule) for v in verdict.error.violations))
+
+
+def _held_by(ask: Ask) -> tuple[tuple[str, str], ...]:
+    """The values without a source, and the key of the contract that asks for this much."""
+    values = tuple(reason.violation for reason in ask.reasons if reason.violation)
+    if ask.level == "review":
+        return (("", "review_if"), *values)
+    return values or (("", "risk" if ask.checked.tool.contract.risk == "high" else "confirm_if"),)
 
 
 def difference(setup: Setup, call: Call) -> dict[str, Any] | None:

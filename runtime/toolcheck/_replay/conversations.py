@@ -43,9 +43,9 @@ class ConversationReplay:
         strict: bool = False,
     ) -> None:
         self._contracts, self._target = contracts, target
-        self._rich, self._repair, self._strict = rich, repair, strict
+        self._strict = strict
         self._exporters: dict[str, Exporter] = {}
-        self._verdicts: dict[str, Verdicts] = {}
+        self._verdicts = Verdicts(contracts.values(), rich, repair)
         self._unseen: dict[str, Unseen] = {}
 
     def replay(self, place: str, label: str, messages: list[Any]) -> Iterator[Replayed]:
@@ -82,12 +82,10 @@ class ConversationReplay:
         if tool not in self._contracts:
             shown = shorten(mask_shapes(name[:1000]), 128)
             return _Call(shown, Possible.exactly(Outcome.REFUSE, "UNKNOWN_TOOL"))
-        if tool not in self._verdicts:
-            contract = self._contracts[tool]
-            self._verdicts[tool] = Verdicts(contract, self._rich, self._repair, self._contracts)
-            self._unseen[tool] = Unseen(contract, has_conversation=True)
+        if tool not in self._unseen:
+            self._unseen[tool] = Unseen(self._contracts[tool], has_conversation=True)
         restore = exporter.restorer(tool, self._strict)
-        return _Call(tool, self._verdicts[tool].of(call.arguments, conversation, restore))
+        return _Call(tool, self._verdicts.of(tool, call.arguments, conversation, restore))
 
     def _compared(self, place: str, label: str, call: _Call) -> Replayed:
         code, causes = _code_of(call.answer)

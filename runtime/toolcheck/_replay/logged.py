@@ -26,7 +26,7 @@ class LoggedCalls:
 
     def __init__(self, contract: Contract, rich: bool) -> None:
         self._contract, self._rich = contract, rich
-        self._verdicts = Verdicts(contract, rich)
+        self._verdicts = Verdicts([contract], rich)
         self._schema = Schema(contract.parameters)
         self._completer = Completer(self._schema)
         rich_types = RichTypes(self._schema) if rich else None
@@ -39,7 +39,8 @@ class LoggedCalls:
         self._variant = functools.lru_cache(maxsize=64)(self._make_variant)
 
     def possible(self, logged: dict[str, Any]) -> Possible:
-        verdict = self._verdicts.of(logged)
+        tool = self._contract.name
+        verdict = self._verdicts.of(tool, logged)
         try:
             masked = list(masked_paths(logged))
             if not masked:
@@ -58,8 +59,8 @@ class LoggedCalls:
         # The text of a mask may itself be what was refused, so its argument is then left out.
         ignored = frozenset(str(path[0]) for path in masked if path) if is_refused else None
         if is_refused or open_conditions:
-            verdict = self._variant(ignored, open_conditions, False).of(logged)
-            most = self._variant(ignored, open_conditions, True).of(logged).least
+            verdict = self._variant(ignored, open_conditions, False).of(tool, logged)
+            most = self._variant(ignored, open_conditions, True).of(tool, logged).least
             verdict = verdict.or_else((o for o in Outcome if verdict.least < o <= most), doubts)
         return verdict if is_valid else verdict.or_else([Outcome.REFUSE], _doubts(check))
 
@@ -81,7 +82,7 @@ class LoggedCalls:
             kept = {key: {"allOf": nodes} for key, nodes in declared.items() if key not in ignored}
             definitions = self._schema.definitions
             changes["parameters"] = {"type": "object", "properties": kept, "$defs": definitions}
-        return Verdicts(replace(self._contract, **changes), self._rich)
+        return Verdicts([replace(self._contract, **changes)], self._rich)
 
 
 def _doubts(check: MaskedCheck) -> list[Cause]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._contract.model import Contract
-from .._text.jsontext import follow
+from .._schema.explain import dotted
+from .._text.jsontext import JsonPath
 from .logged import LoggedCalls
 from .outcomes import Outcome, Possible, Replayed, compared, passed_the_schema, recorded
 from .records import NEW_CALL, Record, causes_of, text_of
@@ -87,10 +88,13 @@ class LogReplay:
 
 def _as_sent(arguments: dict[str, Any], defaulted: Any) -> dict[str, Any]:
     """Logged arguments without the defaults of that time, so that today's take their place."""
-    for pointer in defaulted if isinstance(defaulted, list) else ():
-        parent, _, last = str(pointer).rpartition("/")
-        try:
-            del follow(arguments, parent)[last.replace("~1", "/").replace("~0", "~")]
-        except (LookupError, TypeError, ValueError):
-            continue  # it was inside a masked value, or inside another default
+    listed = defaulted if isinstance(defaulted, list | tuple) else ()
+    paths = {path for path in listed if isinstance(path, str)}
+    queue: list[tuple[Any, JsonPath]] = [(arguments, ())] if paths else []
+    for value, path in queue:
+        if type(value) is dict:
+            for key in [key for key in value if dotted((*path, key)) in paths]:
+                del value[key]
+        members = value.items() if type(value) is dict else enumerate(value)
+        queue += ((m, (*path, step)) for step, m in members if type(m) in (dict, list))
     return arguments
