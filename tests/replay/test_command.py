@@ -121,7 +121,7 @@ def test_a_file_that_is_not_there(replay):
 @pytest.mark.parametrize("value", [None, 7, "x", [], [7, {"path": 7}], {"a": [None]}, True])
 def test_no_field_of_a_record_can_crash_a_command(replay, value):
     fields = (*RECORDS[0], "violations", "errors", "message", "call_id", "defaulted", "replaces")
-    fields += ("took_effect", "contract_digest", "decided_by", "replayed")
+    fields += ("took_effect", "contract_digest", "decided_by", "replayed", "candidate")
     lines = [
         record([9], event=event, result=code, call_id="c") | {field: value}
         for field in fields

@@ -1,4 +1,4 @@
-"""The examples in the pages on replay, sources and masking."""
+"""The examples in the pages on replay and sources."""
 
 import shlex
 
@@ -25,7 +25,7 @@ def test_a_command_prints_what_the_page_shows(session):
     assert run(*shlex.split(command)[2:]).output == shown
 
 
-@pytest.mark.parametrize("page", ["docs/masking.md"])
+@pytest.mark.parametrize("page", ["docs/sources.md", "docs/replay.md"])
 def test_an_example_meets_its_own_assertions(page):
     example = code_blocks(page)[0]
     assert "\nassert " in example

@@ -65,7 +65,6 @@ def test_each_call_counts_once_under_its_last_code(box, trace_id):
     assert statistics(box.audit_path, "--code", "OK", "--tool", "pay") == {("pay", "OK"): 2}
 
 
-@pytest.mark.xfail(reason="audit lines and `respond` lack what this needs", strict=True)
 def test_the_arguments_and_rules_at_fault(box):
     for arguments in ({"lines": [6, 7]}, {"lines": [1, 6]}, {}, {"lines": []}):
         box.call("add", arguments, CALLER)

@@ -1,17 +1,18 @@
 """`toolcheck audit`."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
+from .._events.event import Event
+from .._events.query import Query
 from .._events.search import AuditLog
 from .._replay.statistics import Statistics, count_calls
 from .._text.strings import as_json
-from .audit_input import Reader, application_log, moment
+from .audit_input import Reader, application_log, moment, named_log
 from .options import format_option, project_option
 from .tables import show_table
 from .terminal import remark, show, show_json
@@ -19,59 +20,58 @@ from .terminal import remark, show, show_json
 
 @click.command("audit")
 @click.option("--trace", "trace_id", metavar="ID")
+@click.option("--call", "call_id", metavar="ID", help="The id of a stored call.")
 @click.option("--user", "user_id", metavar="ID", help="Who called, or who decided.")
 @click.option("--tenant", "tenant_id", metavar="ID")
 @click.option("--tool", metavar="NAME")
-@click.option("--code", "result", metavar="CODE")
+@click.option("--code", metavar="CODE")
+@click.option("--search", "text", metavar="WORDS", help="In an argument, a reason or an id.")
 @click.option("--since", callback=moment, metavar="TIME", help="A time in UTC, or an age: 90m.")
 @click.option("--until", callback=moment, metavar="TIME")
 @click.option("--last", type=click.IntRange(min=1), metavar="N", help="Only the newest N.")
 @click.option("--stats", is_flag=True, help="Count calls by tool, final code, argument and rule.")
 @click.option(
-    "--file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Read this log instead of the application's.",
+    "--file", metavar="FILE|URL", help="Read this log or database instead of the application's."
 )
 @format_option
 @project_option
 def audit_command(
-    since: datetime | None,
-    until: datetime | None,
     last: int | None,
     stats: bool,
-    file: Path | None,
+    file: str | None,
     output: str,
     folder: Path | None,
-    **fields: str | None,
+    **filters: Any,
 ) -> None:
     """Search the audit log, or count its calls."""
-    equal = {field: value for field, value in fields.items() if value is not None}
+    query = Query(**filters)
     if stats:
-        # A call's final code is known only once all of its records are read.
-        code = equal.pop("result", None)
-        found = Reader(since, until).read([str(file)] if file else [], folder)
-        matching = (r for _, r in found if all(r.get(f) == v for f, v in equal.items()))
-        counted = count_calls(deque(matching, last) if last else matching)
-        _show_statistics(counted.only(code) if code else counted, output)
+        _show_statistics(_counted(query, last, file, folder), output)
         return
-    path = file or application_log(folder)
-    events = AuditLog(path).search(
-        trace_id=equal.get("trace_id"),
-        user_id=equal.get("user_id"),
-        tenant_id=equal.get("tenant_id"),
-        tool=equal.get("tool"),
-        code=equal.get("result"),
-        since=since,
-        until=until,
-        on_damage=lambda line: remark(f"{path}:{line}: not an audit record"),
-    )
-    records: Iterable[dict[str, Any]] = (event.to_dict() for event in events)
     is_empty = True
-    for record in deque(records, last) if last else records:
+    for event in _found(named_log(file) if file else application_log(folder), query, last):
         is_empty = False
-        show_json(record) if output == "json" else show(_line(record))
+        show_json(event.to_dict()) if output == "json" else show(_line(event.to_dict()))
     if is_empty:
         remark("No record matches.")
+
+
+def _found(log: AuditLog, query: Query, last: int | None) -> Iterable[Event]:
+    if last and log.path is None:
+        return reversed([*log.search(**query._asdict() | {"newest_first": True, "limit": last})])
+    events = log.search(
+        **query._asdict(), on_damage=lambda line: remark(f"{log.path}:{line}: not an audit record")
+    )
+    return deque(events, last) if last else events
+
+
+def _counted(query: Query, last: int | None, file: str | None, folder: Path | None) -> Statistics:
+    # A call's final code is known only once all of its records are read.
+    found = Reader(query._replace(code=None)).read([file] if file else [], folder)
+    # What a user only decided would be counted without the call's first record.
+    records = (record for _, record in found if query.user_id in (None, record.get("user_id")))
+    counted = count_calls(deque(records, last) if last else records)
+    return counted.only(query.code) if query.code else counted
 
 
 def _line(record: dict[str, Any]) -> str:
@@ -90,16 +90,26 @@ def _show_statistics(statistics: Statistics, output: str) -> None:
         {"tool": tool, "code": code, "path": cause.path, "rule": cause.rule, "calls": count}
         for (tool, code, cause), count in statistics.causes.most_common()
     ]
+    by_candidate = [
+        {"tool": tool, "code": code, "candidate": other, **cause._asdict(), "calls": count}
+        for (tool, code, other, cause), count in statistics.candidates.most_common()
+    ]
     if not by_code:
         remark("No call matches.")
     elif output == "json":
-        causes: dict[tuple[Any, Any], list[dict[str, Any]]] = {}
-        for row in by_cause:
-            causes.setdefault((row.pop("tool"), row.pop("code")), []).append(row)
+        causes, candidates = _by_tool_and_code(by_cause), _by_tool_and_code(by_candidate)
         for row in by_code:
-            show_json(row | {"violations": causes.get((row["tool"], row["code"]), [])})
+            key = row["tool"], row["code"]
+            show_json(row | {"violations": causes[key], "candidates": candidates[key]})
     else:
         show_table(by_code)
-        if by_cause:
+        for rows in filter(None, (by_cause, by_candidate)):
             show()
-            show_table(by_cause)
+            show_table(rows)
+
+
+def _by_tool_and_code(rows: list[dict[str, Any]]) -> dict[Any, list[dict[str, Any]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.pop("tool"), row.pop("code")].append(row)
+    return grouped

@@ -1,5 +1,6 @@
 """Finding audit logs, and reading them under a progress bar."""
 
+import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -8,12 +9,17 @@ from typing import Any
 
 import click
 
+from .._events.event import Event
+from .._events.query import Query
+from .._events.search import AuditLog
 from .._replay.files import Line, UnreadableFile, read_lines
 from .._replay.records import Record, is_record
+from .._store.location import names_database
 from .options import duration, project_from, toolbox_of
 from .terminal import CannotRun, erase_bar, progress, remark
 
 _LARGE_BYTES = 1 << 20
+_MANY_EVENTS = 2000
 _SHOWN_SKIPS = 5
 
 
@@ -30,29 +36,54 @@ def moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime 
         raise click.BadParameter("write it as 2026-01-31, 2026-01-31T09:30Z, 90m or 7d") from None
 
 
-def application_log(folder: Path | None) -> Path:
-    path = toolbox_of(project_from(folder)).audit_path
-    if path is None:
-        raise CannotRun("the application has switched its audit log off")
-    return path
+def application_log(folder: Path | None) -> AuditLog:
+    log = toolbox_of(project_from(folder)).audit_log()
+    if log is None:
+        raise CannotRun(
+            "the application has switched its audit log off, or sends it only to a stream or a "
+            "logger: give audit= a file or a database, or name a saved copy of the lines"
+        )
+    return log
+
+
+def named_log(name: str) -> AuditLog:
+    """A file or a database that exists. No error repeats a URL, which may hold a password."""
+    if not names_database(name):
+        log = AuditLog(name)
+        with Path(name).open("rb") as file:
+            try:
+                next(read_lines(name, file), None)  # this finds a file of another kind
+            except UnreadableFile as error:
+                raise CannotRun(str(error)) from None
+        return log
+    if name.lower().startswith("sqlite") and not Path(name.partition("://")[2][1:]).is_file():
+        raise CannotRun("there is no such SQLite file")  # opening it would make an empty one
+    try:
+        return AuditLog(name)
+    except ValueError as error:
+        raise CannotRun(f"cannot read the audit table: {error}") from None
 
 
 class Reader:
-    """Reads audit records within a span of time, and conversations if they are wanted."""
+    """Reads the audit records that a query matches, and conversations if they are wanted."""
 
-    def __init__(
-        self, since: datetime | None, until: datetime | None, *, conversations: bool = False
-    ) -> None:
-        self._earliest, self._latest = _stamp(since) or "", _stamp(until) or "~"
-        self._conversations = conversations
+    def __init__(self, query: Query, *, conversations: bool = False) -> None:
+        self._query, self._conversations = query, conversations
+        self._earliest, self._latest = _stamp(query.since) or "", _stamp(query.until) or "~"
         self._bar: Any = None
 
     def read(self, names: Sequence[str], folder: Path | None) -> Iterator[tuple[str, Record]]:
         """Each record or conversation with its place. With no names, the application's log."""
         if not names:
-            path = application_log(folder)
-            names = [str(path)] if path.exists() else []
+            log = application_log(folder)
+            if log.path is None:
+                yield from self._from_table(log)
+            elif log.path.exists():
+                names = [str(log.path)]
         for name in names:
+            if names_database(name):
+                yield from self._from_table(named_log(name))
+                continue
             try:
                 yield from self._wanted(name, self._lines(name))
             except UnreadableFile as error:
@@ -62,6 +93,23 @@ class Reader:
         """Call this before writing a line, which would otherwise land on the bar."""
         if self._bar is not None and not self._bar.hidden:
             erase_bar()
+
+    def _from_table(self, log: AuditLog) -> Iterator[tuple[str, Record]]:
+        """An event's place is its id. The table is not counted first, so the bar goes by time."""
+        events = log.search(**self._query._asdict())
+        first = list(itertools.islice(events, _MANY_EVENTS))
+        yield from ((event.id, event.to_dict()) for event in first)
+        if len(first) < _MANY_EVENTS:
+            return
+        [last] = log.search(**self._query._asdict() | {"newest_first": True, "limit": 1})
+        reached = _milliseconds(first[-1])
+        with progress(_milliseconds(last) - reached + 1, "reading") as bar:
+            self._bar = bar
+            for event in events:
+                yield event.id, event.to_dict()
+                bar.update(_milliseconds(event) - reached)
+                reached = _milliseconds(event)
+        self._bar = None
 
     def _lines(self, name: str) -> Iterator[Line]:
         if name == "-":
@@ -81,7 +129,7 @@ class Reader:
         for place, value, _ in lines:
             if value and is_record(value):
                 has_any = True
-                if self._earliest <= value["time"] <= self._latest:
+                if self._earliest <= value["time"] <= self._latest and self._query.matches(value):
                     yield place, value
             elif value and self._conversations and isinstance(value.get("messages"), list):
                 has_any = True
@@ -93,6 +141,10 @@ class Reader:
             raise CannotRun(f"{name}: no line is {kind}; each must be one whole JSON object")
         if skipped > _SHOWN_SKIPS:
             remark(f"{name}: {skipped} lines in all were not {kind}")
+
+
+def _milliseconds(event: Event) -> int:
+    return int(datetime.fromisoformat(event.time).timestamp() * 1000)
 
 
 def _stamp(time: datetime | None) -> str | None:

@@ -12,6 +12,7 @@ import click
 
 from .._contract.load import load_contracts
 from .._contract.model import Contract, uses_keyword
+from .._events.query import Query
 from .._project.settings import settings_in
 from .._providers.targets import TARGETS
 from .._replay.conversations import ConversationReplay
@@ -54,13 +55,13 @@ def replay_command(
 ) -> None:
     """Check recorded calls against today's contracts, and run none.
 
-    FILE is an audit log, JSON Lines of conversations, or -. Without one, the
-    application's audit log is read.
+    FILE is an audit log, the URL of a database with the audit table, JSON Lines
+    of conversations, or -. Without one, the application's audit log is read.
     """
     contracts, rich = _contracts(folder, schemas)
     logs = LogReplay(contracts, rich=rich)
     conversations = ConversationReplay(contracts, rich=rich, **reading)
-    reader = Reader(since, until, conversations=True)
+    reader = Reader(Query(since=since, until=until), conversations=True)
     report = _Report(reader, output, quiet, tools)
     for place, value in reader.read(files, folder):
         if is_record(value):

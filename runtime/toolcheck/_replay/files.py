@@ -11,6 +11,7 @@ MAX_LINE_BYTES = 64 << 20
 
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _GZIP_MARK = b"\x1f\x8b"
+_SQLITE_MARK = b"SQLite format 3\0"
 
 
 class UnreadableFile(ValueError):
@@ -29,7 +30,9 @@ def read_lines(name: str, file: IO[bytes]) -> Iterator[Line]:
     """Each line that is not blank. Raises `UnreadableFile`."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         if number == 1 and line.startswith(_GZIP_MARK):
-            raise UnreadableFile(f"{name} is compressed; pipe it in with zcat, and name - instead")
+            raise UnreadableFile(f"{name} is compressed; unpack it first, as with zcat")
+        if number == 1 and line.startswith(_SQLITE_MARK):
+            raise UnreadableFile(f"{name} is a database; name it as sqlite:///{name}")
         if number == 1 and line.startswith(_UTF16_MARKS):
             raise UnreadableFile(f"{name}: the encoding must be UTF-8")
         if len(line) > MAX_LINE_BYTES:

@@ -1,7 +1,7 @@
 """Counting the calls in an audit log by tool, final code, and the argument and rule at fault."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .records import WAITING, Cause, Record, causes_of, text_of
@@ -16,11 +16,14 @@ _NO_DECISION = ("PERMISSION_DENIED", "CONFIRMATION_NOT_FOUND", "IN_PROGRESS", "U
 class Statistics:
     codes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by tool and code
     causes: Counter[tuple[str, str, Cause]] = field(default_factory=Counter)
+    #: By tool, code, and what the candidate contract would have answered, and why.
+    candidates: Counter[tuple[str, str, str, Cause]] = field(default_factory=Counter)
 
     def only(self, code: str) -> "Statistics":
         return Statistics(
             Counter({key: count for key, count in self.codes.items() if key[1] == code}),
             Counter({key: count for key, count in self.causes.items() if key[1] == code}),
+            Counter({key: count for key, count in self.candidates.items() if key[1] == code}),
         )
 
 
@@ -33,6 +36,7 @@ class _Open:
     causes: tuple[Cause, ...] = ()
     calls: int = 1
     is_answered: bool = True  # False while its `start` is its only record
+    candidate: Record | None = None
 
 
 def count_calls(records: Iterable[Record]) -> Statistics:
@@ -102,7 +106,12 @@ class _Counting:
             self._advance(record, call_id, call)
 
     def _advance(self, record: Record, call_id: str, call: _Open) -> None:
-        call.code, call.causes = text_of(record, "result"), causes_of(record)
+        code = text_of(record, "result")
+        # The line of a call that joins a waiting one does not repeat why that one waits.
+        call.causes = causes_of(record) or (call.causes if code == call.code else ())
+        call.code = code
+        if isinstance(candidate := record.get("candidate"), Mapping):
+            call.candidate = candidate
         if call.code == "NEED_CONFIRM":
             self._waiting[_trace(record)] = call_id
         elif call.code not in WAITING:
@@ -117,6 +126,10 @@ class _Counting:
         self._statistics.codes[call.tool, call.code] += call.calls
         for cause in {cause.of_any_item() for cause in call.causes}:
             self._statistics.causes[call.tool, call.code, cause] += call.calls
+        if call.candidate:
+            other, causes = text_of(call.candidate, "result"), causes_of(call.candidate)
+            for cause in {cause.of_any_item() for cause in causes} or {Cause("", "")}:
+                self._statistics.candidates[call.tool, call.code, other, cause] += call.calls
 
 
 def _trace(record: Record) -> tuple[str, str]:
