@@ -142,6 +142,41 @@ def test_a_stored_answer_does_not_look_like_a_call_that_needed_nobody(tmp_path):
     assert differences(without_digests(log), schemas_in(tmp_path / "s", pay("high"))) == []
 
 
+def test_an_amended_call_and_those_that_join_a_waiting_one(tmp_path):
+    contract, log = pay(review_if=at_least(100)), tmp_path / "audit.jsonl"
+    tool = Tool(read_contract(contract), run=Recorder())
+    with Toolbox([tool], store=tmp_path / "db", audit=log) as box:
+        waiting = box.call("pay", {"cents": 500}, CALLER).pending
+        assert box.amend(waiting.id, CALLER, {"cents": 5}).code == "NEED_CONFIRM"
+        assert box.call("pay", {"cents": 5}, CALLER).code == "NEED_CONFIRM"
+        box.confirm(box.call("pay", {"cents": 600}, CALLER).pending.id, CALLER)
+        assert box.call("pay", {"cents": 600}, CALLER).code == "NEED_REVIEW"
+    assert differences(without_digests(log), schemas_in(tmp_path / "s", contract)) == []
+    stricter = schemas_in(tmp_path / "s", pay(properties={"cents": {"minimum": 9}}))
+    assert ("changed", "NEED_CONFIRM", "INVALID_ARGUMENT", [("cents", "minimum")]) in differences(
+        log, stricter
+    )
+
+
+def test_a_decimal_that_is_logged_as_text(tmp_path):
+    def contract(**bounds):
+        amount = {"type": "number", "format": "decimal", **bounds}
+        return read_contract(pay("read", {"amount": amount}))
+
+    log, long = tmp_path / "audit.jsonl", "499.99999999999999999999"
+    with Toolbox([Tool(contract(), run=Recorder(), _rich=True)], store=None, audit=log) as box:
+        codes = [box.call("pay", f'{{"amount": {a}}}', CALLER).code for a in (long, f'"{long}"')]
+    assert codes == ["OK", "INVALID_ARGUMENT"]
+
+    def statuses(**bounds):
+        replay = LogReplay({"pay": contract(**bounds)}, rich=True)
+        return [call.status for line in read_lines(log) for call in replay.add("log", line)]
+
+    assert statuses() == ["unchanged", "unchanged"]
+    assert statuses(exclusiveMaximum=500) == ["undecided", "undecided"]
+    assert statuses(maximum=499) == ["changed", "unchanged"]
+
+
 def test_calls_that_nobody_confirmed_take_bounded_memory(monkeypatch):
     monkeypatch.setattr(logs, "MAX_WAITING", 2)
     replay = LogReplay({"pay": read_contract(pay("high"))}, rich=False)

@@ -52,7 +52,7 @@ def _parsed(line: bytes) -> dict[str, Any] | None:
     return value if type(value) is dict else None
 
 
-def _keeping_digits(text: str) -> float:
+def keeping_digits(text: str) -> float:
     if repr(float(text)) == text:
         return float(text)
     number = SentFloat(text)
@@ -60,4 +60,4 @@ def _keeping_digits(text: str) -> float:
     return number
 
 
-_DECODER = json.JSONDecoder(parse_float=_keeping_digits)
+_DECODER = json.JSONDecoder(parse_float=keeping_digits)

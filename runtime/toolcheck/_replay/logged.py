@@ -10,8 +10,10 @@ from .._schema.explain import dotted
 from .._schema.places import Place
 from .._schema.rich import RichTypes
 from .._schema.schema import Schema
+from .._text.decimals import exact_amount, plain_json
 from .._text.jsontext import JsonError, JsonPath
 from .._values.arguments import LimitError, parse_arguments
+from .files import keeping_digits
 from .masked import MaskedCheck, masked_paths
 from .outcomes import Outcome, Possible
 from .records import Cause
@@ -39,6 +41,21 @@ class LoggedCalls:
         self._variant = functools.lru_cache(maxsize=64)(self._make_variant)
 
     def possible(self, logged: dict[str, Any]) -> Possible:
+        as_text = self._possible(logged)
+        if not self._has_decimals:
+            return as_text
+        paths: list[JsonPath] = []
+        try:
+            numbers = _with_long_numbers(logged, (), paths)
+        except RecursionError:
+            return as_text
+        if not paths:
+            return as_text
+        # A decimal that no float can hold is logged as text, so it may have been sent as either.
+        first, other = sorted((self._possible(numbers), as_text), key=lambda found: found.least)
+        return first.or_else(other.outcomes, (Cause(dotted(path), "decimal") for path in paths))
+
+    def _possible(self, logged: dict[str, Any]) -> Possible:
         tool = self._contract.name
         verdict = self._verdicts.of(tool, logged)
         try:
@@ -83,6 +100,18 @@ class LoggedCalls:
             definitions = self._schema.definitions
             changes["parameters"] = {"type": "object", "properties": kept, "$defs": definitions}
         return Verdicts([replace(self._contract, **changes)], self._rich)
+
+
+def _with_long_numbers(value: Any, path: JsonPath, found: list[JsonPath]) -> Any:
+    if type(value) is dict:
+        return {k: _with_long_numbers(member, (*path, k), found) for k, member in value.items()}
+    if type(value) is list:
+        return [_with_long_numbers(member, (*path, i), found) for i, member in enumerate(value)]
+    amount = exact_amount(value) if type(value) is str else None
+    if amount is None or plain_json(amount) != value:
+        return value
+    found.append(path)
+    return keeping_digits(value)
 
 
 def _doubts(check: MaskedCheck) -> list[Cause]:

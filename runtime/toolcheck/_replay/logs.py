@@ -67,6 +67,8 @@ class LogReplay:
                 self._tools[tool] = LoggedCalls(contract, self._rich)
                 self._unseen[tool] = Unseen(contract, has_conversation=False)
             now = self._tools[tool].possible(_as_sent(arguments, record.get("defaulted")))
+            if text_of(record, "event") == "amend":
+                now = now.at_least_confirmed()
         is_same = contract is not None and record.get("contract_digest") == contract.digest
         call = _Call(place, trace_id, tool, was, now, is_same)
         if was.least is not Outcome.CONFIRM or not call_id or call_id in self._waiting:

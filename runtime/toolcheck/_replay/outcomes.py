@@ -35,6 +35,13 @@ class Possible(NamedTuple):
     def least(self) -> Outcome:
         return min(self.outcomes)
 
+    def at_least_confirmed(self) -> "Possible":
+        """For an amended call, which waits for its caller whatever its contract says."""
+        if self.least is not Outcome.RUN:
+            return self
+        outcomes = self.outcomes - {Outcome.RUN} | {Outcome.CONFIRM}
+        return self._replace(outcomes=outcomes, code="NEED_CONFIRM")
+
     def or_else(self, outcomes: Iterable[Outcome], doubts: Iterable[Cause]) -> "Possible":
         return self._replace(outcomes=self.outcomes.union(outcomes), doubts=(*self.doubts, *doubts))
 
