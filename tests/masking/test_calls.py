@@ -1,0 +1,153 @@
+"""Masking on real calls: nothing sensitive is written down, and nothing else is changed."""
+
+import json
+import sqlite3
+
+import psycopg
+import pytest
+from toolcheck import Context, Ok, Preview, Refusal, Toolbox
+
+from support.shared import read_lines
+from support.tools import CALLER, Recorder, closed, make_tool
+
+TEXT = {"type": "string"}
+PARAMETERS = closed(
+    diagnosis={**TEXT, "x-sensitive": True}, letter=TEXT, password=TEXT, env={}, invoice=TEXT
+)
+SENT = {
+    "diagnosis": "Quinsy, lab report 2026-004417",
+    "letter": "Re: QUINSY, LAB REPORT 2026-004417. Card 4111 1111 1111 1111; curl -u ann:walnut57",
+    "password": "juniper-41",
+    "env": [{"name": "DB_PASSWORD", "value": "marmalade"}],
+    "invoice": "INV-2026-000123",
+}
+SECRETS = ("quinsy", "004417", "4111 1111", "walnut57", "juniper", "marmalade", "larch-77")
+REASON = "Ticket 4500012345: quinsy, lab report 2026-004417, juniper-41, token=larch-77"
+REVIEWER = Context(user_id="u2", tenant_id="t1", permissions={"approve:tool", "settle:tool"})
+
+
+def rows_of(store):
+    if store.startswith("sqlite"):
+        connection = sqlite3.connect(store.removeprefix("sqlite:///"))
+        listing = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    else:
+        connection = psycopg.connect(store)
+        listing = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+    tables = connection.execute(listing).fetchall()
+    rows = [connection.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables]
+    connection.close()
+    return repr(rows)
+
+
+def repeat(args, ctx):
+    return Ok({"echo": args, "api_key": "larch-77"}, f"Sent {args['letter']}")
+
+
+def refuse(args, ctx):
+    raise Refusal("NO", f"Not {args['diagnosis']}", errors=[f"password: {args['password']}"])
+
+
+def crash(args, ctx):
+    raise OSError(f"failed on {args}")
+
+
+def approve(box, pending_id):
+    waiting = box.confirm(pending_id, CALLER, reason=REASON).pending
+    return box.confirm(waiting.id, REVIEWER, reason=REASON)
+
+
+def settle(box, pending_id):
+    assert approve(box, pending_id).code == "OUTCOME_UNKNOWN"
+    return box.settle(box.unsettled(REVIEWER)[0].id, REVIEWER, done=True, reason=REASON)
+
+
+def reject(box, pending_id):
+    return box.reject(pending_id, CALLER, reason=REASON)
+
+
+def show_all(args, ctx):
+    return Preview(args["letter"], [*map(str, args.values())])
+
+
+@pytest.mark.parametrize("preview", [None, show_all])
+@pytest.mark.parametrize(
+    ("run", "decide", "code"),
+    [
+        (repeat, approve, "OK"),
+        (refuse, approve, "NO"),
+        (crash, settle, "OK"),
+        (repeat, reject, "CANCELLED"),
+    ],
+)
+def test_a_decided_call_leaves_no_secret(store, tmp_path, caplog, run, decide, code, preview):
+    tool = make_tool(PARAMETERS, run=run, preview=preview, risk="high", review_if=True)
+    events, log = [], tmp_path / "audit.jsonl"
+    with Toolbox([tool], store=store, audit=[log, store], on_event=events.append) as box:
+        box.call("tool", SENT | {"invoice": 7}, CALLER)
+        box.call("gone", SENT, CALLER)
+        assert decide(box, box.call("tool", SENT, CALLER, "key").pending.id).code == code
+        again = box.call("tool", SENT, CALLER, "key")
+    places = {
+        "log": log.read_text(),
+        "events": repr(events),
+        "store": rows_of(store),
+        "logger": caplog.text,
+    }
+    found = [(p, s) for p, text in places.items() for s in SECRETS if s in text.lower()]
+    assert found == []
+    assert again.code == code
+    for place in ("log", "events", "store"):
+        assert "INV-2026-000123" in places[place]
+        assert "Ticket 4500012345" in places[place]
+
+
+def test_an_amendment_leaves_no_secret_of_the_call_that_it_replaced(store, tmp_path):
+    log = tmp_path / "audit.jsonl"
+    with Toolbox([make_tool(PARAMETERS, risk="high")], store=store, audit=log) as box:
+        asked = box.call("tool", SENT, CALLER).pending
+        amended = box.amend(asked.id, CALLER, {"invoice": "1"}, reason=REASON).pending
+        box.confirm(amended.id, CALLER)
+    written = (log.read_text() + rows_of(store)).lower()
+    assert "ticket 4500012345" in written
+    assert [secret for secret in SECRETS if secret in written] == []
+
+
+def test_the_handler_and_the_live_result_keep_the_true_values(tmp_path):
+    run = Recorder({"card": "4111 1111 1111 1111", "email": "kim@example.com"})
+    tool = make_tool(PARAMETERS, run=run, risk="high")
+    with Toolbox([tool], store=tmp_path / "db", audit=tmp_path / "log") as box:
+        done = box.confirm(box.call("tool", SENT, CALLER).pending.id, CALLER)
+    assert (run.runs, done.data) == ([SENT], run.returns)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"order_id": "4500012345", "when": "26-12-2026 08:58", "delta": "+1500000.00"},
+        {"headphones": 1, "quantity": 1, "order_id": "A-1"},
+        {"token_amount": 100},
+    ],
+)
+def test_ordinary_data_is_logged_and_replayed_as_it_was(tmp_path, sent):
+    tool = make_tool(run=lambda args, ctx: Ok({"id": 100, **args}, "Sent 100 of 1"), risk="write")
+    with Toolbox([tool], store=tmp_path / "db", audit=tmp_path / "log") as box:
+        results = [box.call("tool", sent, CALLER, "key") for _ in range(2)]
+    assert [(r.message, r.data) for r in results] == [("Sent 100 of 1", {"id": 100, **sent})] * 2
+    assert [line["args"] for line in read_lines(tmp_path / "log")] == [sent] * 3
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [({"type": "integer"}, 4821), ({"pattern": "^[0-9]+$"}, "4821"), (TEXT, "4821")],
+)
+def test_a_replay_satisfies_returns_or_says_that_it_is_withheld(tmp_path, schema, value):
+    returns = closed(["id", "code"], id={"type": "integer"}, code={**schema, "x-sensitive": True})
+    tool = make_tool(run=Recorder({"id": 100, "code": value}), risk="write", returns=returns)
+    with Toolbox([tool], store=tmp_path / "db", audit=None) as box:
+        first, again = (box.call("tool", {}, CALLER, "key") for _ in range(2))
+    assert (first.data["code"], again.code) == (value, "OK")
+    assert "4821" not in json.dumps(again.data)
+    if schema is TEXT:
+        assert again.data == {"id": 100, "code": "***"}
+    else:
+        assert (again.data, "withheld" in again.message) == (None, True)
