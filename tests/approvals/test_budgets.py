@@ -50,6 +50,14 @@ def test_sums_are_exact_and_a_negative_amount_adds_no_room(ledger):
     assert pay(box, 0.1, 0.1, -5, 0.1, 0.000001) == ["OK"] * 4 + ["BUDGET_EXCEEDED"]
 
 
+def test_an_amount_that_cannot_be_added_up_is_refused(tmp_path):
+    budgets = [{"name": "paid", "sum": "/amount", "max": 100, "within": "1h"}]
+    parameters = closed(amount={"type": "string", "format": "decimal"})
+    box = make_box(make_tool(parameters, budgets=budgets), store=tmp_path / "s.db")
+    codes = [box.call("tool", {"amount": text}, CALLER).code for text in ("1_000", "99.5", "0.6")]
+    assert codes == ["INVALID_ARGUMENT", "OK", "BUDGET_EXCEEDED"]
+
+
 def test_each_tenant_user_and_argument_has_its_own_account(ledger):
     box = budgeted(ledger, sum=None, max=1, per=["user_id", "/account"])
     others = [PAYER, PAYER.replace(user_id="u9"), PAYER.replace(tenant_id="t9")]

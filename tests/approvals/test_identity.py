@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 from toolcheck import Refusal
+from toolcheck._providers.wire import Call, Received
 
 from support.ledger import OPERATOR, PAYER, REVIEWER
 from support.tools import closed
@@ -225,6 +226,15 @@ def test_a_call_whose_twin_is_unknown_says_that_it_has_not_started(ledger):
     assert (result.code, result.took_effect, result.call_id) == ("OUTCOME_UNKNOWN", False, second)
     assert "has not started" in result.message
     assert box.outcome(second, PAYER).code == "NEED_CONFIRM"
+
+
+def test_releasing_the_key_of_a_twin_leaves_the_hosts_own(ledger):
+    box = ledger.box()
+    call = box.call(*CALL, "k").call_id
+    box.respond("openai", Received((Call(None, "pay", '{"cents": 100}', key="derived"),)), PAYER)
+    box.confirm(call, PAYER)
+    assert [box.release_key("pay", "derived", PAYER) for _ in range(2)] == [True, False]
+    assert (box.call(*CALL, "k").replayed, ledger.payments) == (True, [100])
 
 
 def test_a_key_is_released_once_and_only_after_its_call_has_ended(ledger):

@@ -58,12 +58,17 @@ def lookup_key(setup: Setup, tool: str, key: str, caller: Context) -> CallRecord
 
 def release_key(setup: Setup, tool: str, key: str, caller: Context) -> bool:
     """Only one of several who try at once is told True."""
-    record = _under_key(setup, tool, key, caller)
-    if record is None or record.state not in FINAL or record.alive_until is not None:
-        return False
-    return setup.journal.store.apply(
-        Change(record, record.changed(key_digest=None), frees_keys=True)
-    )
+    freed = scoped_digest(caller, tool, key)
+    # The record may change meanwhile because another of its keys is released.
+    while (record := _under_key(setup, tool, key, caller)) and record.state in FINAL:
+        if record.alive_until is not None:
+            break
+        kept = None if record.key_digest == freed else record.key_digest
+        if setup.journal.store.apply(
+            Change(record, record.changed(key_digest=kept), dropped_key=freed)
+        ):
+            return True
+    return False
 
 
 def _under_key(setup: Setup, tool: str, key: str, caller: Context) -> Record | None:

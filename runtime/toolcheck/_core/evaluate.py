@@ -79,4 +79,6 @@ async def _who_must_agree(this: Pass, checked: Checked, vacancy: Vacancy | None)
         if earlier and earlier.repeats:
             return Run(checked, earlier)
         vacancy = earlier
+    if ready := getattr(tool.tool.run, "_toolcheck_ready", None):
+        await this.mode.run(ready)  # no approval is opened or used up for a server that is down
     return Ask(checked, reasons, await preview_of(this, checked), vacancy, charges)

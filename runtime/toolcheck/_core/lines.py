@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from .call import Checked
 _MAX_REASON = 2000
 _MAX_FINGERPRINTS = 50
 _MAX_DEFAULTED = 100
+_WORD_START = re.compile(r"(?<![a-z0-9])\S")
 
 
 class Heading(NamedTuple):
@@ -121,9 +123,9 @@ def masked_reason(reason: str | None, record: Record, known: Scrubber = NOTHING)
 
 
 def fingerprints(hidden: Scrubber) -> dict[str, Any] | None:
-    """Enough of each masked value to recognise it in a later reason, and too little to recover it.
+    """Enough to recognise each masked value in a later reason, and too little to single it out.
 
-    A fingerprint has 32 bits, so countless longer texts share each.
+    A fingerprint has 16 bits, so one in 65,536 texts of its length shares it.
     """
     if not hidden.values:
         return None
@@ -134,11 +136,13 @@ def fingerprints(hidden: Scrubber) -> dict[str, Any] | None:
 
 def _recognised(text: str, hidden: dict[str, Any]) -> Iterator[str]:
     lower = text.lower()
-    for length, expected in hidden["prints"]:
-        for start in range(len(lower) - length + 1):
-            if _fingerprint(piece := lower[start : start + length], hidden["salt"]) == expected:
+    # Only where a word starts, which keeps chance matches rare.
+    for start in (found.start() for found in _WORD_START.finditer(lower)):
+        for length, expected in hidden["prints"]:
+            piece = lower[start : start + length]
+            if len(piece) == length and _fingerprint(piece, hidden["salt"]) == expected:
                 yield piece
 
 
 def _fingerprint(text: str, salt: str) -> str:
-    return hashlib.sha256((salt + text).encode(errors="replace")).hexdigest()[:8]
+    return hashlib.sha256((salt + text).encode(errors="replace")).hexdigest()[:4]

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
 
-from .._contract.guards import pointer_steps
+from .._contract.guards import pointer_steps, value_at
 from .._contract.model import Budget
+from .._schema.explain import Violation
 from .._store import budgets
 from .._store.budgets import Charge
 from .._store.database import Database
@@ -14,6 +14,7 @@ from .._text.decimals import exact_amount
 from .._text.messages import say
 from .._values.context import Context
 from .._values.results import Stop
+from .arguments import refusal_of_invalid
 from .call import Checked, Reason
 from .identity import comparable
 
@@ -42,24 +43,26 @@ def charge_of(budget: Budget, caller: Context, checked: Checked) -> Charge:
     context, scope = caller.to_dict(), {}
     for name in budget.per:
         if name.startswith("/"):
-            scope[name] = comparable(_at(checked.arguments, name))
+            scope[name] = comparable(value_at(checked.arguments, name))
         elif name in caller._supplied:
             scope[name] = comparable(context[name])
         elif name != "tenant_id":
             raise checked.tool.missing(name)
     scope.pop("tenant_id", None)
     account = digest("budget", budget.name, caller.tenant_id or "", scope, budget.sum is not None)
-    amount = exact_amount(_at(checked.arguments, budget.sum)) if budget.sum else Decimal(1)
-    return Charge(account, max(amount or Decimal(0), Decimal(0)), budget.seconds, budget.limit)
+    amount = _amount(budget.sum, checked) if budget.sum else Decimal(1)
+    return Charge(account, amount, budget.seconds, budget.limit)
 
 
-def _at(value: Any, pointer: str) -> Any:
-    for step in pointer_steps(pointer):
-        if type(value) is list and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            value = value.get(step) if type(value) is dict else None
-    return value
+def _amount(pointer: str, checked: Checked) -> Decimal:
+    """An absent or negative amount counts as nothing, and so adds no room."""
+    value, language = value_at(checked.arguments, pointer), checked.tool.language
+    amount = Decimal(0) if value is None else exact_amount(value)
+    if amount is None:  # such as "1_000", which a handler might well read as a number
+        path = checked.tool.masker.show_path(tuple(pointer_steps(pointer)))
+        violation = Violation(path, "format", say("rich.decimal", language))
+        raise refusal_of_invalid(checked.tool, (violation,))
+    return max(amount, Decimal(0))
 
 
 def _exceeded(budget: Budget, room_at: float | None, language: str) -> Stop:

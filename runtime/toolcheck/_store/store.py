@@ -51,6 +51,7 @@ class Change(NamedTuple):
     if_lease_ended: bool = False
     extra_key: tuple[str, str] | None = None  # a key's digest, and the record that it leads to
     frees_keys: bool = False
+    dropped_key: str | None = None  # the digest of one further key that becomes free
     claim: str = ""  # whose charges are taken or given back
     charges: Sequence[Charge] = ()
     gives_back: bool = False
@@ -167,7 +168,15 @@ def position(record: Record) -> tuple[float, str]:
 
 def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) -> None:
     before, after, successor = change.before, change.after, change.successor
-    more = (also, successor, change.extra_key, change.frees_keys, change.charges, change.gives_back)
+    more = (
+        also,
+        successor,
+        change.extra_key,
+        change.frees_keys,
+        change.dropped_key,
+        change.charges,
+        change.gives_back,
+    )
     if (before or after) and not transaction.query(*_write(change), alone=not any(more)):
         if transaction.is_retry and after and _has_version(transaction, after):
             return  # the earlier try was committed, and only its reply was lost
@@ -181,6 +190,9 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
         )
     if before and change.frees_keys:
         transaction.execute("DELETE FROM toolcheck_keys WHERE call_id = :id", {"id": before.id})
+    if change.dropped_key:
+        sql = "DELETE FROM toolcheck_keys WHERE key_digest = :key"
+        transaction.execute(sql, {"key": change.dropped_key})
     if change.extra_key:
         transaction.execute(
             "INSERT INTO toolcheck_keys VALUES (:key, :id) ON CONFLICT DO NOTHING",
