@@ -58,7 +58,8 @@ def audit_command(
 
 def _found(log: AuditLog, query: Query, last: int | None) -> Iterable[Event]:
     if last and log.path is None:
-        return reversed([*log.search(**query._asdict() | {"newest_first": True, "limit": last})])
+        newest_first = query._replace(newest_first=True)
+        return reversed([*log.search(**newest_first._asdict(), limit=last)])
     events = log.search(
         **query._asdict(), on_damage=lambda line: remark(f"{log.path}:{line}: not an audit record")
     )
