@@ -12,6 +12,13 @@ from .._schema.walk import descendants
 from .._text.jsontext import follow, pointer
 from .values import Part, Spot, Value, values_of
 
+# What linking has respelt for 2020-12, a finding must point to as the file has it.
+_OLDER_SPELLINGS: dict[str | int, str] = {
+    "prefixItems": "items",
+    "dependentRequired": "dependencies",
+    "dependentSchemas": "dependencies",
+}
+
 
 class Problem(NamedTuple):
     """`at` is a spot in a schema, or a place in a file. `about` is the value concerned, if any."""
@@ -64,8 +71,9 @@ class Subject:
         if isinstance(at, Origin):
             return at
         file, path = self.source.origin(at.node)
-        if at.steps[:1] == ("prefixItems",) and "prefixItems" not in self.as_written(at.node):
-            return Origin(file, (*path, "items", *at.steps[1:]))  # as the older drafts spell it
+        older = _OLDER_SPELLINGS.get(at.steps[0]) if at.steps else None
+        if older and at.steps[0] not in self.as_written(at.node):
+            return Origin(file, (*path, older, *at.steps[1:]))
         return Origin(file, path + at.steps)
 
     def document(self, origin: Origin) -> Document | None:
