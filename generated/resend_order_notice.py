@@ -144,3 +144,7 @@ def bind(
     return generated_v1.tool(
         CONTRACT, Arguments, {}, run=run, rules=rules, preview=preview
     )
+
+
+# A type checker demands `rules`. At run time, a call without them gets an error that lists them.
+bind.__kwdefaults__ = {"rules": None, "preview": None}
