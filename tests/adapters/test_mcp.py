@@ -9,6 +9,7 @@ from datetime import timedelta
 import httpx2
 import pytest
 from mcp import Client, types
+from mcp.client.auth.utils import extract_resource_metadata_from_www_auth
 from toolcheck.mcp import HttpApp, local_server
 
 from adapters.hosts import CHILD_ENV
@@ -18,6 +19,7 @@ from adapters.mcp_host import (
     PATIENCE,
     YES,
     command,
+    http_server,
     over_http,
     over_stdio,
     serving,
@@ -296,3 +298,23 @@ def test_options_of_the_other_transport_are_refused(shop, options):
     done = toolcheck("mcp", *options, cwd=shop.folder, env=CHILD_ENV)
     assert (done.returncode, done.stdout) == (2, "")
     assert "HTTP" in done.stderr.upper()
+
+
+METADATA = "https://shop.example/.well-known/oauth-protected-resource/mcp"
+
+
+@pytest.mark.slow
+def test_a_401_names_the_resource_metadata_in_a_form_that_the_sdk_reads(shop):
+    body = raw_call("look_up", b"{}")
+    with http_server(shop, "--resource-metadata", METADATA) as url:
+        refusal = post(url, body, "look_up", token="nobody")
+    assert refusal.status_code == 401
+    assert extract_resource_metadata_from_www_auth(refusal) == METADATA
+    with serving(HttpApp(shop.box, lambda request: None)) as url:
+        assert post(url, body, "look_up").headers["www-authenticate"] == "Bearer"
+
+
+@pytest.mark.parametrize("tail", ['"', "\\", "\r\nSet-Cookie: a", "\n", " a", "#a", "文"])
+def test_a_metadata_url_cannot_break_out_of_its_header(shop, tail):
+    with pytest.raises(ValueError, match="resource metadata"):
+        HttpApp(shop.box, lambda request: None, resource_metadata=METADATA + tail)

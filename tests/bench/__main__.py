@@ -7,7 +7,16 @@ import sys
 # The tests' settings switch off every framework's telemetry.
 import conftest  # noqa: F401
 
-BENCHMARKS = ("calls", "approvals", "scale", "commands", "hostile", "contracts", "service")
+BENCHMARKS = (
+    "calls",
+    "approvals",
+    "scale",
+    "commands",
+    "hostile",
+    "contracts",
+    "service",
+    "gateway",
+)
 
 if len(names := sys.argv[1:] or BENCHMARKS) == 1:
     print(f"{names[0]}: Python {platform.python_version()}, {os.cpu_count()} cores", flush=True)

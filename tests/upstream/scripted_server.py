@@ -59,6 +59,8 @@ def call(request):
             send(method="notifications/progress", params={"progressToken": token, **value})
         elif step == "ask":
             send(id="question", method=value, params={})
+        elif step == "stored":
+            answer = {"result": {"content": script()["stored"]}}
         elif step == "environment":
             answer = {"result": {"content": [], "structuredContent": dict(os.environ)}}
         elif step in ("result", "error"):

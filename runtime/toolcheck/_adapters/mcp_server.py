@@ -2,9 +2,8 @@
 
 import contextlib
 import logging
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, TypeAlias
@@ -17,17 +16,17 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from .._contract.model import uses_keyword
 from .._providers.answers import messages_for
 from .._providers.replies import Call
-from .._store.records import digest
+from .._schema.walk import descendants
 from .._text.strings import as_json, printable
 from .._toolbox import Toolbox
 from .._values.context import Context
 from .._values.results import Pending, Result
 from .bridge import Answer, Approved, Bridge, Rejected, question_in
 from .mcp_clients import Clients
-from .mcp_upstream import Upstreams, relaying
+from .mcp_outcomes import SharedKey
+from .mcp_upstream import Upstreams, relaying, values_in
 from .mcp_wire import arguments_of
 
 log = logging.getLogger("toolcheck")
@@ -55,8 +54,13 @@ class _Server(Server[Clients]):
 def build_server(box: Toolbox[Any], caller_of: CallerOf, name: str, elicit: bool) -> Server[Any]:
     bridge, bus = Bridge(box, "mcp"), InMemorySubscriptionBus()
     upstreams = Upstreams(bridge)
-    needs_sources = any(uses_keyword(tool.contract, "x-from") for tool in box.tools.values())
-    methods = _Methods(bridge, upstreams, caller_of, elicit, needs_sources)
+    sources = frozenset(
+        source.partition("#")[0]
+        for tool in box.tools.values()
+        for _, node in descendants(tool.contract.parameters)
+        for source in node.get("x-from", ())
+    )
+    methods = _Methods(bridge, upstreams, caller_of, elicit, sources)
 
     @contextlib.asynccontextmanager
     async def lifespan(server: Server[Clients]) -> AsyncIterator[Clients]:
@@ -82,8 +86,8 @@ class _Methods:
     upstreams: Upstreams
     caller_of: CallerOf
     elicit: bool
-    #: Without any `x-from`, no result is kept.
-    needs_sources: bool
+    #: What any `x-from` names. The results of other tools are not kept.
+    sources: frozenset[str]
 
     async def list_tools(
         self, request: Request, params: types.PaginatedRequestParams | None
@@ -97,39 +101,55 @@ class _Methods:
     async def call_tool(
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        relay = None
-        if params.name in self.upstreams.tools:
+        name, sent, relay = params.name, arguments_of(params), None
+        caller, bridge = await self.caller_of(request, False), self.bridge
+        if self.sources:
+            conversation = request.lifespan_context.of(request, caller).conversation
+            bridge = replace(bridge, conversation=conversation)
+        if name in self.upstreams.tools:
             async with relaying(request) as relay:
-                result = await self._call(request, params)
+                result = await self._call(request, params, bridge, caller)
         else:
-            result = await self._call(request, params)
+            result = await self._call(request, params, bridge, caller)
         if isinstance(result, types.InputRequiredResult):
             return result
-        answer = relay and self.upstreams.answer(
-            params.name, result, relay, request.protocol_version
-        )
-        return answer or _tool_result(self.bridge.for_model(result))
+        tool = bridge.names.get(name, name)
+        if bridge.conversation and result.success and not self.sources.isdisjoint((tool, "*")):
+            for data in values_in(result.data) if relay else [result.data]:
+                bridge.conversation.add_result(tool, sent or {}, data)
+        if result.code in ("NEED_CONFIRM", "NEED_REVIEW"):
+            result = replace(result, errors=(*result.errors, bridge.say("mcp.repeat")))
+        answer = relay and self.upstreams.answer(name, result, relay, request.protocol_version)
+        return answer or _tool_result(bridge.for_model(result))
 
     async def _call(
-        self, request: Request, params: types.CallToolRequestParams
+        self, request: Request, params: types.CallToolRequestParams, bridge: Bridge, caller: Context
     ) -> Result | types.InputRequiredResult:
         name, sent = params.name, arguments_of(params)
-        caller = await self.caller_of(request, False)
+        if (key := SharedKey.of(bridge, name, sent, caller)) is None:
+            return await bridge.call(name, sent, caller)
         can_ask = self.elicit and request.session.check_client_capability(_FORMS)
-        if not (can_ask and self.bridge.may_wait(name)):
-            return await self.bridge.call(name, sent, caller)
-        if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return await self._call_in_rounds(params, caller)
-        key = secrets.token_hex(16)
-        result = await self.bridge.call(name, sent, caller, key)
-        while (pending := question_in(result)) and (answer := await self._ask(request, pending)):
+        in_rounds = can_ask and request.protocol_version in MODERN_PROTOCOL_VERSIONS
+        if in_rounds and params.request_state:
+            return await self._next_round(params, key)
+        await key.drop_if_stale()
+        result = await bridge.call(name, sent, caller, key.text)
+        if in_rounds and (pending := question_in(result)):
+            return self._question(pending, key)
+        if can_ask and question_in(result):
+            result = await self._ask_until_decided(request, result, caller)
+        await key.told(result)
+        return result
+
+    async def _ask_until_decided(self, request: Request, result: Result, caller: Context) -> Result:
+        box = self.bridge.box
+        while pending := question_in(result):
+            answer = await self._ask(request, pending)
+            if answer is None:
+                return await box.aoutcome(pending.id, caller)  # time has passed
             caller = await self.caller_of(request, True)
-            decided = await self.bridge.decide(name, caller, key, answer)
-            if decided is None:
-                break
-            result = decided
-        if pending := question_in(result):
-            result = await self.bridge.box.aoutcome(pending.id, caller)  # time has passed
+            decide = box.aconfirm if isinstance(answer, Approved) else box.areject
+            result = await decide(pending.id, caller)
         return result
 
     async def _ask(self, request: Request, pending: Pending) -> Answer | None:
@@ -147,33 +167,33 @@ class _Methods:
                 return _answer_in(reply, pending.id)
         return None
 
-    async def _call_in_rounds(
-        self, params: types.CallToolRequestParams, caller: Context
-    ) -> Result | types.InputRequiredResult:
-        """2026-07-28: the question is the result, and the client calls again with the answer.
+    def _question(self, pending: Pending, key: SharedKey) -> types.InputRequiredResult:
+        """2026-07-28: the question is the result, and the client calls again with the answer."""
+        return types.InputRequiredResult(
+            input_requests={_CONFIRM: types.ElicitRequest(params=self._form(pending))},
+            request_state=f"{key.text}.{pending.id}",
+        )
 
-        The state is two random handles, and the store vouches for both: a record is found only
-        for the same user, tool and arguments, and confirmed only under the id that was shown. So
-        there is no secret to share between processes, and a changed state can approve nothing.
-        """
-        name, sent = params.name, arguments_of(params)
-        nonce, _, seen = (params.request_state or secrets.token_hex(16)).partition(".")
-        key = digest(nonce, sent.hex() if isinstance(sent, bytes) else sent)
-        if params.request_state:
-            reply = (params.input_responses or {}).get(_CONFIRM)
-            answer = _answer_in(reply, seen)
-            result = await self.bridge.decide(name, caller, key, answer)
-            if result is None:
-                raise MCPError(types.INVALID_PARAMS, "Invalid or expired requestState")
-            if reply and not answer:
-                return result
-        else:
-            result = await self.bridge.call(name, sent, caller, key)
-        if pending := question_in(result):
-            return types.InputRequiredResult(
-                input_requests={_CONFIRM: types.ElicitRequest(params=self._form(pending))},
-                request_state=f"{nonce}.{pending.id}",
-            )
+    async def _next_round(
+        self, params: types.CallToolRequestParams, key: SharedKey
+    ) -> Result | types.InputRequiredResult:
+        """The store vouches for the state: a record is found only for the same user, tool and
+        arguments, and confirmed only under the id that was shown. So there is no secret to share
+        between processes, and a changed state can approve nothing."""
+        stated_key, _, seen = (params.request_state or "").partition(".")
+        reply = (params.input_responses or {}).get(_CONFIRM)
+        answer, result = _answer_in(reply, seen), None
+        if stated_key == key.text:
+            # An answer that is sent again must not touch an identical call that was made since.
+            if not await key.has_let_go_of(seen):
+                result = await self.bridge.decide(params.name, key.caller, key.text, answer)
+            if result is None and await key.has_let_go_of(seen):
+                return await key.box.aoutcome(seen, key.caller)
+        if result is None:
+            raise MCPError(types.INVALID_PARAMS, "Invalid or expired requestState")
+        if (pending := question_in(result)) and (answer or not reply):
+            return self._question(pending, key)
+        await key.told(result)
         return result
 
     def _form(self, pending: Pending) -> types.ElicitRequestFormParams:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any
 import anyio
 from mcp import types
 from mcp.server import ServerRequestContext
+from mcp.server.session import ServerSession
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
@@ -123,23 +125,12 @@ class Upstreams:
 @contextlib.asynccontextmanager
 async def relaying(request: ServerRequestContext[Any, Any]) -> AsyncIterator[Relay]:
     """While a call is open, its progress goes to the client and a cancellation to the server."""
-    relay, loop = Relay(), asyncio.get_running_loop()
-    unsent: asyncio.Queue[Message | None] = asyncio.Queue()
-    reporter = None
-
-    def keep(progress: Message) -> None:
-        if unsent.qsize() < _MAX_UNSENT_PROGRESS:
-            unsent.put_nowait(progress)
-
-    if "progressToken" in (request.params or {}).get("_meta", ()):
-        relay.on_progress = functools.partial(_soon, loop, keep)
-        reporter = asyncio.create_task(_report(request, unsent))
+    progress = _Progress(request.session)
+    relay = Relay(functools.partial(_soon, asyncio.get_running_loop(), progress.add))
     token = current_relay.set(relay)
     try:
         yield relay
-        if reporter:
-            unsent.put_nowait(None)
-            await reporter  # progress that came after the result would be an error to the client
+        await progress.flush()  # a step that came after the result would be an error to the client
     except anyio.get_cancelled_exc_class():
         # A client that has merely left did not ask for its write to be broken off.
         if not client_has_left():
@@ -147,12 +138,14 @@ async def relaying(request: ServerRequestContext[Any, Any]) -> AsyncIterator[Rel
         raise
     finally:
         current_relay.reset(token)
-        if reporter:
-            reporter.cancel()
+        progress.stop()
 
 
 def values_in(data: Any) -> Iterator[Any]:
-    """Beside an upstream result itself, what counts as its data for `x-from`."""
+    """What counts for `x-from`: an upstream result, its structure, and each text that is JSON."""
+    if not isinstance(data, dict):
+        return
+    yield data
     if "structuredContent" in data:
         yield data["structuredContent"]
     for block in data.get("content", ()):
@@ -161,13 +154,32 @@ def values_in(data: Any) -> Iterator[Any]:
                 yield parse_json(text.encode())
 
 
-async def _report(
-    request: ServerRequestContext[Any, Any], unsent: asyncio.Queue[Message | None]
-) -> None:
-    while (progress := await unsent.get()) is not None:
-        with contextlib.suppress(ValidationError):
-            said = types.ProgressNotificationParams.model_validate(progress)
-            await request.session.report_progress(said.progress, said.total, said.message)
+class _Progress:
+    """Sends steps in order. If the client reads too slowly, the oldest are dropped."""
+
+    def __init__(self, session: ServerSession) -> None:
+        self._session: ServerSession | None = session
+        self._unsent: deque[Message] = deque(maxlen=_MAX_UNSENT_PROGRESS)
+        self._sending: asyncio.Task[None] | None = None
+
+    def add(self, step: Message) -> None:
+        self._unsent.append(step)
+        if self._sending is None or self._sending.done():
+            self._sending = asyncio.create_task(self._send())
+
+    async def flush(self) -> None:
+        if self._sending:
+            await self._sending
+
+    def stop(self) -> None:
+        """A write may go on, and report progress, after its call has been answered."""
+        self._session = None
+
+    async def _send(self) -> None:
+        while self._unsent and self._session:
+            with contextlib.suppress(ValidationError):
+                step = types.ProgressNotificationParams.model_validate(self._unsent.popleft())
+                await self._session.report_progress(step.progress, step.total, step.message)
 
 
 def _soon(loop: asyncio.AbstractEventLoop, function: Callable[..., None], *args: Any) -> None:

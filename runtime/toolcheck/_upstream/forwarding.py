@@ -55,8 +55,8 @@ class Forwarder:
             raise self._reported(_texts(data["content"]))
         return data
 
-    async def ready(self, ctx: object) -> None:
-        """Raises `Refusal` if the call could not be sent now, so that nobody is asked in vain."""
+    async def _toolcheck_ready(self) -> None:
+        """The guard's hook before it asks a person, or takes their yes. Raises `Refusal`."""
         try:
             self._check_fit()
             await asyncio.wrap_future(submit(self.server.supervisor().ready(self.tool)))

@@ -64,11 +64,13 @@ def build_tools(
         for name, contract in contracts.items():
             if upstream.excludes(name.removeprefix(upstream.prefix)):
                 continue
+            named = (*contract.confirm_when, *contract.review_when)
             try:
                 tool = Tool(
                     contract,
                     run=Forwarder(server, contract),
                     rules={rule: rules[rule] for rule in contract.rules if rule in rules},
+                    conditions={key: conditions[key] for key in named if key in conditions},
                     preview=previews.get(name),
                 )
             except ContractError as error:
@@ -78,6 +80,7 @@ def build_tools(
                 tools.append(tool)
     if not faults:
         faults += _unused("rule", rules, {rule for tool in tools for rule in tool.rules})
+        faults += _unused("condition", conditions, {c for tool in tools for c in tool.conditions})
         faults += _unused("preview", previews, {tool.name for tool in tools})
     if faults:
         raise ContractError(faults)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeAlias
 
-from . import calls, parsing, providers, schema, sources, upstream
+from . import calls, mcp, parsing, providers, schema, sources
 
 Language: TypeAlias = Literal["en", "zh"]
 LANGUAGES = ("en", "zh")
@@ -13,7 +13,7 @@ _MESSAGES = (
     | providers.MESSAGES
     | schema.MESSAGES
     | sources.MESSAGES
-    | upstream.MESSAGES
+    | mcp.MESSAGES
 )
 
 BUILT_IN_CODES = tuple(key for key in _MESSAGES if key.isupper())

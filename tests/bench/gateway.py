@@ -1,0 +1,85 @@
+"""A read from the real filesystem server: direct, through us, and through FastMCP's proxy."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+from bench.measure import Row
+from bench.workload import SCRATCH
+from upstream.real import node_server
+from upstream.rig import Gateway
+
+ROUNDS, CALLS, LONG_RUN = 15, 100, 20_000
+PROXY = """
+import json, sys
+from fastmcp import Client
+from fastmcp.client.transports import StdioTransport
+from fastmcp.server import create_proxy
+program, *arguments = json.loads(sys.argv[1])
+client = Client(StdioTransport(program, arguments), mode="legacy")
+create_proxy(client).run(show_banner=False, log_level="ERROR")
+"""
+
+
+def run():
+    docs = SCRATCH / "gateway-docs"
+    docs.mkdir()
+    for number in range(20):
+        (docs / f"note-{number}.txt").write_text("text\n")
+    command, gateway = [node_server("filesystem"), str(docs)], Gateway(SCRATCH / "gateway")
+    gateway.set("files", command=command)
+    gateway.pull()
+    gateway.edit("files/list_directory", {"path": {"x-under": [str(docs)], "maxLength": 4096}})
+    programs = {
+        "direct": command,
+        "ours": gateway.command("mcp"),
+        "proxy": [sys.executable, "-c", PROXY, json.dumps(command)],
+    }
+    times, (warm, last) = asyncio.run(_measure(programs, {"path": str(docs)}))
+    assert len(gateway.audit()) == (ROUNDS + 1) * CALLS + LONG_RUN
+    detail = ", ".join(f"{name} {seconds * 1e3:.2f} ms" for name, seconds in times.items())
+    yield Row(
+        "guarded, audited read / FastMCP's proxy", times["ours"] / times["proxy"], 0.75, detail
+    )
+    detail = f"{warm:.1f} MB, then {last:.1f} MB"
+    yield Row(f"memory after {LONG_RUN:,} more calls / before", last / warm, 1.02, detail)
+
+
+async def _measure(programs, arguments):
+    async def read(client, count):
+        for _ in range(count):
+            result = await client.call_tool("list_directory", arguments)
+            assert result.content[0].text.count("[FILE]") == 20
+
+    async with contextlib.AsyncExitStack() as stack:
+        clients, times = {}, {name: [] for name in programs}
+        for name, (program, *rest) in programs.items():
+            server = StdioServerParameters(command=program, args=rest, env=dict(os.environ))
+            clients[name] = await stack.enter_async_context(Client(server, mode="legacy"))
+            await clients[name].list_tools()
+        for _ in range(ROUNDS + 1):
+            for name, client in clients.items():
+                started = time.perf_counter()
+                await read(client, CALLS)
+                times[name].append((time.perf_counter() - started) / CALLS)
+        warm = _resident_megabytes(programs["ours"])
+        await read(clients["ours"], LONG_RUN)
+        memory = warm, _resident_megabytes(programs["ours"])
+    return {name: statistics.median(taken[1:]) for name, taken in times.items()}, memory
+
+
+def _resident_megabytes(command):
+    """Of our child that runs this command."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "cmdline").read_text().split("\0")[:-1] == command:
+                return int(re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]) / 1024
+    raise LookupError(command)
