@@ -6,6 +6,7 @@ import sys
 import pytest
 from mcp import StdioServerParameters
 from toolcheck import ContractError, read_contract
+from toolcheck._importing.tool_lists import import_definition
 from toolcheck._schema.schema import Schema
 
 from adapters.hosts import CHILD_ENV
@@ -46,7 +47,7 @@ def served(tmp_path, contracts):
 
 
 def test_every_real_tool_is_listed(tmp_path, client):
-    listed = [tool for tools in real_tools().values() for tool in tools]
+    listed = [import_definition(tool).contents for tools in real_tools().values() for tool in tools]
     contracts = [
         {**tool, "name": f"n{number}_{tool['name']}"} for number, tool in enumerate(listed)
     ]

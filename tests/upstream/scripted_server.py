@@ -50,6 +50,8 @@ def call(request):
             os._exit(value)
         elif step == "print":
             print(value, flush=True)
+        elif step == "flood":
+            print("x" * value, end="", flush=True)
         elif step == "complain":
             print(value, file=sys.stderr, flush=True)
         elif step == "announce":
@@ -65,7 +67,8 @@ def call(request):
             answer = {"result": {"content": [], "structuredContent": dict(os.environ)}}
         elif step in ("result", "error"):
             answer = {step: value}
-    record(event="done", tool=params["name"])
+    if state := params.get("requestState"):
+        answer = {"result": {"content": [{"type": "text", "text": state}]}}
     send(id=request["id"], **answer)
 
 
@@ -89,7 +92,12 @@ def main():
     for line in sys.stdin:
         request = json.loads(line)
         method, params = request.get("method"), request.get("params", {})
-        if method == "initialize":
+        is_modern = script().get("revision") == "2026-07-28"
+        if is_modern and "io.modelcontextprotocol/protocolVersion" not in params.get("_meta", ()):
+            send(id=request.get("id"), error={"code": -32022, "message": "Unsupported version"})
+        elif method == "server/discover":
+            send(id=request["id"], result={"supportedVersions": ["2026-07-28"], "capabilities": {}})
+        elif method == "initialize":
             greeting = {"protocolVersion": script().get("revision", "2025-11-25")}
             send(id=request["id"], result={**greeting, "capabilities": {"tools": {}}})
         elif method == "tools/list":

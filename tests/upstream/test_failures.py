@@ -131,6 +131,24 @@ def test_noise_is_skipped_and_a_servers_own_requests_are_refused(gateway, notes)
     assert (sampling["error"]["code"], ping["result"]) == (-32601, {})
 
 
+def test_a_server_of_2026_alone_may_ask_to_be_called_again_but_not_for_input(gateway, notes):
+    notes.change(revision="2026-07-28")
+    box, again = gateway.toolbox(), {"resultType": "input_required", "requestState": "s"}
+    assert box.call("look", {"do": [["result", again]]}, ALICE).data["content"] == [text("s")]
+    form = {**again, "inputRequests": {"a": {"method": "elicitation/create"}}}
+    assert box.call("save", {"do": [["result", form]]}, ALICE).code == "UPSTREAM_ERROR"
+    assert len(notes.calls("save")) == 1
+
+
+@pytest.mark.slow
+def test_an_endless_message_costs_only_its_own_call(gateway, notes):
+    box = gateway.toolbox()
+    assert (
+        box.call("look", {"do": [["flood", 65 << 20], ["sleep", 60]]}, ALICE).code == "UNAVAILABLE"
+    )
+    assert box.call("look", {}, ALICE).success
+
+
 def test_calls_from_many_threads_share_one_process_and_get_their_own_answers(gateway, notes):
     box = gateway.toolbox()
     sent = [{"text": f"{n} 文\n" * 500, "do": [["sleep", n % 3 / 50]]} for n in range(40)]
@@ -188,11 +206,18 @@ def test_a_child_gets_only_the_environment_that_is_named(gateway, notes, monkeyp
     monkeypatch.setenv("UNNAMED_KEY", "not for the child")
     monkeypatch.setenv("DATA", str(gateway.folder / "data.json"))
     monkeypatch.setenv("TZ", "Europe/Berlin")
-    gateway.set("notes", env={"MODE": "a $${b} $c", "FILE": "${DATA}", "TZ": "${TZ}"})
+    gateway.set(
+        "notes", env={"MODE": "a $${b} $c", "FILE": "${DATA}", "TZ": "${TZ}", "USE_TOKEN": "true"}
+    )
     result = gateway.toolbox().call("look", {"do": [["environment", 0]]}, ALICE)
     minimal = {"HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER", "LC_CTYPE"}
     seen = {k: v for k, v in result.data["structuredContent"].items() if k not in minimal}
-    assert seen == {"MODE": "a ${b} $c", "FILE": os.environ["DATA"], "TZ": "Europe/Berlin"}
+    assert seen == {
+        "MODE": "a ${b} $c",
+        "FILE": os.environ["DATA"],
+        "TZ": "Europe/Berlin",
+        "USE_TOKEN": "true",
+    }
 
 
 def test_no_secret_reaches_a_pin_a_result_the_store_or_a_log(gateway, monkeypatch, caplog):

@@ -210,3 +210,22 @@ def test_the_git_upgrade_is_reported_and_loses_no_edit(gateway, tmp_path):
     assert box.call("git_add", add, ALICE).success
     assert box.call("git_add", {**add, "files": ["a", "b"]}, ALICE).code == "INVALID_ARGUMENT"
     assert box.tools["git_branch"].contract.risk == "read"
+
+
+def test_a_release_whose_schemas_say_nothing_is_reported(gateway, tmp_path):
+    pins = ("@modelcontextprotocol/server-filesystem@2025.8.21", "zod@4.1.12")
+    gateway.set("files", command=[node_server("filesystem", *pins), str(tmp_path)])
+    empty = {f["tool"] for f in gateway.findings() if f["rule"] == "schema-empty"}
+    assert len(empty) == 13 and "list_allowed_directories" not in empty
+    gateway.edit("files/list_directory", risk="read", parameters={"properties": {"path": {}}})
+    result = gateway.toolbox().call("list_directory", {"path": str(tmp_path)}, ALICE)
+    assert "[DIR] project" in result.data["content"][0]["text"]
+
+
+def test_a_release_of_the_first_revision_is_served(gateway, tmp_path):
+    pin = "@modelcontextprotocol/server-filesystem@2025.3.28"
+    gateway.set("files", command=[node_server("filesystem", pin), str(tmp_path)])
+    gateway.pull()
+    box = gateway.toolbox()
+    waiting = box.call("list_allowed_directories", {}, ALICE).pending
+    assert str(tmp_path) in box.confirm(waiting.id, ALICE).data["content"][0]["text"]

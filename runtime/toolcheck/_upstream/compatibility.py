@@ -75,8 +75,8 @@ def unknown_parameters(contract: Contract, pinned: Message) -> list[str]:
         return []
     if says_nothing(theirs):
         return []
-    places = [Place.root(Schema(root), wide=True) for root in (contract.parameters, theirs)]
-    return [dotted(path) for path in _undeclared(*places, (), set())]
+    ours, declared = (Place.root(Schema(root), wide=True) for root in (contract.parameters, theirs))
+    return [dotted(path) for path in _undeclared(ours, declared, (), set())]
 
 
 def _undeclared(ours: Place, theirs: Place, path: JsonPath, seen: set[Any]) -> Iterator[JsonPath]:

@@ -27,7 +27,7 @@ def _start() -> asyncio.AbstractEventLoop:
     with _lock:
         if os.getpid() not in _loops:
             # Not the application's kind of loop: uvloop cannot put a child in a process group.
-            loop = asyncio.DefaultEventLoopPolicy().new_event_loop()
+            loop = asyncio.new_event_loop() if os.name == "nt" else asyncio.SelectorEventLoop()
             threading.Thread(
                 target=loop.run_forever, name="toolcheck-upstream", daemon=True
             ).start()

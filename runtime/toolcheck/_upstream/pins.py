@@ -11,7 +11,7 @@ from .._text.strings import printable
 from .channel import Message
 
 _VERSION = 1
-_COMMENT = "Written by `toolcheck pull`. Edit the contracts beside this file, and not the file."
+_COMMENT = "Written by `toolcheck pull`. Guards go in the contracts beside this file."
 # Icons and `_meta` change freely, and no call depends on them.
 _PINNED = (
     *("name", "title", "description", "inputSchema", "outputSchema", "annotations", "execution"),

@@ -15,6 +15,7 @@ from .._masking.shapes import MASK
 # Shorter values, such as `1` or `true`, stand in ordinary results too often to be replaced.
 _SHORTEST, _SHORTEST_IF_NAMED = 8, 4
 _SHORTEST_LINE = 16
+_SWITCHES = frozenset({"true", "false", "none", "null", "auto", "basic", "bearer", "oauth"})
 _PUBLIC = re.compile(r"TZ|LANGUAGE|LC_\w+")
 _PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/\s]{4,})@")
 _AFTER_SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(\S{4,})")
@@ -27,7 +28,7 @@ def is_secret(variable: str, value: str) -> bool:
 
 
 def is_named_as_secret(name: str, value: str) -> bool:
-    is_named = level_of_name(name) is Level.SECRET
+    is_named = level_of_name(name) is Level.SECRET and value.lower() not in _SWITCHES
     return is_named and len(value.strip()) >= _SHORTEST_IF_NAMED and not _is_path(value)
 
 

@@ -99,7 +99,7 @@ class Session:
     async def list_tools(self) -> Mapping[str, Message]:
         """Every page of the list. Raises `UpstreamError` for a list that cannot be trusted."""
         tools: dict[str, Message] = {}
-        cursors, params = set[str](), {}
+        cursors, params = set[str](), dict[str, Any]()
         while True:
             page = await self.request("tools/list", params, is_masked=False)
             listed = self.secrets.data(page.get("tools"))
@@ -171,7 +171,7 @@ class Session:
                     raise TimedOut(f"it was silent for {patience:g} s")
                 await asyncio.wait([request.answer], timeout=left)
             result = request.answer.result()
-            return self.secrets.data(result) if is_masked else result  # type: ignore[no-any-return]
+            return self.secrets.data(result) if is_masked else result
         finally:
             del self._requests[request_id]
             if request.answer.cancel() and method not in ("initialize", "server/discover"):

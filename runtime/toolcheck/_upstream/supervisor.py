@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .._text.strings import printable, shorten
 from .channel import Message
@@ -52,7 +52,7 @@ class Supervisor:
             await asyncio.wait([self._prepare_soon()])
         if self._session is None or not self._session.is_open:
             raise NotSent(self._failure or "it was stopped")
-        if tool in self.withheld:
+        if tool is not None and tool in self.withheld:
             raise Withheld(self.withheld[tool])
         return self._session
 
@@ -113,7 +113,8 @@ class Supervisor:
         least = min(_PING_SECONDS, self._upstream.timeout_seconds)
         await asyncio.wait([ping], timeout=max(least, deadline - asyncio.get_running_loop().time()))
         while self._calls and not ping.done():
-            await asyncio.wait([ping, *self._calls], return_when=asyncio.FIRST_COMPLETED)
+            awaited: list[asyncio.Future[Any]] = [ping, *self._calls]
+            await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         if not ping.done():
             session.lose("it answers no ping, and was stopped")
 
@@ -202,7 +203,9 @@ class Supervisor:
             await session.close()
 
     def _cause(self, error: Exception) -> str:
-        cause = str(error) or f"it was not ready within {self._upstream.start_timeout_seconds:g} s"
+        cause = str(error) or type(error).__name__
+        if isinstance(error, TimeoutError):
+            cause = f"it was not ready within {self._upstream.start_timeout_seconds:g} s"
         return self._session.secrets.text(cause) if self._session else cause
 
     def _warn(self, text: str) -> None:
