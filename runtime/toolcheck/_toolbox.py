@@ -12,7 +12,7 @@ from ._approvals import queues
 from ._approvals.decisions import Request, decide
 from ._approvals.queues import Page
 from ._contract.model import Contract
-from ._core.call import UNSET, Call
+from ._core.call import Call
 from ._core.entry import guarded, new_call
 from ._core.execution import ASYNC, MAX_THREADS, SYNC, Mode, drive
 from ._core.options import Exceptions, Options, Refresh, Scope
@@ -232,7 +232,7 @@ class Toolbox(Generic[DepsT]):
         ctx: Context,
         idempotency_key: str | None = None,
         *,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         metadata: Any = None,
         conversation: Conversation | None = None,
     ) -> Result:
@@ -253,7 +253,7 @@ class Toolbox(Generic[DepsT]):
         ctx: Context,
         idempotency_key: str | None = None,
         *,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         metadata: Any = None,
         conversation: Conversation | None = None,
     ) -> Result:
@@ -267,7 +267,7 @@ class Toolbox(Generic[DepsT]):
         arguments: object,
         ctx: Context,
         *,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         conversation: Conversation | None = None,
     ) -> Result:
         """Say what `call` would do. No handler runs, and nothing is stored, taken or logged."""
@@ -280,7 +280,7 @@ class Toolbox(Generic[DepsT]):
         arguments: object,
         ctx: Context,
         *,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         conversation: Conversation | None = None,
     ) -> Result:
         """The async twin of `check`."""
@@ -326,7 +326,7 @@ class Toolbox(Generic[DepsT]):
         *,
         strict: bool | None = None,
         namespace: str | None = None,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         metadata: Any = None,
         conversation: Conversation | None = None,
     ) -> Reply:
@@ -349,7 +349,7 @@ class Toolbox(Generic[DepsT]):
         *,
         strict: bool | None = None,
         namespace: str | None = None,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         metadata: Any = None,
         conversation: Conversation | None = None,
     ) -> Reply:
@@ -365,7 +365,7 @@ class Toolbox(Generic[DepsT]):
         *,
         strict: bool | None = None,
         namespace: str | None = None,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         conversation: Conversation | None = None,
     ) -> Reply:
         """`check` for every call in a response."""
@@ -382,7 +382,7 @@ class Toolbox(Generic[DepsT]):
         *,
         strict: bool | None = None,
         namespace: str | None = None,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
         conversation: Conversation | None = None,
     ) -> Reply:
         """The async twin of `check_reply`."""
@@ -409,14 +409,14 @@ class Toolbox(Generic[DepsT]):
     # Decisions
 
     def confirm(
-        self, pending_id: str, ctx: Context, reason: str | None = None, *, deps: DepsT = UNSET
+        self, pending_id: str, ctx: Context, reason: str | None = None, *, deps: DepsT | None = None
     ) -> Result:
         """Confirm one's own call, or approve another's as its reviewer. It runs at most once."""
         request = Request("confirm", pending_id, ctx, _text(reason), deps)
         return drive(decide(self._setup, SYNC, request))
 
     async def aconfirm(
-        self, pending_id: str, ctx: Context, reason: str | None = None, *, deps: DepsT = UNSET
+        self, pending_id: str, ctx: Context, reason: str | None = None, *, deps: DepsT | None = None
     ) -> Result:
         """The async twin of `confirm`."""
         request = Request("confirm", pending_id, ctx, _text(reason), deps)
@@ -429,7 +429,7 @@ class Toolbox(Generic[DepsT]):
         arguments: object,
         reason: str | None = None,
         *,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
     ) -> Result:
         """Replace a waiting call with one that has these arguments, for its caller to confirm."""
         request = Request("amend", pending_id, ctx, _text(reason), deps, arguments)
@@ -442,7 +442,7 @@ class Toolbox(Generic[DepsT]):
         arguments: object,
         reason: str | None = None,
         *,
-        deps: DepsT = UNSET,
+        deps: DepsT | None = None,
     ) -> Result:
         """The async twin of `amend`."""
         request = Request("amend", pending_id, ctx, _text(reason), deps, arguments)

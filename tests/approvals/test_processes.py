@@ -16,7 +16,8 @@ import asyncio, os, sys, threading, time
 from toolcheck import Context, Tool, Toolbox, read_contract
 me, ran = Context(user_id="u1"), []
 def toolbox(run, **keys):
-    contract = read_contract({"name": "tool", "risk": "write", "parameters": {"type": "object"}, **keys})
+    keys |= {"name": "tool", "risk": "write", "parameters": {"type": "object"}}
+    contract = read_contract(keys)
     return Toolbox([Tool(contract, run=run)], store=sys.argv[1], audit=None)
 """
 
@@ -108,7 +109,7 @@ def test_a_result_that_cannot_be_saved_holds_up_no_other_call(tmp_path, monkeypa
 
 
 def test_a_replay_keeps_ordinary_data_and_never_breaks_returns(tmp_path):
-    returns = {"properties": {"card": {"type": "string", "pattern": "^[0-9]+$"}}}
+    returns = {"properties": {"card": {"type": "string", "minLength": 12}}}
     tool = make_tool(risk="write", run=lambda args, _: args, returns=returns)
     box = make_box(tool, store=tmp_path / "s.db")
     for key, data in (("a", {"id": 100, "order": "100001"}), ("b", {"card": "4242424242424242"})):

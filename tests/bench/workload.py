@@ -44,9 +44,11 @@ async def is_allowed_async(args, ctx):
         raise Refusal("TOO_LARGE")
 
 
-def typed_tools(risk="read"):
+def typed_tools(risk="read", **keys):
     """The tool with sync functions, and with async ones. As a peer's do, they return at once."""
-    module = import_module(write_package(SCRATCH, {"refund.json": contract(risk=risk)}), "refund")
+    module = import_module(
+        write_package(SCRATCH, {"refund.json": contract(risk=risk) | keys}), "refund"
+    )
     result = module.Result(refund_id="R1")
 
     async def run_async(args, ctx):

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .._core.call import UNSET, Call, Deciding, Translation
+from .._core.call import Call, Deciding, Translation
 from .._core.entry import MAX_PASSES, one_pass
 from .._core.execution import Mode
 from .._core.lines import Heading, line_of, masked_reason, record_line
@@ -34,7 +34,7 @@ class Request(NamedTuple):
     call_id: object
     person: Context
     reason: str | None = None
-    deps: Any = UNSET
+    deps: Any = None
     #: For `amend`, the new arguments. For `settle`, whether the action was done.
     value: Any = None
 

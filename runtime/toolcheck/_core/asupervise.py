@@ -16,7 +16,7 @@ from typing import Any
 from .._loops import Worker
 from .._threads import NoThread
 from .._values.results import Cause, Result
-from .call import UNSET, Call, unavailable
+from .call import Call, unavailable
 from .compiled import CompiledTool
 from .execution import STORE_POOL, OnThread
 from .passes import Pass
@@ -65,7 +65,7 @@ async def asupervise(setup: Setup, call: Call, turn: Turn | None = None) -> Resu
 
 def _stays_on_loop(setup: Setup, call: Call, tool: CompiledTool | None) -> bool:
     """Otherwise the pass gets one thread, which a sync scope and sync functions share."""
-    scope = setup.options.scope if call.deps is UNSET else None
+    scope = setup.options.scope if call.deps is None else None
     if tool is None or scope is None:
         return tool is None or tool.has_async_handler
     is_async = inspect.isasyncgenfunction(inspect.unwrap(scope)) or hasattr(scope, "__aenter__")

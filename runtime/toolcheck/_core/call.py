@@ -1,7 +1,7 @@
 """The values that travel along the call path: a call, its checked form, and the verdicts."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from .._schema.repair import Repair
 from .._schema.schema import Schema
@@ -13,15 +13,6 @@ if TYPE_CHECKING:
     from .._sources.transcript import Transcript
     from .._store.budgets import Charge
     from .._store.records import Record
-
-
-class _Unset:
-    def __repr__(self) -> str:
-        return "UNSET"
-
-
-#: An argument that was not given, where None is a value like any other.
-UNSET: Final[Any] = _Unset()
 
 
 class Mistake(TypeError):
@@ -62,7 +53,7 @@ class Call(NamedTuple):
     caller: Context
     trace_id: str
     key: str | None = None
-    deps: Any = UNSET
+    deps: Any = None
     metadata: Any = None
     conversation: "Transcript | None" = None
     #: The key was made from a reply's id, so the host did not ask for a call of its own.

@@ -9,7 +9,7 @@ from .._events.event import new_trace_id
 from .._sources.transcript import Transcript
 from .._values.context import Context
 from .._values.results import Result
-from .call import UNSET, Call, unavailable
+from .call import Call, unavailable
 from .execution import SYNC, Mode, OnThread
 from .passes import Pass
 from .path import note_stopped, take_pass
@@ -28,7 +28,7 @@ def new_call(
     arguments: object,
     caller: Context,
     key: object = None,
-    deps: Any = UNSET,
+    deps: Any = None,
     metadata: Any = None,
     conversation: Transcript | None = None,
 ) -> Call:
@@ -52,7 +52,7 @@ def new_call(
 def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]:
     """The result of a new call. `mode` is SYNC or ASYNC."""
     tool = setup.compiled(call.tool)
-    if tool and tool.is_plain_read and setup.is_plain and call.deps is UNSET:
+    if tool and tool.is_plain_read and setup.is_plain and call.deps is None:
         # It has no race to lose and nothing to strand, so nobody needs to watch over it.
         if mode is SYNC:
             return take_pass(Pass(setup, call, OnThread()))  # type: ignore[return-value]
@@ -65,7 +65,7 @@ def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]
 
 async def one_pass(setup: Setup, mode: Mode, call: Call) -> Result | None:
     """None if the call lost a race."""
-    if call.deps is UNSET or call.deps is None:
+    if call.deps is None:
         return supervise(setup, call) if mode is SYNC else await _asupervise(setup, call, None)
     turn = Turn(call.deps)
     try:

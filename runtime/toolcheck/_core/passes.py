@@ -4,7 +4,7 @@ from time import perf_counter
 from typing import Any
 
 from .._values.context import CallContext
-from .call import UNSET, Call, Checked
+from .call import Call, Checked
 from .execution import Function, Mode, change_thread
 from .setup import Setup
 from .watch import Watch
@@ -44,7 +44,7 @@ class Pass:
         self._bound: Any = None
         #: What the functions get. It is None until `enter_scope`, if there is a scope to enter.
         self.ctx: CallContext[Any] | None = None
-        if call.deps is not UNSET:
+        if call.deps is not None:
             self.ctx = CallContext(call.caller, call.deps, call.trace_id)
         elif setup.options.scope is None:
             self.ctx = CallContext(call.caller, setup.options.deps, call.trace_id)

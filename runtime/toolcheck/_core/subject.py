@@ -76,7 +76,7 @@ class Subject:
         arguments, scrubber = self.masked()
         tool = checked.tool if checked else self.setup.compiled(call.tool)
         if tool and result.data is not None and result.message is not self.setup.done:
-            scrubber |= tool.result_masker.without_marked(result.data)[1]
+            scrubber |= tool.result_masker.without_secrets(result.data)[1]
         if checked and checked.arguments is not checked.sent:
             fields["defaulted"] = added_paths(checked)
         if self._pass.candidate and event != "start":

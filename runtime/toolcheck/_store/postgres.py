@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy.pool import Pool, QueuePool
 
 from .._threads import NoThread, Ticker, reset_after_fork
@@ -62,7 +62,7 @@ def _connection_options(url: str) -> dict[str, Any]:
         try:
             parsed = sqlalchemy.make_url(plain).set(drivername="postgresql+psycopg")
             options = parsed.get_dialect()().create_connect_args(parsed)[1]
-            return conninfo_to_dict("", **options)
+            return conninfo_to_dict(make_conninfo("", **options))
         except (ValueError, sqlalchemy.exc.ArgumentError):
             options = conninfo_to_dict(plain)  # libpq's own form of several hosts
     except psycopg.Error as error:
