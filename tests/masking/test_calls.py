@@ -120,6 +120,23 @@ def test_the_handler_and_the_live_result_keep_the_true_values(tmp_path):
     assert (run.runs, done.data) == ([SENT], run.returns)
 
 
+def test_a_live_message_loses_only_marked_values_and_credentials(tmp_path):
+    sent = {"password": "juniper-41", "email": "kim@example.com", "pin_count": 41}
+    tool = make_tool(run=lambda args, ctx: Ok(None, "Sent {} to {}, {}".format(*args.values())))
+    with Toolbox([tool], store=None, audit=tmp_path / "log") as box:
+        assert box.call("tool", sent, CALLER).message == "Sent *** to kim@example.com, 41"
+    assert read_lines(tmp_path / "log")[0]["message"] == "Sent *** to ***, 41"
+
+
+@pytest.mark.parametrize("key", ["api_key", "marked"])
+def test_a_secret_of_the_result_that_its_message_repeats(tmp_path, key):
+    returns = closed(api_key=TEXT, marked={**TEXT, "x-sensitive": True})
+    tool = make_tool(run=Recorder(Ok({key: "larch77x"}, "Made larch77x")), returns=returns)
+    with Toolbox([tool], store=None, audit=tmp_path / "log") as box:
+        assert box.call("tool", {}, CALLER).data == {key: "larch77x"}
+    assert read_lines(tmp_path / "log")[0]["message"] == "Made ***"
+
+
 @pytest.mark.parametrize(
     "sent",
     [

@@ -22,7 +22,6 @@ from .spans import Span, without
 __all__ = ["EVERYTHING", "NOTHING", "Masker", "Scrubber", "outline"]
 
 _PROSE = "Call me on 5 May"
-_MARKED_ONLY = Level.SECRET + 1
 _SMALLEST_CARD = 10**12
 _KEY = "(a key)"  # stands for the key of a text that is itself a key
 
@@ -68,13 +67,6 @@ class Masker:
     def without_secrets(self, value: Any) -> tuple[Any, Scrubber]:
         """A valid value with only what is marked, or named like a credential, taken out."""
         search = _Search(Level.SECRET, valid=True)
-        return self._hide(self.root, value, "", Level.PLAIN, search), search.scrubber()
-
-    def without_marked(self, value: Any) -> tuple[Any, Scrubber]:
-        """A valid value with only what the schema marks taken out."""
-        if not self.root.holds_sensitive:
-            return value, NOTHING
-        search = _Search(_MARKED_ONLY, valid=True)
         return self._hide(self.root, value, "", Level.PLAIN, search), search.scrubber()
 
     def show_path(self, path: JsonPath) -> str:
