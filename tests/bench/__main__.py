@@ -9,6 +9,7 @@ import conftest  # noqa: F401
 
 BENCHMARKS = (
     "calls",
+    "sources",
     "approvals",
     "scale",
     "commands",
