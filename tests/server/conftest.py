@@ -35,6 +35,7 @@ def box(tmp_path, outbox):
     desk = toolbox(tmp_path)
     with contextlib.closing(desk.replace([*desk.tools.values(), outbox.tool])) as box:
         yield box
+        outbox.may_go.set()
 
 
 @pytest.fixture
@@ -64,3 +65,15 @@ def browser():
         browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A page on which a script's error, or a breach of the page's own policy, fails the test."""
+    with browser.new_context() as context:
+        context.set_default_timeout(60_000)
+        page, faults = context.new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said))
+        yield page
+        assert faults == []

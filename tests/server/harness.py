@@ -1,6 +1,7 @@
 """Real servers on loopback, and the people who use them."""
 
 import contextlib
+import html
 import os
 import re
 import signal
@@ -19,6 +20,7 @@ REVIEWING = {"approve:refund_order", "approve:send", "settle:send", "audit:read"
 PEOPLE = {
     "caller": Context(user_id="demo-user", permissions={"orders:notify", "orders:refund"}, **SHOP),
     "reviewer": Context(user_id="demo-reviewer", permissions=REVIEWING, **SHOP),
+    "second": Context(user_id="second-reviewer", permissions=REVIEWING, **SHOP),
     "colleague": Context(user_id="other-user", **SHOP),
     # The caller's own user id and every permission, so that only the tenant sets them apart.
     "outsider": Context(user_id="demo-user", tenant_id="other-shop", permissions=REVIEWING),
@@ -39,10 +41,42 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
+def text_of(response):
+    """What a person reads on a page."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+
+
+def links_of(response, mark):
+    """Where the links whose markup holds `mark` lead."""
+    found = re.findall(r'<a [^>]*?href="([^"]*)"(.*?)</a>', response.text, re.DOTALL)
+    return [str(response.url.join(html.unescape(url))) for url, rest in found if mark in rest]
+
+
+def read(client, url, person="reviewer", **query):
+    return client.get(url, params=query or None, headers=bearer(person))
+
+
+def post(client, url, person, **form):
+    return client.post(url, data=form, headers=bearer(person) | {"Sec-Fetch-Site": "same-origin"})
+
+
+def click(client, call_id, verdict, person="caller", reason=""):
+    return post(client, "/decide", person, call=call_id, verdict=verdict, reason=reason)
+
+
+def in_review(box, text):
+    """The id of a call of `send` that its caller has confirmed."""
+    call_id = box.call("send", {"text": text, "pin": "8841"}, PEOPLE["caller"]).call_id
+    assert box.confirm(call_id, PEOPLE["caller"]).code == "NEED_REVIEW"
+    return call_id
+
+
 class Outbox:
     """A tool with free text in its arguments and preview, whose behaviour a test can change."""
 
-    def __init__(self):
+    def __init__(self, **keys):
+        self.may_go = threading.Event()
+        self.may_go.set()
         self.sent, self.heading, self.is_closed, self.crashes = [], "Send", False, False
         properties = {"text": {"type": "string"}, "pin": {"type": "string", "x-sensitive": True}}
         contract = {
@@ -53,7 +87,7 @@ class Outbox:
             "parameters": {"type": "object", "properties": properties, "required": ["text"]},
         }
         self.tool = Tool(
-            read_contract(contract),
+            read_contract(contract | keys),
             run=self._run,
             rules={"is_open": self._is_open},
             preview=lambda args, ctx: Preview(f"{self.heading} {args['text']}", [args["text"]]),
@@ -64,6 +98,7 @@ class Outbox:
             raise Refusal("OUTBOX_CLOSED")
 
     def _run(self, args, ctx):
+        self.may_go.wait(120)
         if self.crashes:
             raise ConnectionError("the line went dead")
         self.sent.append(args["text"])
@@ -102,6 +137,7 @@ def running(app):
 class Served(NamedTuple):
     url: str
     links: dict[str, str]
+    process: subprocess.Popen
 
     def token(self, user_id):
         return self.links[user_id].partition("token=")[2]
@@ -125,8 +161,9 @@ def serve(project, *options, env=None):
             assert line.startswith("Serving on "), "the server did not start"
             with client_for(url := line.split()[2]) as client:
                 client.get("/health").raise_for_status()
-            yield Served(url, links)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 0
+            yield Served(url, links, process)
+            if process.returncode is None:  # unless the test has ended it
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 0
         finally:
             process.kill()

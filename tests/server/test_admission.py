@@ -29,6 +29,8 @@ def decisions(client, call_id, headers):
         client.post(f"/api/pending/{call_id}/reject", headers=headers),
         client.post("/decide", data={"call": call_id, "verdict": "approve"}, headers=headers),
         client.post("/decide", data={"call": call_id, "verdict": "reject"}, headers=headers),
+        client.post(f"/api/pending/{call_id}/amend", json={"arguments": {}}, headers=headers),
+        client.post(f"/calls/{call_id}/amend", data={'"amount_cents"': "1"}, headers=headers),
     ]
     return {response.status_code for response in sent}
 
@@ -68,7 +70,11 @@ def test_every_route_but_the_public_ones_needs_an_identity(client, call_id):
     assert decisions(client, call_id, stranger) == {401}
     paths = client.get("/openapi.json", headers=stranger).json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path]]
-    routes += [("get", page) for page in ("/", "/unknown", "/audit", "/trace")]
+    routes += [("get", page) for page in ("/", "/calls", "/unknown", "/audit", "/trace")]
+    routes += [
+        ("get", "/calls/{call_id}"),
+        *((m, "/calls/{call_id}/amend") for m in ("get", "post")),
+    ]
     named = {"name": "refund_order", "call_id": call_id}
     assert [
         path

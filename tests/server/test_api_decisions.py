@@ -1,13 +1,14 @@
 """Amending, paging, one's own calls, and what the host adds to a call."""
 
+import dataclasses
 import json
 
 import pytest
 from toolcheck import Limits, Refusal
 
-from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, refunds
+from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, post, refunds
 from support.model_server import completion
-from support.tools import Recorder, make_box, make_tool
+from support.tools import Recorder, closed, make_box, make_tool
 
 REFUND = "/api/tools/refund_order/call"
 REVIEWER = bearer("reviewer")
@@ -146,3 +147,27 @@ def test_a_conversation_has_its_own_limit_and_its_call_keeps_the_toolboxs(paying
     assert send([{"role": "user", "content": "x " * 5000}]).status_code == 413
     assert send([], "x" * 400).status_code == 413
     assert send([{"parts": []}]).json()["errors"] == ["messages[0] is not a message of openai"]
+
+
+def test_a_decimal_keeps_its_digits_inside_any_body(connect, tmp_path):
+    run, amount = Recorder(), "0.10000000000000000000010"
+    tool = make_tool(closed(amount={"type": "number", "format": "decimal"}), run=run, risk="high")
+    with make_box(dataclasses.replace(tool, _rich=True), store=tmp_path / "s.db") as box:
+        client, arguments = connect(box), f'{{"amount": {amount}}}'
+        use = f'{{"type": "tool_use", "id": "t", "name": "tool", "input": {arguments}}}'
+
+        def waiting():
+            return client.post("/api/tools/tool/call", json={"amount": 1}).json()["call_id"]
+
+        for route, body in (
+            ("respond?target=anthropic", f'{{"role": "assistant", "content": [{use}]}}'),
+            ("conversation/call", f'{{"messages": [], "name": "tool", "arguments": {arguments}}}'),
+            ("pending/{}/amend", f'{{"arguments": {arguments}}}'),
+        ):
+            client.post(
+                "/api/" + (route.format(waiting()) if "{}" in route else route), content=body
+            )
+            box.confirm(box.pending(PEOPLE["caller"])[0].id, PEOPLE["caller"])
+        post(client, f"/calls/{waiting()}/amend", "caller", **{'"amount"': amount})
+        box.confirm(box.pending(PEOPLE["caller"])[0].id, PEOPLE["caller"])
+    assert [str(args["amount"]) for args in run.runs] == [amount] * 4

@@ -13,7 +13,7 @@ from toolcheck.server._answers import STATUSES
 
 from server.harness import SMALL_REFUND, bearer, refunds
 from support.docs import code_blocks
-from support.shared import ROOT, read_lines
+from support.shared import ROOT
 
 PAGE = "docs/service.md"
 
@@ -58,17 +58,15 @@ def test_the_proxys_headers_count_only_with_its_secret(monkeypatch, box):
     assert audit("another", "auditors") == audit("", "auditors") == 401
 
 
-def test_workers_share_the_store_and_each_logs_its_own_steps(shop, monkeypatch, postgres, tmp_path):
+def test_workers_share_the_store_and_the_audit(shop, monkeypatch, postgres, capsys):
     monkeypatch.setenv("DATABASE_URL", postgres.new_database())
-    backend, logs, workers = run_example("def refund"), [tmp_path / "1", tmp_path / "2"], []
-    for log in logs:
-        monkeypatch.setenv("AUDIT_LOG", str(log))
-        workers.append(run_example("DATABASE_URL"))
+    backend, workers = run_example("def refund"), [run_example("DATABASE_URL") for _ in "12"]
     one, other = (TestClient(worker.app, headers=bearer("the-token")) for worker in workers)
     assert backend.confirm(other, backend.refund(one, json.dumps(SMALL_REFUND), "k"))["success"]
-    events = [[line["event"] for line in read_lines(log)] for log in logs]
-    assert events == [["call"], ["start", "confirm"]]
+    printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [line["event"] for line in printed] == ["call", "start", "confirm"]
     for worker in workers:
+        assert [event.to_dict() for event in worker.box.audit_log().search()] == printed
         worker.box.close()
 
 

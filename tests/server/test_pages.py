@@ -1,27 +1,31 @@
 """The pages as the server sends them, which is all that a browser without scripts has."""
 
-import html
+import json
 import re
 from datetime import timedelta
 
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
+from toolcheck.server import create_app
 
-from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, refunds
+from server.harness import (
+    LARGE_REFUND,
+    PEOPLE,
+    SMALL_REFUND,
+    by_name,
+    click,
+    in_review,
+    links_of,
+    post,
+    read,
+    refunds,
+    text_of,
+)
 
 CALLER = PEOPLE["caller"]
-
-
-def text_of(response):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
-
-
-def decide(client, call_id, verdict):
-    form = {"call": call_id, "verdict": verdict}
-    return client.post("/decide", data=form, headers={"Sec-Fetch-Site": "same-origin"})
-
-
-def read(client, url, person="reviewer", **query):
-    return client.get(url, params=query or None, headers=bearer(person))
+BROWSER = {"Accept": "text/html,*/*"}
 
 
 def test_only_the_call_that_was_clicked_sends_its_sensitive_values(client, box):
@@ -47,32 +51,119 @@ def test_an_unchanged_inbox_is_not_sent_again(client, box):
     assert "Refund 19.99" in client.get(f"/?seen={version}").text
 
 
-def test_a_long_inbox_says_how_many_more_there_are(client, box):
-    for number in range(102):
-        box.call("send", {"text": str(number)}, CALLER)
-    page = client.get("/")
-    assert page.text.count("<article") == 100
-    assert "2 more will follow" in text_of(page)
+@pytest.mark.parametrize("url", ["/", "/calls"])
+def test_every_call_of_a_long_list_is_reached_by_paging_search_and_link(client, box, url):
+    ids = [box.call("send", {"text": f"n{number}"}, CALLER).call_id for number in range(102)]
+    pages, reached = [url], []
+    while pages:
+        page = client.get(pages.pop())
+        reached += links_of(page, 'rel="bookmark"')
+        pages += links_of(page, 'rel="next"')
+    assert [link[-32:] for link in reached] == (ids if url == "/" else ids[::-1])
+    assert "Inbox 99+" in text_of(page)
+    (link,) = links_of(client.get(url, params={"search": "n101", "tool": "send"}), "bookmark")
+    assert "Send n101" in text_of(client.get(link))
+    assert "No call matches" in text_of(client.get(url, params={"tool": "refund_order"}))
 
 
-def test_a_decision_that_comes_too_late_says_what_happened_instead(client, box, book):
-    done, rejected = (
-        box.call("refund_order", SMALL_REFUND, CALLER, key).pending.id for key in "ab"
-    )
-    expired = box.replace(confirm_within=timedelta(0)).call(
-        "refund_order", SMALL_REFUND, CALLER, "c"
-    )
-    assert "Approved and done" in text_of(decide(client, done, "approve"))
-    assert "Too late to reject" in text_of(decide(client, done, "reject"))
-    assert "Rejected" in text_of(decide(client, rejected, "reject"))
-    assert "Already rejected" in text_of(decide(client, rejected, "approve"))
-    assert "Expired" in text_of(decide(client, expired.pending.id, "approve"))
-    assert decide(client, done, "maybe").status_code == 422
-    assert len(refunds(book)) == 1
+def test_a_calls_page_is_for_those_who_may_see_it(client, box):
+    call_id = box.call("refund_order", LARGE_REFUND, CALLER).call_id
+    for person in ("reviewer", "colleague", "outsider"):
+        for url in (f"/calls/{call_id}", f"/calls/{call_id}/amend", "/", "/calls"):
+            page = read(client, url, person, show=call_id, watch=call_id)
+            assert "600.00" not in page.text
+            assert (page.status_code == 404) == (call_id in url)
+    box.confirm(call_id, CALLER)
+    assert "Approve Reject Amend" in text_of(read(client, f"/calls/{call_id}"))
+
+
+def test_a_decision_that_comes_too_late_says_what_happened_instead(client, box, outbox):
+    done, rejected = in_review(box, "a"), in_review(box, "b")
+    expired = box.replace(confirm_within=timedelta(0)).call("send", {"text": "c"}, CALLER).call_id
+    assert "did nothing" not in text_of(click(client, done, "approve", "second"))
+    assert "did nothing" not in text_of(click(client, rejected, "reject", "second", "No"))
+    for call_id, did in ((done, "approved"), (rejected, "rejected")):
+        for verdict in ("approve", "reject"):
+            told = text_of(click(client, call_id, verdict, "reviewer"))
+            assert f"Your click did nothing. second-reviewer had already {did}" in told
+    assert re.search("Expired .* click did nothing", text_of(click(client, expired, "approve")))
+    assert click(client, done, "maybe").status_code == 422
+    assert outbox.sent == ["a"]
+
+
+def test_a_call_whose_twin_has_an_unknown_outcome_has_not_started(client, box, outbox):
+    first, twin = (box.call("send", {"text": "a"}, CALLER, key).call_id for key in "12")
+    outbox.crashes = True
+    assert "It started, and a person must" in text_of(click(client, first, "approve"))
+    told = text_of(click(client, twin, "approve"))
+    assert "Confirm your call" in told
+    assert "Your click ran nothing. This call has not started." in told
+
+
+def amend(client, call_id, person="caller", query="", **typed):
+    form = {json.dumps(name): text for name, text in typed.items()}
+    return post(client, f"/calls/{call_id}/amend{query}", person, **form)
+
+
+def test_a_refused_amendment_keeps_what_was_typed_and_the_call(client, box):
+    call_id = box.call("refund_order", LARGE_REFUND, CALLER).call_id
+    for typed, said in (
+        ({"amount_cents": "19,99"}, "Give the amount in whole cents"),
+        ({"account": "***7"}, "A masked value would be lost"),
+        ({"order_id": "100001"}, "No argument was changed"),
+    ):
+        page = amend(client, call_id, **typed)
+        assert (page.status_code, said in text_of(page)) == (422, True)
+        assert f"{next(iter(typed.values()))}</textarea>" in page.text
+        assert LARGE_REFUND["account"] not in page.text
+    assert [call.id for call in box.pending(CALLER)] == [call_id]
+
+
+def test_an_amendment_adds_changes_and_drops_arguments(client, box, book):
+    call_id = box.call("refund_order", SMALL_REFUND, CALLER).call_id
+    page = amend(client, call_id, order_id="100001", account="0042")
+    (new,) = box.pending(CALLER)
+    assert new.arguments == {"order_id": "100001", "amount_cents": 1999, "account": "0042"}
+    assert page.url.path == f"/calls/{new.id}"
+    late = amend(client, call_id, amount_cents="5")
+    assert (late.status_code, "Your click did nothing" in text_of(late)) == (409, True)
+    assert links_of(late, "Open the new call") == [str(page.url)]
+
+    assert "0042</textarea>" in client.get(f"/calls/{new.id}/amend?show={new.id}").text
+    amend(client, new.id, query=f"?show={new.id}", account="")
+    assert box.pending(CALLER)[0].arguments == {"order_id": "100001", "amount_cents": 1999}
+    assert refunds(book) == []
+
+
+def test_a_stranger_gets_the_hosts_sign_in_link_and_no_link_back(connect):
+    assert links_of(read(connect(), "/audit", "nobody"), "") == ["http://testserver/audit#main"]
+    client = connect(sign_in_url="https://sso.example/in?next={next}")
+    page = read(client, "/audit", "nobody", text="a&b")
+    assert page.status_code == 401
+    assert links_of(page, "Sign in") == ["https://sso.example/in?next=/audit%3Ftext%3Da%2526b"]
+    assert links_of(click(client, "0", "approve", "nobody"), "Sign in")[0].endswith("next=/")
+
+
+@pytest.mark.parametrize("path", ["inbx", "calls/", "a/b/c/", "a%2Fb/c", "static/none"])
+def test_a_mistyped_address_is_a_page_that_leads_home(box, path):
+    client = TestClient(Starlette(routes=[Mount("/x", create_app(box, authenticate=by_name))]))
+    page = client.get(f"/x/{path}", headers=BROWSER)
+    assert (page.status_code, "There is no such page" in text_of(page)) == (404, True)
+    assert links_of(page, "Go to the inbox") == ["http://testserver/x/"]
+    assert client.get(f"/x/api/{path}x/y", headers=BROWSER).json()["code"] == "NO_SUCH_ROUTE"
+    assert client.get(f"/x/{path}").json()["code"] == "NO_SUCH_ROUTE"
 
 
 def test_pages_allow_nothing_inline_and_nothing_from_elsewhere(client):
-    for url in ("/", "/unknown", "/audit", "/trace?id=none", "/static/icon.svg"):
+    for url in (
+        "/",
+        "/calls",
+        "/calls/0",
+        "/unknown",
+        "/audit",
+        "/trace?id=none",
+        "/static/icon.svg",
+    ):
         for person in ("reviewer", "nobody"):
             policy = read(client, url, person).headers["content-security-policy"]
             assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(policy.split("; "))
@@ -80,73 +171,8 @@ def test_pages_allow_nothing_inline_and_nothing_from_elsewhere(client):
     assert client.get("/static/_app.py").status_code == client.get("/docs").status_code == 404
 
 
-def test_empty_and_error_states_say_what_is_the_matter(client, connect, box, tmp_path):
-    assert "No records yet" in text_of(read(client, "/audit"))
-    assert "No record matches" in text_of(read(client, "/audit", tool="send"))
-    assert "You are not signed in" in text_of(read(client, "/", "nobody"))
-    assert "takes the permission audit:read" in text_of(read(client, "/audit", "caller"))
-    assert "switched its audit log off" in text_of(read(connect(box.replace(audit=None)), "/audit"))
-    assert read(connect(audit_log=tmp_path), "/audit").status_code == 503
+def test_without_a_store_the_lists_are_unavailable_and_the_trail_is_not(connect, box):
     storeless = connect(box.replace(store=None))
     assert "This page is unavailable" in text_of(read(storeless, "/"))
+    assert "Your click ran nothing" in text_of(click(storeless, "0" * 32, "approve"))
     assert read(storeless, "/audit").is_success
-
-
-@pytest.fixture
-def trace_id(box):
-    """Three failed calls, one good read, and a reviewed refund under the id that is returned."""
-    for amount in (19.99, "19.99", 10**9):
-        box.call("refund_order", SMALL_REFUND | {"amount_cents": amount}, CALLER)
-    box.call("queryOrderStatus", {"orderId": "A1001"}, CALLER)
-    result = box.call("refund_order", LARGE_REFUND, CALLER.replace(trace_id="a/b?c&d"))
-    box.confirm(result.pending.id, CALLER)
-    box.confirm(result.pending.id, PEOPLE["reviewer"], "Seen the photos")
-    return result.trace_id
-
-
-def test_the_chart_puts_the_tool_that_fails_most_on_top(client, trace_id):
-    assert re.search(
-        r"refund_order 3 of 4 failed INVALID_ARGUMENT 2 REFUND_TOO_LARGE 1 NEED_CONFIRM 1 "
-        r"Commonest error \(2.\): amount_cents: .* queryOrderStatus 0 of 1 failed OK 1",
-        text_of(read(client, "/audit")),
-    )
-
-
-def test_the_trail_is_searched_by_each_field(client, trace_id):
-    def found(**query):
-        return read(client, "/audit", **query).text.count('<td class="when">')
-
-    assert found() == found(period="hour") == 8
-    assert found(code="invalid_argument") == found(user="demo-reviewer") == 2
-    assert found(tool="queryOrderStatus") == found(text=" a1001 ") == 1
-    assert found(text=trace_id) == 4
-    assert found(text=LARGE_REFUND["account"]) == 0
-
-
-def test_a_trace_is_a_timeline_in_order(client, trace_id):
-    link = html.unescape(re.search(r'href="(trace\?[^"]+)"', read(client, "/audit").text)[1])
-    assert re.search(
-        "Call by demo-user NEED_CONFIRM .* Confirmation by demo-user NEED_REVIEW .* "
-        "Handler started .* Review by demo-reviewer OK .* Seen the photos",
-        text_of(read(client, link)),
-    )
-
-
-@pytest.mark.parametrize("person", ["outsider", "tenantless"])
-def test_the_trail_holds_only_the_readers_tenant(client, trace_id, person):
-    assert "No records yet" in text_of(read(client, "/audit", person, tenant_id="demo-shop"))
-    assert read(client, "/trace", person, id=trace_id).status_code == 404
-    assert read(client, "/trace", "caller", id=trace_id).status_code == 403
-
-
-def test_a_collected_log_is_paged_newest_first_whatever_its_order(connect, box, tmp_path):
-    for number in range(60):
-        box.call("queryOrderStatus", {"orderId": f"A7{number:03}"}, CALLER)
-    lines = box.audit_path.read_text().splitlines()
-    collected = tmp_path / "collected.jsonl"
-    collected.write_text("\n".join([*lines[::2], '{"cut', *lines[1::2]]))
-    client = connect(audit_log=collected)
-    first = read(client, "/audit").text
-    older = read(client, html.unescape(re.search(r'href="([^"]+)" rel="next"', first)[1])).text
-    assert re.findall(r"A7(\d{3})", first + older) == [f"{n:03}" for n in reversed(range(60))]
-    assert 'rel="next"' not in older

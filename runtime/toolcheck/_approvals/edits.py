@@ -8,6 +8,9 @@ from .._schema.walk import declared_properties
 from .._text.decimals import parse_keeping_digits
 from .._text.jsontext import JsonError
 
+#: For an amendment of a call that does not wait. Should it wait again by then, this is refused.
+NO_ARGUMENTS = "null"
+
 
 def declared_names(contract: Contract) -> list[str]:
     """The arguments that the contract names, in its order."""

@@ -8,7 +8,7 @@ from typing import IO, Any, TypeVar
 
 import click
 
-from .._approvals.edits import typed_value
+from .._approvals.edits import NO_ARGUMENTS, typed_value
 from .._text.strings import printable
 from .._toolbox import Toolbox
 from .._values.context import Context
@@ -118,9 +118,9 @@ def amend_command(
         if file:
             return box.amend(call_id, ctx, file.read(box.limits.max_bytes + 1), reason)
         call = box.lookup(call_id, ctx)
-        # With no waiting call there is nothing to change, and the result says why.
-        arguments = _changed(box, call.pending, changes, dropped) if call and call.pending else {}
-        return box.amend(call_id, ctx, arguments, reason)
+        if call and call.pending:
+            return box.amend(call_id, ctx, _changed(box, call.pending, changes, dropped), reason)
+        return box.amend(call_id, ctx, NO_ARGUMENTS, reason)  # the result says why not
 
     _decide(amend, call_id, None, **options)
 

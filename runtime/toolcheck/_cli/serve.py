@@ -2,8 +2,11 @@
 
 import contextlib
 import secrets
+import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +15,7 @@ from .._project.settings import Project, ProjectError, make_context
 from .._values.context import Context
 from .options import project_from, project_option, toolbox_of
 from .serving import authenticate_of, listen
-from .terminal import CannotRun, show
+from .terminal import CannotRun, remark, show, show_json
 
 
 @click.command("serve")
@@ -25,10 +28,29 @@ from .terminal import CannotRun, show
     help="0 picks a free port.",
 )
 @click.option("--dev", is_flag=True, help="On loopback only, with a link for each demo identity.")
+@click.option("--store", metavar="PLACE", help="Use this database URL or file as the store.")
+@click.option(
+    "--audit",
+    multiple=True,
+    metavar="PLACE",
+    help="Log to this database URL or file instead; - is standard output. Repeatable.",
+)
+@click.option("--openapi", is_flag=True, help="Print the OpenAPI document of every tool, and stop.")
 @project_option
-def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
+def serve_command(
+    host: str,
+    port: int,
+    dev: bool,
+    store: str | None,
+    audit: Sequence[str],
+    openapi: bool,
+    folder: Path | None,
+) -> None:
     """Run the HTTP service and the review page."""
     project = project_from(folder)
+    if openapi:
+        _show_openapi(project)
+        return
     if not dev and "authenticate" not in project.settings:
         raise CannotRun(
             'nothing says who is calling: set authenticate = "package.module:function" under '
@@ -40,28 +62,59 @@ def serve_command(host: str, port: int, dev: bool, folder: Path | None) -> None:
     require("server", "fastapi", "uvicorn")
     import uvicorn
 
+    from .._project.application import load_toolbox
     from .._project.conversation import chat_maker
     from ..server import create_app
     from ..server._dev import LOOPBACK_HOSTS, dev_app, in_url
 
     if dev and host not in LOOPBACK_HOSTS:
         raise CannotRun(f"--dev listens on loopback alone: {', '.join(LOOPBACK_HOSTS)}")
-    box, chat = toolbox_of(project), chat_maker(project)
-    with contextlib.closing(box), listen(host, port) as listener:
+    changes = _places(store, audit)
+    # Unlike the other commands, this leaves standard output to an application that logs there.
+    own, chat = load_toolbox(project), chat_maker(project)
+    try:
+        box = own.replace(**changes)
+    except ValueError as error:
+        raise CannotRun(str(error)) from None
+    tell = remark if "-" in audit else show
+    with own, box, listen(host, port) as listener:
         port = listener.getsockname()[1]
         if dev:
             app = dev_app(box, by_token, port=port, chat=chat)
         else:
-            app = create_app(box, authenticate=authenticate_of(project), chat=chat)
+            app = create_app(
+                box,
+                authenticate=authenticate_of(project),
+                chat=chat,
+                sign_in_url=project.settings.get("sign_in_url"),
+            )
         url = f"http://{in_url(host)}:{port}"
         # An access log would hold sign-in tokens and searches. The audit log is the record.
         config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
+        # uvicorn passes the signal on once it has stopped. Running writes must still be waited for.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
             for token, person in by_token.items():
-                show(f"Sign in as {person.user_id}: {url}/sign-in?token={token}")
-            show(f"Serving on {url} (stop with Ctrl-C)")
+                tell(f"Sign in as {person.user_id}: {url}/sign-in?token={token}")
+            tell(f"Serving on {url} (stop with Ctrl-C)")
             sys.stdout.flush()
             uvicorn.Server(config).run([listener])
+
+
+def _show_openapi(project: Project) -> None:
+    from ..server import create_app
+
+    show_json(create_app(toolbox_of(project), authenticate=lambda _: None).openapi())
+
+
+def _places(store: str | None, audit: Sequence[str]) -> dict[str, Any]:
+    """The Toolbox's options. Paths are taken from here, before the project becomes the folder."""
+
+    def place(given: str) -> str | Path:
+        return given if "://" in given else Path(given).absolute()
+
+    logs = [sys.stdout if given == "-" else place(given) for given in audit]
+    return {name: to for name, to in (("store", store and place(store)), ("audit", logs)) if to}
 
 
 def _demo_identities(project: Project) -> list[Context]:

@@ -1,12 +1,14 @@
 """What a search of the audit log asks for, the same for a file and for the table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from .event import Line, first_id_at
+
+OnDamage = Callable[[int], None]
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -14,11 +16,16 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 # Messages and errors are left out: their examples, such as an order number, would match every line.
 _SEARCHED = ("targets", "reason", "args", "tool", "result", "user_id", "decided_by")
 _IDS = ("trace_id", "request_trace_id", "call_id")
+_TEXTS = ("id", "event", "user_id", "tenant_id", "tool", "message", "decided_by", "reason")
+_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys((*_IDS, *_TEXTS, "replaces"), (str, type(None))),
+    **dict.fromkeys(("errors", "violations", "targets"), (list,)),
+}
 
 
 class Query(NamedTuple):
     trace_id: str | None = None
-    call_id: str | None = None
+    call_ids: frozenset[str] | None = None
     user_id: str | None = None
     tenant_id: str | None = None  # the empty text stands for the events without a tenant
     tool: str | None = None
@@ -39,16 +46,23 @@ class Query(NamedTuple):
 
     def matches(self, line: Line) -> bool:
         """Whether a line passes every filter but those on its time."""
-        get = line.get
+        get, calls = line.get, self.call_ids
         return (
             self.trace_id in (None, get("trace_id"), get("request_trace_id"))
-            and self.call_id in (None, get("call_id"), get("replaces"))
+            and (calls is None or get("call_id") in calls or get("replaces") in calls)
             and self.user_id in (None, get("user_id"), get("decided_by"))
             and self.tenant_id in (None, get("tenant_id") or "")
             and self.tool in (None, get("tool"))
             and self.code in (None, get("result"))
             and (not self.text or mentions(searched_values(line), self.text))
         )
+
+
+def is_event(line: Any) -> bool:
+    """Whether what a line of JSON holds can be read as an event."""
+    if type(line) is not dict or not (type(line.get("time")) is type(line.get("result")) is str):
+        return False
+    return all(type(value) in _TYPES[name] for name, value in line.items() if name in _TYPES)
 
 
 def searched_values(line: Line) -> list[Any]:

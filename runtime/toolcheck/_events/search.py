@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,8 @@ from .._text.jsontext import JsonError, parse_json
 from .._values.results import UnavailableError
 from .event import Event, Line, as_event, first_id_at
 from .file import own_descriptor
-from .query import Query
+from .query import OnDamage, Query, is_event
 from .table import search_table
-
-OnDamage = Callable[[int], None]
 
 
 class AuditLog:
@@ -44,7 +42,7 @@ class AuditLog:
         self,
         *,
         trace_id: str | None = None,
-        call_id: str | None = None,
+        call_id: str | Iterable[str] | None = None,
         user_id: str | None = None,
         tenant_id: str | None = None,
         tool: str | None = None,
@@ -61,19 +59,23 @@ class AuditLog:
 
         Args:
             trace_id: Also finds a retry that came with this trace id of its own.
+            call_id: One id, or several. Also finds the event at which a call was replaced.
             user_id: Also finds what this user decided.
             tenant_id: The empty text finds the events without a tenant.
             text: Whole words, in this order, in an argument, a target, a reason or an id.
             after: The id of the last event of the page before.
-            on_damage: Gets the number of each line of a file that is not an event.
+            on_damage: Gets the number of each line of a file that is not an event, and 0
+                for each such row of the table.
         """
-        filters = (trace_id, call_id, user_id, tenant_id, tool, code, text)
+        calls = [call_id] if isinstance(call_id, str) else call_id
+        call_ids = None if calls is None else frozenset(calls)
+        filters = (trace_id, call_ids, user_id, tenant_id, tool, code, text)
         query = Query(*filters, since, until, after, newest_first)
         return map(as_event, self._lines(query, limit, on_damage))
 
     def _lines(self, query: Query, limit: int | None, on_damage: OnDamage | None) -> Iterator[Line]:
         if self._database:
-            return itertools.islice(search_table(self._database, query), limit)
+            return itertools.islice(search_table(self._database, query, on_damage), limit)
         assert self.path is not None
         found = _search_file(self.path, query, on_damage)
         if limit is None and not query.newest_first:
@@ -111,6 +113,6 @@ def _line_from(text: bytes, number: int) -> Line | None:
         line = parse_json(text)
         if not isinstance(line.get("id"), str):  # lines of the first release have none
             line["id"] = f"{first_id_at(datetime.fromisoformat(line['time']))}{number:012x}"
-        return line if isinstance(line["time"], str) else None
+        return line if is_event(line) else None
     except (JsonError, AttributeError, KeyError, TypeError, ValueError, OverflowError):
         return None

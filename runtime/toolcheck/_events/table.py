@@ -1,20 +1,26 @@
 """Audit lines in a table that all machines share.
 
 Each event is also filed under a few terms: numbers that stand for its trace, its user, each of its
-words and so on. A search walks one term's events in order of time, so its cost does not grow with
+words and so on. A search walks its rarest term's events in time, so its cost does not grow with
 the table, and it needs nothing that SQLite or PostgreSQL lacks.
 """
 
 import hashlib
 import heapq
+import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from .._store.database import Database, Statement, listed
 from .event import Line
-from .query import Query, searched_values, texts_in, words_of
+from .query import OnDamage, Query, is_event, searched_values, texts_in, words_of
 
-_MAX_WORDS = 200
+T = TypeVar("T")
+
+# An event with more words is filed as wordy instead, and every search for text has to read it.
+_MAX_WORDS = 2000
+_MAX_TRIED = 8
 _FIRST_PAGE, _PAGE = 100, 1000
 
 _ADD = "INSERT INTO toolcheck_events VALUES (:id, :line) ON CONFLICT DO NOTHING"
@@ -52,25 +58,72 @@ def adding(line: bytes) -> list[Statement]:
     ]
 
 
-def search_table(database: Database, query: Query) -> Iterator[Line]:
+def search_table(database: Database, query: Query, on_damage: OnDamage | None) -> Iterator[Line]:
     """Raises `UnavailableError`."""
-    walks = [_lines_under(database, query, term) for term in _narrowest_terms(query)]
+
+    def read(batches: Iterable[list[str]]) -> Iterator[Line]:
+        for ids in batches:
+            yield from _lines(database, ids, query.newest_first, on_damage)
+
+    if query.call_ids is not None:
+        return filter(query.matches, read(_ids_of_calls(database, query, query.call_ids)))
+    walks = [read(_walk(database, query, terms)) for terms in _alternatives(query)]
     in_order = heapq.merge(*walks, key=lambda line: line["id"], reverse=query.newest_first)
-    return filter(query.matches, in_order)
+    # One event can turn up on two walks.
+    distinct = (next(same) for _, same in itertools.groupby(in_order, lambda line: line["id"]))
+    return filter(query.matches, distinct)
 
 
-def _lines_under(database: Database, query: Query, term: int | None) -> Iterator[Line]:
+def _walk(database: Database, query: Query, terms: Sequence[int | None]) -> Iterator[list[str]]:
+    """Batches of ids, in order, among which are all the events that have every one of the terms.
+
+    Each batch is that of the term which is rarest just there: the one whose ids reach furthest.
+    """
     (low, high), size = query.id_range(), _FIRST_PAGE
-    order = "DESC" if query.newest_first else "ASC"
-    sql = f"{_ALL if term is None else _UNDER_TERM} {order} LIMIT :size"
-    while rows := database.query(sql, {"term": term, "low": low, "high": high, "size": size}):
-        ids = listed("id", (row[0] for row in rows))
-        read = f"SELECT line FROM toolcheck_events WHERE id IN ({ids.sql}) ORDER BY id {order}"
-        yield from (json.loads(line) for (line,) in database.query(read, ids.values))
-        if len(rows) < size:
-            return
-        low, high = (low, rows[-1][0]) if query.newest_first else (rows[-1][0], high)
+    order, furthest = ("DESC", min) if query.newest_first else ("ASC", max)
+    while True:
+        batches = []
+        for term in terms:
+            sql = f"{_ALL if term is None else _UNDER_TERM} {order} LIMIT :size"
+            rows = database.query(sql, {"term": term, "low": low, "high": high, "size": size})
+            batches.append([row[0] for row in rows])
+            if len(rows) < size:
+                yield batches[-1]
+                return
+        yield (ids := furthest(batches, key=lambda batch: batch[-1]))
+        low, high = (low, ids[-1]) if query.newest_first else (ids[-1], high)
         size = _PAGE
+
+
+def _ids_of_calls(database: Database, query: Query, calls: Iterable[str]) -> Iterator[list[str]]:
+    (low, high), found = query.id_range(), set[str]()
+    for some in _in_pages([_term("id", call_id) for call_id in calls]):
+        terms = listed("term", some)
+        sql = f"SELECT event_id FROM toolcheck_event_terms WHERE term IN ({terms.sql})"
+        found.update(row[0] for row in database.query(sql, terms.values))
+    return _in_pages(sorted((i for i in found if low < i < high), reverse=query.newest_first))
+
+
+def _in_pages(values: list[T]) -> Iterator[list[T]]:
+    return (values[start : start + _PAGE] for start in range(0, len(values), _PAGE))
+
+
+def _lines(
+    database: Database, ids: list[str], newest_first: bool, on_damage: OnDamage | None
+) -> Iterator[Line]:
+    if not ids:
+        return
+    wanted = listed("id", ids)
+    sql = f"SELECT id, line FROM toolcheck_events WHERE id IN ({wanted.sql})"
+    for event_id, text in sorted(database.query(sql, wanted.values), reverse=newest_first):
+        try:
+            line = json.loads(text)
+        except ValueError:
+            line = None
+        if is_event(line) and line.get("id") == event_id:
+            yield line
+        elif on_damage:
+            on_damage(0)
 
 
 def _terms(line: Line) -> set[int]:
@@ -93,21 +146,21 @@ def _terms(line: Line) -> set[int]:
     return terms | {_term("word", word) for word in words}
 
 
-def _narrowest_terms(query: Query) -> list[int | None]:
-    """Terms that hold every event that the query could match, and few others."""
+def _alternatives(query: Query) -> list[Sequence[int | None]]:
+    """Every event that the query could match has all the terms of one of these lists."""
+    if query.trace_id:
+        return [[_term("id", query.trace_id)]]
     tenant = () if query.tenant_id is None else (query.tenant_id,)
-    if some_id := query.trace_id or query.call_id:
-        return [_term("id", some_id)]
-    if words := words_of(query.text or ""):
-        rarest = max(words, key=lambda word: (any(map(str.isdigit, word)), len(word)))
-        return [_term("word", rarest), _term("wordy")]
-    if query.user_id:
-        return [_term("user", query.user_id)]
-    if query.code and not (query.tool and query.code in ("OK", "STARTED")):
-        return [_term("code", query.code, *tenant)]
-    if query.tool:
-        return [_term("tool", query.tool, *tenant)]
-    return [_term("tenant", *tenant) if tenant else None]
+    terms = [_term("user", query.user_id)] if query.user_id else []
+    scoped = [("code", query.code), ("tool", query.tool)]
+    terms += [_term(kind, value, *tenant) for kind, value in scoped if value]
+    if tenant and not (query.code or query.tool):
+        terms.append(_term("tenant", *tenant))
+    if words := set(words_of(query.text or "")):
+        # A walk stops at the first term that runs out, so those that may be ids come first.
+        likely = sorted(words, key=lambda word: (word.isalpha(), -len(word), word))[:_MAX_TRIED]
+        return [[*(_term("word", word) for word in likely), *terms], [_term("wordy"), *terms]]
+    return [terms or [None]]
 
 
 def _term(*parts: str | None) -> int:

@@ -13,7 +13,7 @@ from .._contract.load import Folder, load_folder
 from .._text.strings import nearest
 from .._values.context import Context
 
-_TEXTS = ("schemas", "generated", "handlers", "app", "authenticate", "types")
+_TEXTS = ("schemas", "generated", "handlers", "app", "authenticate", "sign_in_url", "types")
 _TABLES = ("context", "lint", "diff", "chat", "identities", "upstreams")
 _TYPES = ("plain", "rich")
 

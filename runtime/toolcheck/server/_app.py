@@ -1,22 +1,26 @@
 """Putting the app together."""
 
+import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 
+from .._events.search import AuditLog
 from .._identity import Authenticate
+from .._store.location import names_database
 from .._toolbox import Toolbox
 from .._values.arguments import Limits
 from . import (
+    _amend_page,
     _audit_pages,
+    _call_pages,
     _chat_route,
     _conversation_routes,
     _decision_routes,
-    _inbox_pages,
     _rendering,
     _tool_routes,
 )
@@ -40,6 +44,7 @@ def create_app(
     audit_log: str | os.PathLike[str] | None = None,
     trusted_origins: Iterable[str] = (),
     sign_in_hint: str = "Sign in, or send your credentials with the request.",
+    sign_in_url: str | None = None,
     metadata: MakeMetadata | None = None,
     max_conversation_bytes: int = 8 << 20,
 ) -> FastAPI:
@@ -48,9 +53,10 @@ def create_app(
     Args:
         authenticate: Gives a request's `Context`, or None. It is the only source of identity.
         chat: Makes a `Chat` from the Toolbox and the caller, for `/api/tool-chat`.
-        audit_log: The file that the audit view reads, if not the one that `box` writes.
+        audit_log: The file or database URL that the audit view reads, if not that of `box`.
         trusted_origins: Other sites whose pages may post here, such as `https://shop.example`.
         sign_in_hint: What to tell someone who has no identity.
+        sign_in_url: Where a page sends them. `{next}` in it becomes the path that they asked for.
         metadata: Gives the `metadata` of a request's calls. It is sync or async.
         max_conversation_bytes: The limit on a body that holds a conversation's messages.
     """
@@ -76,9 +82,10 @@ def create_app(
         box=box,
         authenticate=authenticate,
         chat=chat,
-        audit_log=box.audit_path if audit_log is None else Path(audit_log).absolute(),
+        audit_log=box.audit_log if audit_log is None else _reader(audit_log),
         trusted_origins=frozenset(trusted_origins),
         sign_in_hint=sign_in_hint,
+        sign_in_url=sign_in_url,
         metadata=metadata,
         # The Toolbox holds the call within such a body to its own limits.
         conversation_limits=Limits(max_conversation_bytes, 128, max_conversation_bytes // 8 + 1),
@@ -89,7 +96,8 @@ def create_app(
         _conversation_routes,
         _decision_routes,
         _chat_route,
-        _inbox_pages,
+        _call_pages,
+        _amend_page,
         _audit_pages,
         _rendering,
     )
@@ -98,6 +106,13 @@ def create_app(
     app.add_api_route("/health", health, tags=["service"])
     describe_tools(app)
     return app
+
+
+def _reader(location: str | os.PathLike[str]) -> Callable[[], AuditLog]:
+    if names_database(location):
+        log = AuditLog(location)  # one pool of connections serves every request
+        return lambda: log
+    return functools.partial(AuditLog, Path(location).absolute())
 
 
 async def health() -> Health:

@@ -1,4 +1,4 @@
-"""What one person has before them on the review page."""
+"""What the top of every page says to one person: who they are, and how much waits for them."""
 
 import contextlib
 from dataclasses import dataclass
@@ -7,16 +7,18 @@ from typing import Any
 from .._store.records import digest
 from .._toolbox import Toolbox
 from .._values.context import Context
-from .._values.results import Pending, UnavailableError
+from .._values.results import UnavailableError
 
 AUDIT_PERMISSION = "audit:read"
+
+_MAX_COUNT = 99
 
 
 @dataclass(frozen=True, slots=True)
 class Desk:
     person: Context
-    pending: tuple[Pending, ...] = ()
-    unsettled: tuple[Pending, ...] = ()
+    to_decide: str = ""
+    to_settle: str = ""
 
     @property
     def may_audit(self) -> bool:
@@ -31,21 +33,15 @@ class Desk:
         """Lets an open page notice that someone else has signed in since."""
         return digest(self.person.tenant_id, self.person.user_id)[:16]
 
-    @property
-    def version(self) -> str:
-        """Changes whenever the page would."""
-        calls = [(call.id, call.stage) for call in (*self.pending, *self.unsettled)]
-        return digest(self.owner, calls)[:16]
-
 
 async def desk_of(box: Toolbox[Any], person: Context) -> Desk:
-    """Raises `UnavailableError`."""
-    unsettled = await box.aunsettled(person) if Desk(person).may_settle else []
-    return Desk(person, tuple(await box.apending(person)), tuple(unsettled))
-
-
-async def desk_or_empty(box: Toolbox[Any], person: Context) -> Desk:
-    """For a page that needs only the counts, and is of use while the store is down."""
+    """While the store is down there are no counts, and pages that need no store still work."""
     with contextlib.suppress(UnavailableError):
-        return await desk_of(box, person)
+        pending = await box.apending(person, limit=_MAX_COUNT + 1)
+        unsettled = await box.aunsettled(person, limit=_MAX_COUNT + 1)
+        return Desk(person, _count(len(pending)), _count(len(unsettled)))
     return Desk(person)
+
+
+def _count(found: int) -> str:
+    return f"{_MAX_COUNT}+" if found > _MAX_COUNT else str(found or "")

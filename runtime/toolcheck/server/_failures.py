@@ -2,6 +2,7 @@
 
 import logging
 from typing import Any
+from urllib.parse import quote
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -12,7 +13,7 @@ from .._text.messages import say
 from .._values.results import UnavailableError
 from ._answers import Refused, result_response, status_of
 from ._bodies import complaint, invalid
-from ._rendering import PAGE_TAG, render
+from ._rendering import PAGE_TAG, render, route_path
 from ._service import service_of
 
 log = logging.getLogger("toolcheck")
@@ -20,12 +21,31 @@ log = logging.getLogger("toolcheck")
 
 async def _refused(request: Request, refusal: Refused) -> Response:
     result = refusal.result
-    if PAGE_TAG in getattr(request.scope.get("route"), "tags", ()):
-        response = render("failure.html", status_of(result), result=result)
+    if _is_for_a_person(request):
+        values = {"result": result, "sign_in": _sign_in_link(request)}
+        response = render(request, "failure.html", status_of(result), **values)
     else:
         response = result_response(result)
     response.headers.update(refusal.headers)
     return response
+
+
+def _is_for_a_person(request: Request) -> bool:
+    if PAGE_TAG in getattr(request.scope.get("route"), "tags", ()):
+        return True
+    is_browser = "text/html" in request.headers.get("accept", "")
+    return is_browser and not route_path(request).startswith("/api/")
+
+
+def _sign_in_link(request: Request) -> str | None:
+    """The host's link, with the address to come back to in the place of `{next}`."""
+    url, scope = service_of(request).sign_in_url, request.scope
+    back = quote(scope["path"], errors="replace")
+    if request.method != "GET":
+        back = f"{scope.get('root_path', '')}/"
+    elif query := scope["query_string"].decode(errors="replace"):
+        back += f"?{query}"
+    return url and url.replace("{next}", quote(back, safe="/"))
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
@@ -39,7 +59,7 @@ async def _unavailable(request: Request, error: UnavailableError) -> Response:
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
-    return result_response(Refused("NO_SUCH_ROUTE", "There is no such route.").result)
+    return await _refused(request, Refused("NO_SUCH_ROUTE", "There is no such route."))
 
 
 async def _wrong_method(request: Request, error: HTTPException) -> Response:

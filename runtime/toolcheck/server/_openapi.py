@@ -19,6 +19,7 @@ from ._service import service_of
 
 _SCHEMAS = "#/components/schemas/"
 _ANY_TOOL = "/api/tools/{name}/call"
+_WAITING = ["NEED_CONFIRM", "NEED_REVIEW"]
 _AS_OBJECT: dict[bool, Node] = {True: {}, False: {"not": {}}}
 
 
@@ -52,6 +53,9 @@ def _with_tools(
 ) -> dict[str, Any]:
     document, stems = copy.deepcopy(general), set[str]()
     schemas, template = document["components"]["schemas"], general["paths"][_ANY_TOOL]["post"]
+    waiting = _result(schemas["Result"], _WAITING, {"$ref": f"{_SCHEMAS}Preview"})
+    responses = {**template["responses"], "202": _response(schemas, "WaitingResult", waiting)}
+    template = {**template, "responses": responses}
     for contract in contracts:
         # Named among all tools, so that a type has one name whoever asks.
         stems.add(stem := unused(_type_name(contract.name), stems))
@@ -59,8 +63,11 @@ def _with_tools(
             continue
         arguments = _add(schemas, f"{stem}Arguments", contract.parameters)
         data = _add(schemas, f"{stem}Data", True if contract.returns is None else contract.returns)
-        result = unused(f"{stem}Result", schemas)
-        schemas[result] = _success(schemas["Result"], data)
+        # The data is null where it was withheld, or where a person settled the call.
+        done = _result(schemas["Result"], ["OK"], {"anyOf": [data, {"type": "null"}]})
+        responses = {**template["responses"], "200": _response(schemas, f"{stem}Result", done)}
+        if not contract.may_wait:
+            del responses["202"]
         document["paths"][_ANY_TOOL.format(name=quote(contract.name, safe=""))] = {
             "post": {
                 **template,
@@ -69,10 +76,7 @@ def _with_tools(
                 "description": contract.description,
                 "parameters": [p for p in template["parameters"] if p["in"] != "path"],
                 "requestBody": {"required": True, **_json(arguments)},
-                "responses": {
-                    **template["responses"],
-                    "200": {"description": "OK", **_json({"$ref": _SCHEMAS + result})},
-                },
+                "responses": responses,
             }
         }
     return document
@@ -87,14 +91,17 @@ def _json(schema: Node) -> dict[str, Any]:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _success(result: dict[str, Any], data: Node) -> dict[str, Any]:
-    """`data` is null where it was withheld, or where a person settled the call."""
-    own = {"data": {"anyOf": [data, {"type": "null"}]}}
-    return {
-        "type": "object",
-        "properties": result["properties"] | own,
-        "required": result["required"],
-    }
+def _result(general: dict[str, Any], codes: list[str], data: Node) -> dict[str, Any]:
+    """A result with these codes, by which a client can tell what its data is."""
+    own = {"code": {"type": "string", "enum": codes}, "data": data}
+    properties = general["properties"] | own
+    return {"type": "object", "properties": properties, "required": general["required"]}
+
+
+def _response(schemas: dict[str, Any], wanted: str, result: dict[str, Any]) -> dict[str, Any]:
+    schemas[name := unused(wanted, schemas)] = result
+    codes = ", ".join(result["properties"]["code"]["enum"])
+    return {"description": codes, **_json({"$ref": _SCHEMAS + name})}
 
 
 def _add(schemas: dict[str, Any], wanted: str, root: Node) -> dict[str, str]:

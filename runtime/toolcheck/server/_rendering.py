@@ -6,15 +6,19 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi import APIRouter
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from .._masking.shapes import MASK
 from .._text.strings import as_json, printable, shorten
+from ._language import HTML_LANGUAGES, translate
+from ._service import service_of
+from ._shapes import MAX_REASON
 
 PAGE_TAG = "page"
 
@@ -31,8 +35,12 @@ HEADERS = {
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
-_STATIC = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
-_UNITS = (("h", 3600), ("min", 60))
+_STATIC = {
+    "page.css": "text/css",
+    "icon.svg": "image/svg+xml",
+    **dict.fromkeys(("page.js", "cards.js", "shared.js"), "text/javascript"),
+}
+_FOLD_CHARACTERS, _FOLD_LINES = 300, 6
 _TONES = {
     "OK": "good",
     "NEED_CONFIRM": "waiting",
@@ -45,8 +53,10 @@ _TONES = {
 }
 
 
-def render(template: str, status: int = 200, /, **values: Any) -> Response:
-    return HTMLResponse(_environment().get_template(template).render(values), status, HEADERS)
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    page = _environment(service_of(request).box.language).get_template(template)
+    link = functools.partial(_link, _way_to_root(request))
+    return HTMLResponse(page.render(values, link=link), status, HEADERS)
 
 
 @router.get("/static/{name}")
@@ -61,49 +71,69 @@ def tone_of(code: str) -> str:
     return _TONES.get(code, "bad")
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        as_json=as_json,
-        as_value=_as_value,
-        holds_mask=lambda value: MASK in as_json(value),
-        seconds_left=lambda moment: int((moment - datetime.now(UTC)).total_seconds()),
-        shorten=shorten,
-        span=_span,
-        tone=tone_of,
-    )
-    environment.globals.update(link=_link)
-    return environment
-
-
-def _visible(value: Any) -> Any:
+def visible(value: Any) -> Any:
     """Characters that reorder or hide text are spelt out, so that nobody approves a disguise."""
     if type(value) is not str:  # what a macro made is Markup, and was treated already
         return value
     return "\n".join(map(printable, value.replace("\r\n", "\n").split("\n")))
 
 
-def _as_value(value: Any) -> str:
+def as_value(value: Any) -> str:
     is_plain = isinstance(value, str) and value.strip()
     return value if is_plain else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def _span(seconds: int) -> str:
-    """As page.js words it."""
-    for unit, size in _UNITS:
-        if seconds >= 2 * size:
-            return f"{seconds // size} {unit}"
-    return f"{max(seconds, 0)} s"
+def route_path(request: Request) -> str:
+    """The path below the prefix under which the app is mounted."""
+    return str(request.scope["path"]).removeprefix(request.scope.get("root_path", "").rstrip("/"))
 
 
-def _link(page: str, query: Mapping[str, Any] | None = None, /, **more: Any) -> str:
+@functools.cache
+def _environment(language: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        as_json=as_json,
+        as_value=as_value,
+        holds_mask=lambda value: MASK in as_json(value),
+        is_long=_is_long,
+        opening=_opening,
+        seconds_left=lambda moment: max(0, int((moment - datetime.now(UTC)).total_seconds())),
+        shorten=shorten,
+        tone=tone_of,
+    )
+    environment.globals.update(
+        _=functools.partial(translate, language),
+        language=HTML_LANGUAGES[language],
+        max_reason=MAX_REASON,
+    )
+    return environment
+
+
+def _is_long(value: Any) -> bool:
+    text = visible(as_value(value))
+    return len(text) > _FOLD_CHARACTERS or text.count("\n") >= _FOLD_LINES
+
+
+def _opening(value: Any, length: int = _FOLD_CHARACTERS // 2) -> str:
+    """The start of a long value, on one line."""
+    text = " ".join(value.split()) if isinstance(value, str) else as_json(value)
+    return shorten(printable(text[: length + 1]), length)
+
+
+def _way_to_root(request: Request) -> str:
+    # To a browser, an escaped slash is no step down.
+    escaped = request.scope.get("raw_path", b"").lower().count(b"%2f")
+    return "../" * (route_path(request).count("/") - 1 - escaped) or "./"
+
+
+def _link(root: str, page: str = "", query: Mapping[str, Any] | None = None, /, **more: Any) -> str:
     stated = {key: value for key, value in {**(query or {}), **more}.items() if value}
-    return f"{page}?{urlencode(stated, errors='replace')}" if stated else page
+    path = root + quote(page, errors="replace")
+    return f"{path}?{urlencode(stated, errors='replace')}" if stated else path

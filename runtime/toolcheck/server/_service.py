@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from starlette.requests import Request
 
 from .._core.execution import ASYNC
+from .._events.search import AuditLog
 from .._identity import Authenticate
 from .._toolbox import Toolbox
 from .._values.arguments import Limits
@@ -25,9 +25,11 @@ class Service:
     box: Toolbox[Any]
     authenticate: Authenticate
     chat: MakeChat | None
-    audit_log: Path | None
+    #: Gives None if there is no file or table. Raises `UnavailableError` for a pipe or a device.
+    audit_log: Callable[[], AuditLog | None]
     trusted_origins: frozenset[str]
     sign_in_hint: str
+    sign_in_url: str | None
     metadata: MakeMetadata | None
     conversation_limits: Limits
 

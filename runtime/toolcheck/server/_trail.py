@@ -1,99 +1,128 @@
-"""One tenant's part of the audit log: searched, and counted by tool and result code."""
+"""One tenant's part of the audit log. All of it blocks, and raises `UnavailableError`."""
 
-import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+import contextlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from .._events.event import Event
 from .._events.search import AuditLog
-from .._text.strings import as_json
-from .._values.results import UnavailableError
+from ._outcomes import Outcome, outcomes_of
 
-Record: TypeAlias = dict[str, Any]
+#: How many of a search's newest events are counted.
+MAX_COUNTED = 10_000
 
-_ACCEPTED = ("OK", "NEED_CONFIRM", "NEED_REVIEW", "IN_PROGRESS")
-# Errors can name a model's own keys, so there is no end to how many differ.
-_MAX_ERRORS_COUNTED = 1000
+_PERIODS = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
+
+_Day = Annotated[
+    Annotated[date, Field(ge=date(1970, 1, 2), le=date(9998, 1, 1))] | None,
+    BeforeValidator(lambda sent: sent or None),
+]
+
+
+class Search(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, frozen=True)
+
+    text: str = ""
+    user: str = ""
+    tool: str = ""
+    code: str = ""
+    period: Literal["", "hour", "day", "week"] = ""
+    #: The first and the last day, in `zone`.
+    since: _Day = None
+    until: _Day = None
+    zone: str = ""
+    #: From the chart: list the calls that it counted under this code or argument.
+    outcome: str = ""
+    argument: str = ""
+    before: str = Field("", pattern=r"^[\w:.-]*$")
+
+    @property
+    def time_zone(self) -> tzinfo:
+        with contextlib.suppress(ZoneInfoNotFoundError, ValueError, OSError):
+            return ZoneInfo(self.zone)
+        return UTC
+
+    def filters(self) -> dict[str, Any]:
+        """As `AuditLog.search` takes them."""
+        starts = [datetime.now(UTC) - _PERIODS[self.period]] if self.period else []
+        starts += [datetime.combine(self.since, time.min, self.time_zone)] if self.since else []
+        return {
+            "text": self.text or None,
+            "user_id": self.user or None,
+            "tool": self.tool or None,
+            "code": self.code.upper() or None,
+            "since": max(starts, default=None),
+            "until": self.until and datetime.combine(self.until, time.max, self.time_zone),
+        }
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
-    """How the calls of one tool ended. Without a `tool`, those that named none that exists."""
+class Coverage:
+    """What a search could see. Without a `file`, the log is the table."""
 
-    tool: str | None
-    codes: tuple[tuple[str, int], ...]
-    commonest_error: tuple[str, int] | None
-
-    @property
-    def total(self) -> int:
-        return sum(count for _, count in self.codes)
-
-    @property
-    def failed(self) -> int:
-        return sum(count for code, count in self.codes if code not in _ACCEPTED)
+    file: str | None
+    is_missing: bool
+    #: The time of this tenant's first event.
+    starts: str | None
+    #: Files beside the log that look like its older parts.
+    rotated: tuple[str, ...]
+    #: The numbers of the lines that could not be read. A row of the table is 0.
+    damaged: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
-    """`records` is the newest page of the `total` that match, and `tallies` counts them all."""
+class Trail:
+    """For one request. Having no tenant is a tenant of its own, not a wildcard."""
 
-    records: tuple[Record, ...]
-    has_older: bool
-    total: int
-    tallies: tuple[Tally, ...]
+    def __init__(self, log: AuditLog, tenant_id: str | None) -> None:
+        self._log, self._tenant_id, self._damaged = log, tenant_id or "", set[int]()
+
+    def newest(self, search: Search, limit: int) -> list[Event]:
+        after = search.before or None
+        return self._read(**search.filters(), after=after, newest_first=True, limit=limit)
+
+    def trace(self, trace_id: str, limit: int) -> list[Event]:
+        """Oldest first. The trace id of a retry or a decision leads to the call's whole trace."""
+        found = self._read(trace_id=trace_id, limit=limit)
+        others = {event.call_id for event in found if event.trace_id != trace_id} - {None}
+        found += self._read(call_id=others, limit=limit) if others else []
+        return sorted({event.id: event for event in found}.values(), key=lambda e: e.id)[:limit]
+
+    def outcomes(self, search: Search) -> tuple[list[Outcome], bool]:
+        """How the calls that a search touches ended, and whether older ones were left out."""
+        found = self._read(**search.filters(), newest_first=True, limit=MAX_COUNTED + 1)
+        events, followed = {event.id: event for event in found[:MAX_COUNTED]}, set[str | None]()
+        # A call may have ended outside the search: on a later day, or by someone else's word.
+        while calls := {event.call_id for event in events.values()} - followed - {None}:
+            followed |= calls
+            events |= {event.id: event for event in self._read(call_id=calls)}
+        return outcomes_of(events.values()), len(found) > MAX_COUNTED
+
+    def coverage(self) -> Coverage:
+        """Ask last, since damage is found on the way."""
+        path, first = self._log.path, next(self._log.search(tenant_id=self._tenant_id), None)
+        return Coverage(
+            file=path.name if path else None,
+            is_missing=bool(path and not path.exists()),
+            starts=first.time if first else None,
+            rotated=_rotated(path) if path else (),
+            damaged=tuple(sorted(self._damaged)),
+        )
+
+    def _read(self, **filters: Any) -> list[Event]:
+        found = self._log.search(tenant_id=self._tenant_id, on_damage=self._damaged.add, **filters)
+        return list(found)
 
 
-def records_of(
-    path: Path,
-    tenant_id: str | None,
-    equal: Mapping[str, str],
-    *,
-    since: datetime | None = None,
-    text: str = "",
-) -> Iterator[Record]:
-    """Raises `UnavailableError`. Having no tenant is a tenant of its own, not a wildcard."""
-    wanted = text.casefold()
+def _rotated(log: Path) -> tuple[str, ...]:
+    """Such as `audit.jsonl.1`, `audit.jsonl-20260131.gz` or `audit-2026-01-31.jsonl`."""
+    starts = tuple(f"{stem}{mark}" for stem in (log.name, log.stem) for mark in ".-_")
     try:
-        filters: dict[str, Any] = {"code" if k == "result" else k: v for k, v in equal.items()}
-        for event in AuditLog(path).search(**filters, since=since):
-            record = event.to_dict()
-            is_ours = (record.get("tenant_id") or "") == (tenant_id or "")
-            if is_ours and (not wanted or wanted in as_json(list(record.values())).casefold()):
-                yield record
-    except OSError as error:
-        raise UnavailableError(f"cannot read the audit log {path}: {error.strerror}") from error
-
-
-def summarise(records: Iterator[Record], page_size: int, before: str = "") -> Found:
-    """One pass, which holds only a page of records. A merged log need not be in order."""
-    codes: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
-    errors: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
-    total = 0
-
-    def counted() -> Iterator[Record]:
-        nonlocal total
-        for record in records:
-            total += 1
-            # Decisions and starts are not the model's doing, and would count a call twice.
-            if record.get("event") == "call":
-                code = str(record.get("result"))
-                tool = None if code == "UNKNOWN_TOOL" else str(record.get("tool"))
-                codes[tool][code] += 1
-                for error in map(str, record.get("errors") or ()):
-                    if error in errors[tool] or len(errors[tool]) < _MAX_ERRORS_COUNTED:
-                        errors[tool][error] += 1
-            if not before or record["time"] < before:
-                yield record
-
-    newest = heapq.nlargest(page_size + 1, counted(), key=lambda record: record["time"])
-    tallies = [_tally(tool, codes[tool], errors[tool]) for tool in codes]
-    tallies.sort(key=lambda tally: (-tally.failed, -tally.total))
-    return Found(tuple(newest[:page_size]), len(newest) > page_size, total, tuple(tallies))
-
-
-def _tally(tool: str | None, codes: Counter[str], errors: Counter[str]) -> Tally:
-    in_order = sorted(codes.most_common(), key=lambda entry: entry[0] in _ACCEPTED)
-    return Tally(tool, tuple(in_order), next(iter(errors.most_common(1)), None))
+        names = [path.name for path in log.parent.iterdir() if path != log]
+    except OSError:
+        return ()
+    return tuple(sorted(name for name in names if name.startswith(starts) and log.suffix in name))

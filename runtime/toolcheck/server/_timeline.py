@@ -1,0 +1,81 @@
+"""What each event means to a reader, and the events of a trace as the steps that happened."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .._events.event import Event
+
+_DECISIONS = ("confirm", "review", "amend", "reject", "settle")
+# The first release did not record whether a decision took effect. These codes show that it did not.
+_NEVER_DECIDED = ("PERMISSION_DENIED", "CONFIRMATION_NOT_FOUND", "IN_PROGRESS", "UNAVAILABLE")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    kind: str
+    event: Event
+    #: The step is one half of what its event tells, and the code belongs to another.
+    is_before_run: bool = False
+
+
+def had_effect(event: Event) -> bool:
+    """False for a repeated answer, and for a decision that came too late or was refused."""
+    if event.replayed:
+        return False
+    if event.took_effect is not None or event.event not in _DECISIONS:
+        return event.took_effect is not False or bool(event.replaces)
+    if event.event == "reject":
+        return event.result == "CANCELLED"
+    was_over = event.event != "settle" and event.result in ("CANCELLED", "CONFIRMATION_EXPIRED")
+    return not was_over and event.result not in _NEVER_DECIDED
+
+
+def _kind_of(event: Event) -> str:
+    """The event's name, or a closer one where that name alone would mislead."""
+    if event.event == "call" and event.replayed:
+        return "repeat"
+    if event.event == "expire" and event.result == "OUTCOME_UNKNOWN":
+        return "crash"
+    if event.event == "reject" and event.decided_by == event.user_id and event.tool:
+        return "withdraw"
+    return "changed" if event.replaces and event.event != "amend" else event.event
+
+
+def row_of(event: Event) -> Step:
+    """An event by itself, in a list. Of a run's two events, the first stands for what caused it."""
+    if event.event == "start":
+        return Step(_cause_of_start(event), event)
+    may_have_run = event.took_effect or (event.event == "call" and event.call_id)
+    is_result = may_have_run and _ends_run(event) and not event.result.startswith("NEED_")
+    return Step("result" if is_result else _kind_of(event), event)
+
+
+def steps_of(events: Iterable[Event]) -> list[Step]:
+    """The events are oldest first.
+
+    The event of a request or an approval that ran is written last, with the result. So that step
+    is taken from the `start` before it, which is also all that a crash leaves behind.
+    """
+    steps, running = [], set[str | None]()
+    for event in events:
+        call = event.call_id or event.tool
+        if event.event == "start":
+            running.add(call)
+            steps += [Step(_cause_of_start(event), event, True), Step("start", event, True)]
+        elif call in running and _ends_run(event):
+            running.remove(call)
+            steps.append(Step("result", event))
+        else:
+            steps.append(Step(_kind_of(event), event))
+    return steps
+
+
+def _cause_of_start(start: Event) -> str:
+    if start.decided_by is None:
+        return "call"
+    return "confirm" if start.decided_by == start.user_id else "review"
+
+
+def _ends_run(event: Event) -> bool:
+    is_own = not event.replayed and event.took_effect is not False
+    return is_own and event.event in ("call", "confirm", "review") and event.result != "IN_PROGRESS"
