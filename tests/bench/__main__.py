@@ -16,6 +16,7 @@ BENCHMARKS = (
     "hostile",
     "contracts",
     "service",
+    "trail",
     "gateway",
 )
 

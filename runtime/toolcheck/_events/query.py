@@ -1,7 +1,7 @@
 """What a search of the audit log asks for, the same for a file and for the table."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 class Query(NamedTuple):
     trace_id: str | None = None
-    call_ids: frozenset[str] | None = None
+    call_id: str | frozenset[str] | None = None
     user_id: str | None = None
     tenant_id: str | None = None  # the empty text stands for the events without a tenant
     tool: str | None = None
@@ -35,6 +35,10 @@ class Query(NamedTuple):
     until: datetime | None = None
     after: str | None = None
     newest_first: bool = False
+
+    @property
+    def call_ids(self) -> Collection[str] | None:
+        return (self.call_id,) if isinstance(self.call_id, str) else self.call_id
 
     def id_range(self) -> tuple[str, str]:
         """The ids that are wanted lie between these two."""

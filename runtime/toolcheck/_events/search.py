@@ -67,8 +67,7 @@ class AuditLog:
             on_damage: Gets the number of each line of a file that is not an event, and 0
                 for each such row of the table.
         """
-        calls = [call_id] if isinstance(call_id, str) else call_id
-        call_ids = None if calls is None else frozenset(calls)
+        call_ids = call_id if isinstance(call_id, str | None) else frozenset(call_id)
         filters = (trace_id, call_ids, user_id, tenant_id, tool, code, text)
         query = Query(*filters, since, until, after, newest_first)
         return map(as_event, self._lines(query, limit, on_damage))
