@@ -11,7 +11,7 @@ STATUS = ("queryOrderStatus", {"orderId": "A1001"})
 @pytest.fixture
 def chatting(connect, model):
     endpoint = Endpoint("scripted", model.url, api_key_env="", max_retries=0)
-    return connect(chat=lambda box, ctx: Chat(box, ctx, endpoint))
+    return connect(chat=lambda box, ctx: Chat(box, ctx, endpoint), metadata=lambda request: "web")
 
 
 def test_the_model_answers_from_a_tools_result(chatting, model):
@@ -26,6 +26,7 @@ def test_a_call_that_needs_a_person_comes_back_pending(chatting, model, book):
     model.script = [completion(("refund_order", SMALL_REFUND))]
     body = chatting.post(CHAT, json={"message": "Refund it."}).json()
     assert (body["stopped"], refunds(book)) == ("paused", [])
+    assert body["pending"][0]["metadata"] == "web"
     assert chatting.post(f"/api/pending/{body['pending'][0]['id']}/confirm").json()["success"]
     assert refunds(book) == [("100002", 1999)]
 

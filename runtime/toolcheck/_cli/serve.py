@@ -76,6 +76,8 @@ def serve_command(
         box = own.replace(**changes)
     except ValueError as error:
         raise CannotRun(str(error)) from None
+    if store:
+        own.close()  # or its webhook would go on looking into the store that it named
     tell = remark if "-" in audit else show
     with own, box, listen(host, port) as listener:
         port = listener.getsockname()[1]

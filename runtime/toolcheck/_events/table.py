@@ -148,7 +148,7 @@ def _terms(line: Line) -> set[int]:
 
 def _alternatives(query: Query) -> list[Sequence[int | None]]:
     """Every event that the query could match has all the terms of one of these lists."""
-    if query.trace_id:
+    if query.trace_id is not None:
         return [[_term("id", query.trace_id)]]
     tenant = () if query.tenant_id is None else (query.tenant_id,)
     terms = [_term("user", query.user_id)] if query.user_id else []

@@ -84,9 +84,10 @@ class Card:
 
 async def card_for(box: Toolbox[Any], call_id: str, person: Context) -> Card | None:
     """None if there is no such call that this person may see. Raises `UnavailableError`."""
-    call = await box.alookup(call_id, person)
-    successor = await box.alookup(call.replaced_by, person) if call and call.replaced_by else None
-    return call and Card.of(call, person, successor and successor.id)
+    if (call := await box.alookup(call_id, person)) is None:
+        return None
+    successor = await box.alookup(call.replaced_by, person) if call.replaced_by else None
+    return Card.of(call, person, successor.id if successor else None)
 
 
 def _as_record(pending: Pending) -> CallRecord:

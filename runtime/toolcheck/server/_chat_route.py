@@ -14,7 +14,7 @@ from . import _shapes as shapes
 from ._admission import Caller
 from ._answers import Refused, json_response, result_response
 from ._bodies import read_model
-from ._service import service_of
+from ._service import metadata_of, service_of
 from ._tool_routes import tool_results
 
 log = logging.getLogger("toolcheck")
@@ -49,6 +49,8 @@ async def tool_chat(request: Request, caller: Caller) -> Response:
                     observer(tool, arguments, result)
 
             chat.on_result = keep
+            if service.metadata:
+                chat.metadata = await metadata_of(request)
             turn = await chat.asend(sent.message)
     except ChatError as error:
         # The cause names the model's address, which is the operator's business.

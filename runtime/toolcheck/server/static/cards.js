@@ -54,14 +54,15 @@ function countDown() {
 }
 
 function withoutSurprise(change) {
-  const place = (card) => card.querySelector("form")?.getBoundingClientRect().top;
-  const before = new Map([...cards.children].map((card) => [card, place(card)]));
+  const forms = () => [...cards.querySelectorAll("form")];
+  const place = (form) => form.getBoundingClientRect().top;
+  const before = new Map(forms().map((form) => [form, place(form)]));
   change();
   countDown();
-  for (const card of cards.children) {
-    if (before.get(card) === place(card)) continue;
-    card.classList.add("moved");
-    setTimeout(() => card.classList.remove("moved"), SETTLE_MS);
+  // A new form counts too: Withdraw may now stand where a double click on Confirm would land.
+  for (const form of forms().filter((form) => before.get(form) !== place(form))) {
+    form.classList.add("moved");
+    setTimeout(() => form.classList.remove("moved"), SETTLE_MS);
   }
 }
 
