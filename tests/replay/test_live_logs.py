@@ -37,7 +37,7 @@ def changed(**properties):
 
 @pytest.fixture(params=["file", "sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def log(request, tmp_path):
-    """Where thirteen calls are on record."""
+    """Where thirteen calls and an amendment are on record."""
     store = f"sqlite:///{tmp_path}/state.db"
     if request.param == "postgres":
         store = request.getfixturevalue("postgres").new_database()
@@ -139,6 +139,12 @@ def test_a_log_that_cannot_be_read(tmp_path, monkeypatch, command, name, cause):
     assert (done.exit_code, cause in done.stderr) == (2, True), done.stderr
     assert "s3cret" not in done.output
     assert not (tmp_path / "gone.db").exists()
+
+
+def test_a_database_that_refuses_does_not_show_its_password(postgres):
+    done = run("audit", "--stats", "--file", postgres.new_database().replace("@", ":s3cret@") + "x")
+    assert (done.exit_code, "does not exist" in done.stderr) == (2, True)
+    assert "s3cret" not in done.output
 
 
 @pytest.mark.parametrize("log", ["sqlite"], indirect=True)

@@ -101,7 +101,7 @@ class Reader:
         yield from ((event.id, event.to_dict()) for event in first)
         if len(first) < _MANY_EVENTS:
             return
-        [last] = log.search(**self._query._asdict() | {"newest_first": True, "limit": 1})
+        [last] = log.search(**self._query._replace(newest_first=True)._asdict(), limit=1)
         reached = _milliseconds(first[-1])
         with progress(_milliseconds(last) - reached + 1, "reading") as bar:
             self._bar = bar
@@ -149,4 +149,4 @@ def _milliseconds(event: Event) -> int:
 
 def _stamp(time: datetime | None) -> str | None:
     """A time in UTC as records write it, which sorts as text."""
-    return time and time.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
+    return time.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z" if time else None
