@@ -208,6 +208,14 @@ def test_stdio_carries_raw_arguments_in_and_nothing_but_messages_out(shop, from_
     assert shop.waiting() == []
 
 
+@pytest.mark.slow
+def test_stdio_may_be_a_file_whose_last_line_has_no_end(shop):
+    (requests := shop.folder / "requests").write_bytes(raw_call("look_up", b"{}"))
+    with requests.open("rb") as stdin, (shop.folder / "answers").open("wb") as stdout:
+        subprocess.run(command(shop), stdin=stdin, stdout=stdout, env=CHILD_ENV, check=True)
+    assert json.loads((shop.folder / "answers").read_text())["id"] == 1
+
+
 def post(url, body, name="refund", token="alice", **headers):
     headers |= {
         "Content-Type": "application/json",

@@ -68,14 +68,13 @@ class Forwarder:
             raise Withheld(self.server.misfits[self.contract.name])
 
     async def _forward(self, args: dict[str, Any], relay: Relay) -> Message:
-        sent = asyncio.Event()
-        call = asyncio.create_task(self._call(args, relay, sent))
-        loop = asyncio.get_running_loop()
+        sent, task, loop = asyncio.Event(), asyncio.current_task(), asyncio.get_running_loop()
+        assert task is not None
         if relay.cancelled.done():
-            call.cancel()
-        relay.cancelled.add_done_callback(lambda _: loop.call_soon_threadsafe(call.cancel))
+            raise Refusal("CANCELLED")
+        relay.cancelled.add_done_callback(lambda _: loop.call_soon_threadsafe(task.cancel))
         try:
-            return await call
+            return await self._call(args, relay, sent)
         except asyncio.CancelledError:
             if not relay.cancelled.done():
                 raise

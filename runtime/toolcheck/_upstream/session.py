@@ -29,7 +29,8 @@ _METHOD_NOT_FOUND = -32601
 class _Request:
     answer: asyncio.Future[Message]
     on_progress: OnProgress | None
-    last_heard: float
+    patience: float | None
+    clock: asyncio.TimerHandle | None = None
 
 
 class Session:
@@ -161,23 +162,21 @@ class Session:
         request_id = next(self._ids)
         meta = {**self._envelope, "progressToken": request_id} if on_progress else self._envelope
         params = {**params, "_meta": meta} if meta else params
-        request = _Request(self._loop.create_future(), on_progress, self._loop.time())
+        request = _Request(self._loop.create_future(), on_progress, patience)
         self._channel.send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
         self._requests[request_id] = request
         try:
-            while not request.answer.done():
-                left = patience and request.last_heard + patience - self._loop.time()
-                if left is not None and left <= 0:
-                    raise TimedOut(f"it was silent for {patience:g} s")
-                await asyncio.wait([request.answer], timeout=left)
-            result = request.answer.result()
+            self._start_clock(request)
+            result = await request.answer
             return self.secrets.data(result) if is_masked else result
+        except (TimedOut, asyncio.CancelledError):
+            if method not in ("initialize", "server/discover"):
+                self._notify("notifications/cancelled", {"requestId": request_id})
+            raise
         finally:
             del self._requests[request_id]
-            if request.answer.cancel() and method not in ("initialize", "server/discover"):
-                self._notify("notifications/cancelled", {"requestId": request_id})
-            elif not request.answer.cancelled():
-                request.answer.exception()  # so that asyncio does not report it as overlooked
+            if request.clock:
+                request.clock.cancel()
             self._channel.forget(request_id)
 
     def receive(self, data: bytes | str) -> bool:
@@ -225,7 +224,7 @@ class Session:
                 self._on_change()
             case {"method": "notifications/progress", "params": {"progressToken": token} as params}:
                 if (request := self._waiting(token)) and request.on_progress:
-                    request.last_heard = self._loop.time()
+                    self._start_clock(request)
                     request.on_progress(self.secrets.data(params))
             case {"id": request_id, "error": dict(error)}:
                 text = self.secrets.text(str(error.get("message", "")))
@@ -235,6 +234,16 @@ class Session:
                     request.answer.set_result(result)
             case {"id": request_id, "jsonrpc": _}:
                 self.fail(request_id, Unanswered("its answer holds neither a result nor an error"))
+
+    def _start_clock(self, request: _Request) -> None:
+        def time_out() -> None:
+            if not request.answer.done():
+                request.answer.set_exception(TimedOut(f"it was silent for {request.patience:g} s"))
+
+        if request.clock:
+            request.clock.cancel()
+        if request.patience:
+            request.clock = self._loop.call_later(request.patience, time_out)
 
     def _waiting(self, request_id: Any) -> _Request | None:
         # Some servers give an id back as text.
