@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import timedelta
 from pathlib import Path
 
 from toolcheck import Context, Preview, Refusal, Tool, Toolbox, read_contract
@@ -115,6 +116,7 @@ class Shop:
             (self.folder / name).unlink(missing_ok=True)
         for pending in self.box.pending(ALICE):
             self.box.reject(pending.id, ALICE)
+        self.box.purge(timedelta())  # or an MCP client would be told of the last test's call
         self._earlier_records = len(self._lines("audit.jsonl"))
 
     def set(self, condition):

@@ -10,6 +10,7 @@ import httpx2
 import pytest
 from mcp import Client, types
 from mcp.client.auth.utils import extract_resource_metadata_from_www_auth
+from toolcheck._text.messages import say
 from toolcheck.mcp import HttpApp, local_server
 
 from adapters.hosts import CHILD_ENV
@@ -94,7 +95,8 @@ def test_the_form_shows_the_preview_and_the_arguments(shop, mode, language, targ
     forms = []
     server = local_server(shop.box.replace(language=language), ALICE)
     talk(server, refund, mode, lambda form: forms.append(form) or NO)
-    summary, listed, call = forms[0].message.splitlines()
+    summary, listed, reason, call = forms[0].message.splitlines()
+    assert reason == say("reason.high", language)
     assert summary == "Refund 500 cents."
     assert listed.startswith(targets)
     assert json.dumps(REFUND) in call

@@ -1,10 +1,13 @@
 """Published servers behind the guard, for the official clients."""
 
+import os
 import shutil
+import signal
 
 import pytest
 from mcp import StdioServerParameters
 
+from adapters.mcp_host import talk, told
 from support.mcp_clients import CLIENTS, converse
 from upstream.real import OLD_FILESYSTEM, OLD_GIT, make_repository, node_server, python_server
 from upstream.rig import ALICE, Gateway
@@ -229,3 +232,29 @@ def test_a_release_of_the_first_revision_is_served(gateway, tmp_path):
     box = gateway.toolbox()
     waiting = box.call("list_allowed_directories", {}, ALICE).pending
     assert str(tmp_path) in box.confirm(waiting.id, ALICE).data["content"][0]["text"]
+
+
+def test_a_server_killed_mid_write_leaves_one_unknown_outcome_and_no_second_run(gateway):
+    noting_its_id = ["sh", "-c", 'echo $$ > pid; exec "$0" stdio', node_server("everything")]
+    gateway.set("everything", command=noting_its_id, exclude=LEFT_OUT)
+    gateway.pull()
+    gateway.edit("everything/trigger_long_running_operation", risk="write")
+    write = ("trigger-long-running-operation", {"duration": 300, "steps": 1000})
+    killed = []
+
+    async def kill(progress, total, message):
+        if not killed:
+            killed.append(int((gateway.folder / "pid").read_text()))
+            os.kill(killed[0], signal.SIGKILL)
+
+    async def work(client):
+        first = await client.call_tool(*write, progress_callback=kill)
+        echo = await client.call_tool("echo", {"message": "back"})
+        return first, echo, await client.call_tool(*write)
+
+    first, echo, again = talk(gateway.over_stdio(), work)
+    assert told(first)["code"] == told(again)["code"] == "OUTCOME_UNKNOWN"
+    assert echo.content[0].text == "Echo: back"
+    settler = ALICE.replace(permissions=[f"settle:{write[0]}"])
+    assert len(gateway.toolbox().unsettled(settler)) == 1
+    assert [line["event"] for line in gateway.audit()].count("start") == 1

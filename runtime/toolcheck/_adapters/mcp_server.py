@@ -145,15 +145,21 @@ class _Methods:
         return result
 
     async def _ask_until_decided(self, request: Request, result: Result, caller: Context) -> Result:
-        box = self.bridge.box
         while pending := question_in(result):
             answer = await self._ask(request, pending)
             if answer is None:
-                return await box.aoutcome(pending.id, caller)  # time has passed
+                return await self._decide(pending.id, caller, None)  # time has passed
             caller = await self.caller_of(request, True)
-            decide = box.aconfirm if isinstance(answer, Approved) else box.areject
-            result = await decide(pending.id, caller)
+            result = await self._decide(pending.id, caller, answer)
         return result
+
+    async def _decide(self, call_id: str, caller: Context, answer: Answer | None) -> Result:
+        """Without an answer, this only says where the call stands."""
+        box = self.bridge.box
+        if answer is None:
+            return await box.aoutcome(call_id, caller)
+        decide = box.aconfirm if isinstance(answer, Approved) else box.areject
+        return await decide(call_id, caller)
 
     async def _ask(self, request: Request, pending: Pending) -> Answer | None:
         """2025-11-25: the server sends a request of its own while the call is open."""
@@ -191,7 +197,7 @@ class _Methods:
             if not await key.has_let_go_of(seen):
                 result = await self.bridge.decide(params.name, key.caller, key.text, answer)
             if result is None and await key.has_let_go_of(seen):
-                return await key.box.aoutcome(seen, key.caller)
+                return await self._decide(seen, key.caller, answer)  # too late, but on record
         if result is None:
             raise MCPError(types.INVALID_PARAMS, "Invalid or expired requestState")
         if (pending := question_in(result)) and (answer or not reply):
@@ -204,7 +210,7 @@ class _Methods:
         say, preview = self.bridge.say, pending.preview
         call = say("preview", tool=pending.tool, arguments=as_json(pending.arguments))
         targets = say("ask.targets", count=preview.count, targets=", ".join(preview.targets))
-        lines = [preview.summary, *([targets] if preview.count else []), call]
+        lines = [preview.summary, *([targets] if preview.count else []), *pending.reasons, call]
         # A field that must be set: some clients accept an empty form without showing it.
         field = {"type": "boolean", "title": say("ask.confirm")}
         return types.ElicitRequestFormParams(
