@@ -37,7 +37,7 @@ class Webhook:
             raise ValueError("a webhook's url must start with https:// or http://")
         try:
             self._signer = standardwebhooks.Webhook(secret)
-        except (ValueError, standardwebhooks.EmptyWebhookSecretError):
+        except (ValueError, standardwebhooks.webhooks.EmptyWebhookSecretError):
             raise ValueError("a webhook's secret must be whsec_ and a key in base64") from None
         self._url, self._page_url = url, (page_url or "").rstrip("/")
         self._receiver = hashlib.sha256(url.encode()).hexdigest()

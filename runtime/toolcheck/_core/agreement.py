@@ -9,7 +9,7 @@ from .._text.messages import say
 from .._values.results import Level, Preview, Stop
 from .call import Call, Checked, Mistake, Reason
 from .passes import Pass
-from .previews import default_preview, visible
+from .previews import visible
 from .spending import judge_budgets
 
 
@@ -39,10 +39,10 @@ async def reasons_to_ask(
     return tuple(reasons), charges
 
 
-async def preview_of(this: Pass, checked: Checked) -> Preview:
+async def own_preview(this: Pass, checked: Checked) -> Preview | None:
     tool = checked.tool
     if tool.tool.preview is None:
-        return default_preview(tool, tool.plain(checked.arguments))
+        return None
     preview = await this.ask(tool.tool.preview, checked)
     if not isinstance(preview, Preview):
         raise Mistake(f"a preview returned {type(preview).__name__}, not Preview")

@@ -121,7 +121,7 @@ class Refuse(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """The call needs a person. A dry run has no preview."""
+    """The call needs a person. `preview` is the tool's own, and a dry run has none."""
 
     checked: Checked
     reasons: tuple[Reason, ...]

@@ -54,22 +54,30 @@ def new_record(
 
 def waiting_record(subject: Subject, ask: Ask) -> Record:
     """Its `secret` holds what the person is shown, and what is evaluated again at their word."""
-    checked, preview, tool = ask.checked, ask.preview, ask.checked.tool
-    assert preview is not None
-    own = preview if tool.tool.preview else None
+    checked, own, tool = ask.checked, ask.preview, ask.checked.tool
+    record = new_record(subject, checked, ask.vacancy.slot if ask.vacancy else None, own)
     arguments = tool.plain(checked.arguments)
-    without_secrets, secrets = tool.masker.without_secrets(arguments)
-    for_model = default_preview(tool, secrets.data(without_secrets))
+    if own is None and subject.masked()[0] is arguments:  # nothing is masked
+        preview = for_model = Preview(**record.shown["preview"])
+    else:
+        preview = own or default_preview(tool, arguments)
+        without_secrets, secrets = tool.masker.without_secrets(arguments)
+        for_model = (
+            reworded(own, secrets.text)
+            if own
+            else default_preview(tool, secrets.data(without_secrets))
+        )
     secret = {
         "arguments": arguments,
-        "sent": _exact_text(checked.sent),
+        "sent": _exact_text(checked.sent)
+        if tool.has_decimals
+        else json.dumps(checked.sent, ensure_ascii=False),
         "context": subject.call.caller.to_dict(),
         "hidden": list(subject.masked()[1].values),
         "preview": preview.to_dict(),
-        "preview_for_model": (reworded(own, secrets.text) if own else for_model).to_dict(),
+        "preview_for_model": for_model.to_dict(),
         "unsourced": [r.violation[0] for r in ask.reasons if r.masked and r.violation],
     }
-    record = new_record(subject, checked, ask.vacancy and ask.vacancy.slot, own)
     lasts = subject.setup.options.confirm_within.total_seconds()
     record = record._replace(
         secret=secret, needs_review=ask.level == "review", due_at=record.due_at + lasts

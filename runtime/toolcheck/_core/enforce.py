@@ -177,8 +177,10 @@ def _has_changed(this: Pass, verdict: Ask, record: Record) -> bool:
     """Whether what would run, or what the application says of it, is not what the person saw."""
     if identity_of(this.call, verdict.checked).completed != record.call_digest:
         return True
+    if verdict.preview is None:
+        return False
     shown = visible(Preview(**(record.secret or {})["preview"]))
-    return verdict.checked.tool.tool.preview is not None and verdict.preview != shown
+    return verdict.preview != shown
 
 
 async def _replace(this: Pass, subject: Subject, verdict: Ask, deciding: Deciding) -> Result | None:

@@ -3,7 +3,7 @@
 import functools
 
 from .._values.context import CallContext, Context
-from .agreement import preview_of, reasons_to_ask
+from .agreement import own_preview, reasons_to_ask
 from .arguments import checked_arguments
 from .call import Answer, Ask, Checked, Mistake, Refuse, Run, Vacancy, Verdict
 from .history import earlier_answer, has_record
@@ -81,4 +81,4 @@ async def _who_must_agree(this: Pass, checked: Checked, vacancy: Vacancy | None)
         vacancy = earlier
     if ready := getattr(tool.tool.run, "_toolcheck_ready", None):
         await this.mode.run(ready)  # no approval is opened or used up for a server that is down
-    return Ask(checked, reasons, await preview_of(this, checked), vacancy, charges)
+    return Ask(checked, reasons, await own_preview(this, checked), vacancy, charges)

@@ -7,6 +7,7 @@ from .._values.results import UnavailableError
 from .database import Transaction
 
 _OPEN = "'confirm', 'review', 'running', 'unknown'"
+_ENDED = "'done', 'rejected', 'expired', 'replaced'"
 
 MIGRATIONS: dict[int, tuple[str, ...]] = {
     1: (
@@ -45,9 +46,9 @@ MIGRATIONS: dict[int, tuple[str, ...]] = {
         "ALTER TABLE toolcheck_calls ADD COLUMN details JSON NOT NULL DEFAULT '{}'",
         # Identical calls that have not ended.
         f"""CREATE INDEX toolcheck_calls_by_call ON toolcheck_calls (call_digest)
-            WHERE state IN ({_OPEN}, 'not_done')""",
+            WHERE state NOT IN ({_ENDED}) AND call_digest <> COALESCE(sent_digest, '')""",
         f"""CREATE INDEX toolcheck_calls_by_sent ON toolcheck_calls (sent_digest)
-            WHERE state IN ({_OPEN}, 'not_done')""",
+            WHERE state NOT IN ({_ENDED})""",
         # A row that someone copies under another id, as for a load test, holds no slot.
         f"""CREATE UNIQUE INDEX toolcheck_calls_by_slot ON toolcheck_calls (slot)
             WHERE slot IS NOT NULL AND slot_holder = id AND state IN ({_OPEN})""",

@@ -1,17 +1,8 @@
-"""PostgreSQL, as it is run: behind a pooler, with any settings, and not always answering.
+"""PostgreSQL, as it is run: behind a pooler, with any settings, and not always answering."""
 
-Parameters are bound by psycopg on the client, and nothing is set beyond a transaction. So no
-prepared statement or session setting is left on a pooler's connection, and one round trip can
-carry several statements.
-"""
-
-import contextlib
 import functools
 import math
-import os
 import re
-import socket
-import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -21,19 +12,17 @@ import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy.pool import Pool, QueuePool
 
-from .._threads import NoThread, Ticker, reset_after_fork
+from .._threads import reset_after_fork
 from .._values.results import UnavailableError
 from . import migrations
 from .database import WAIT_SECONDS, Database, Rows, Transaction
+from .postgres_session import PostgresTransaction, Session, Silence
 
 T = TypeVar("T")
 
 _CONNECTIONS = 10
 _MIGRATION_LOCK = 0x746F6F6C  # any number, the same in every process and release
 _MIGRATION_SECONDS = 3600
-_PARAMETER = re.compile(r"(?<!:):([a-z_]\w*)")
-# Without an answer for this long after the server's own timeout, the server counts as silent.
-_SILENCE_SECONDS = 2
 
 
 def from_url(url: str) -> "Postgres":
@@ -101,7 +90,7 @@ class Postgres(Database):
                 self._pool.dispose()
                 return self._try(work, is_retry=True)
         except (psycopg.Error, sqlalchemy.exc.SQLAlchemyError, _ConnectionLost) as error:
-            if isinstance(error, psycopg.errors.ConnectionTimeout | _Silence):
+            if isinstance(error, psycopg.errors.ConnectionTimeout | Silence):
                 self._gave_up_at = time.monotonic()
             cause = str(error).strip().partition("\n")[0]
             raise UnavailableError(f"cannot use the store: {cause}") from None
@@ -132,12 +121,11 @@ class Postgres(Database):
     ) -> T:
         pooled = self._pool.connect()
         connection: Any = pooled.dbapi_connection
-        transaction = _Transaction(connection, is_retry, seconds or WAIT_SECONDS)
         try:
+            session = pooled.info.get("toolcheck") or Session(connection, WAIT_SECONDS)
+            pooled.info["toolcheck"] = session
+            transaction = PostgresTransaction(session, is_retry, seconds or WAIT_SECONDS)
             try:
-                if not connection.autocommit:
-                    connection.rollback()  # what the host's own connect hook left open
-                    connection.autocommit = True
                 value = work(transaction)
                 transaction.commit()
             except Exception:
@@ -145,112 +133,14 @@ class Postgres(Database):
                     transaction.rollback()
                 raise
         except psycopg.Error as error:
-            if connection.closed and not isinstance(error, _Silence):
+            if connection.closed and not isinstance(error, Silence):
                 raise _ConnectionLost(error) from None
             raise
         finally:
-            is_idle = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+            is_idle = connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
             pooled.close() if is_idle else pooled.invalidate()
         return value
 
 
 class _ConnectionLost(Exception):
     pass
-
-
-class _Silence(psycopg.OperationalError):
-    pass
-
-
-class _Transaction:
-    """Holds back statements whose rows nobody reads, and sends them with the next round trip."""
-
-    def __init__(self, connection: Any, is_retry: bool, seconds: int) -> None:
-        self.is_retry, self._connection, self._seconds = is_retry, connection, seconds
-        self._cursor = psycopg.ClientCursor(connection, row_factory=psycopg.rows.tuple_row)
-        self._held: list[str] = []
-        self._has_begun = False
-
-    def query(self, sql: str, values: Mapping[str, Any], *, alone: bool = False) -> Rows:
-        self.execute(sql, values)
-        self._send(ends=alone)
-        while self._cursor.nextset():
-            pass
-        return self._cursor.fetchall()
-
-    def execute(self, sql: str, values: Mapping[str, Any]) -> None:
-        self._held.append(self._cursor.mogrify(_for_psycopg(sql), values) if values else sql)
-
-    def commit(self) -> None:
-        if self._has_begun:
-            self._held.append("COMMIT")
-        if self._held:
-            self._send(ends=True)
-
-    def rollback(self) -> None:
-        if self._has_begun:
-            self._held = ["ROLLBACK"]
-            self._send(ends=True)
-
-    def _send(self, *, ends: bool) -> None:
-        """Statements that are sent together without BEGIN are one transaction by themselves."""
-        statements, self._held = self._held, []
-        if not self._has_begun:
-            limit = self._seconds * 1000
-            statements.insert(0, f"SET LOCAL statement_timeout = {limit}")
-            if not ends:
-                self._has_begun = True
-                statements[:0] = (
-                    "BEGIN ISOLATION LEVEL READ COMMITTED",
-                    f"SET LOCAL idle_in_transaction_session_timeout = {limit}",
-                )
-        descriptor = self._connection.fileno()
-        _watchdog.watch(descriptor, self._seconds + _SILENCE_SECONDS)
-        try:
-            self._cursor.execute("; ".join(statements).encode(self._connection.info.encoding))
-        finally:
-            if not _watchdog.release(descriptor):
-                raise _Silence("the server does not answer")
-
-
-@functools.lru_cache(maxsize=256)
-def _for_psycopg(sql: str) -> str:
-    return _PARAMETER.sub(r"%(\1)s", sql)
-
-
-class _Watchdog:
-    """Cuts a connection whose server has gone silent, which no setting of libpq does."""
-
-    def __init__(self) -> None:
-        self._ticker = Ticker("watchdog", self._cut_overdue, 1.0)
-        reset_after_fork(self)
-
-    def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._deadlines: dict[int, float] = {}
-
-    def watch(self, descriptor: int, seconds: float) -> None:
-        with self._lock:
-            self._deadlines[descriptor] = time.monotonic() + seconds
-        with contextlib.suppress(NoThread):
-            self._ticker.start()
-
-    def release(self, descriptor: int) -> bool:
-        """False if the connection was cut."""
-        with self._lock:
-            return self._deadlines.pop(descriptor, None) != math.inf
-
-    def _cut_overdue(self) -> bool:
-        with self._lock:
-            for descriptor, deadline in self._deadlines.items():
-                if deadline < time.monotonic():
-                    self._deadlines[descriptor] = math.inf
-                    with (
-                        contextlib.suppress(OSError),
-                        socket.socket(fileno=os.dup(descriptor)) as s,
-                    ):
-                        s.shutdown(socket.SHUT_RDWR)
-            return bool(self._deadlines)
-
-
-_watchdog = _Watchdog()

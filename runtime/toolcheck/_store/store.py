@@ -22,10 +22,11 @@ _SELECT = f"SELECT {_COLUMNS} FROM toolcheck_calls"
 _INSERT = f"""INSERT INTO toolcheck_calls ({", ".join(Record._fields)}, slot_holder)
     VALUES ({", ".join(f":{name}" for name in Record._fields)}, :id)
     ON CONFLICT DO NOTHING RETURNING 1"""
-_AS_EXPECTED = "id = :id AND state = :was_state AND version = :was_version"
+# Workers of format 1 change the state and not the version. Joined, the two tempt no other index.
+_AS_EXPECTED = "id = :id AND state || version = :was"
 
 # These conditions are spelt as in the partial indexes, or SQLite would not use those.
-_UNFINISHED = "state IN ('confirm', 'review', 'running', 'unknown', 'not_done')"
+_UNFINISHED = "state NOT IN ('done', 'rejected', 'expired', 'replaced')"
 _QUEUES = {
     "confirm": "state = 'confirm' AND user_id",
     "review": "state = 'review' AND tool",
@@ -37,7 +38,7 @@ _BY_KEY = """SELECT id FROM toolcheck_calls WHERE key_digest = :key
 _TWINS = f"""SELECT id FROM toolcheck_calls WHERE sent_digest IN (:sent, :call)
     AND {_UNFINISHED}
     UNION ALL SELECT id FROM toolcheck_calls WHERE call_digest IN (:sent, :call)
-    AND {_UNFINISHED}"""
+    AND {_UNFINISHED} AND call_digest <> COALESCE(sent_digest, '')"""
 
 Queue = Literal["confirm", "review", "settle", "own"]
 
@@ -78,7 +79,7 @@ class Store:
     ) -> tuple[Record | None, list[Record]]:
         """The record that holds a key, or else the unfinished ones with these arguments."""
         # Most calls are new, so the first query asks for no more than the ids.
-        sql = f"SELECT id, 1 FROM ({_BY_KEY}) AS k UNION SELECT id, 0 FROM ({_TWINS}) AS t"
+        sql = f"SELECT id, 1 FROM ({_BY_KEY}) AS k UNION ALL SELECT id, 0 FROM ({_TWINS}) AS t"
         rows = self.database.query(
             sql, {"key": key_digest, "sent": sent_digest, "call": call_digest}
         )
@@ -86,7 +87,7 @@ class Store:
             if holds_key and (record := self.get(record_id)):
                 return record, []
         twins = []
-        for batch in _batches([row[0] for row in rows]):
+        for batch in _batches(list({row[0] for row in rows})):
             ids = listed("id", batch)
             twins += self._read(f"id IN ({ids.sql})", ids.values)
         return None, sorted(twins, key=position)
@@ -210,8 +211,8 @@ def _write(change: Change) -> Statement:
     if before is None:
         assert after is not None
         return Statement(_INSERT, _row(after))
-    values: dict[str, Any] = {"id": before.id, "was_state": before.state}
-    values["was_version"], where = before.version, _AS_EXPECTED
+    values: dict[str, Any] = {"id": before.id, "was": before.state + before.version}
+    where = _AS_EXPECTED
     if change.if_lease_ended:
         values["now"], where = records.now(), f"{where} AND due_at <= :now"
     if after is None:

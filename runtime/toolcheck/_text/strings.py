@@ -9,6 +9,7 @@ from typing import Any
 from .invisible import hidden_characters
 
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def printable(text: str) -> str:
@@ -28,7 +29,7 @@ def printable(text: str) -> str:
 
 def as_json(value: Any) -> str:
     """A value as printable JSON on one line."""
-    return printable(json.dumps(value, ensure_ascii=False))
+    return printable(_to_json(value))
 
 
 def shorten(text: str, length: int) -> str:
