@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from toolcheck import Context, Result
+from toolcheck import Context, Conversation, Result
 
 from orders.app import toolbox
 from orders.book import OrderBook
@@ -24,6 +24,8 @@ def show(result: Result) -> str:
     print(f"   <- {result.code}: {result.message}")
     for error in result.errors:
         print(f"      {error}")
+    for reason in result.pending.reasons if result.pending else ():
+        print(f"      why: {reason}")
     if result.data:
         print(f"      {json.dumps(result.data)}")
     return result.pending.id if result.pending else ""
@@ -31,11 +33,12 @@ def show(result: Result) -> str:
 
 def main(state: Path) -> None:
     box, book = toolbox(state), OrderBook(state / "orders.db")
+    talk = Conversation()
 
     def call(title: str, tool: str, arguments: Any) -> str:
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         print(f"\n{title}\n   -> {tool} {text}")
-        return show(box.call(tool, text, CALLER))
+        return show(box.call(tool, text, CALLER, conversation=talk))
 
     def confirm(title: str, pending_id: str, person: Context, table: str) -> None:
         print(f"\n{title}")
@@ -66,7 +69,18 @@ def main(state: Path) -> None:
     confirm("Confirmed, it waits for a second person.", refund, CALLER, "refunds")
     confirm("A reviewer approves it.", refund, REVIEWER, "refunds")
 
-    print("\nThe refund's audit trail, masked, under one trace id:")
+    talk.add_user(words := "Orders 100001 and 100002 came late. Can I have some credit?")
+    print(f"\nThe user writes: {words}")
+    for title, order_id, cents in (
+        ("An order number that nobody mentioned waits for a person.", "100004", 500),
+        ("So does a call for which a condition holds.", "100001", 500),
+        ("The user's own order number runs without a question.", "100002", 2000),
+        ("So does another small refund.", "100002", 1900),
+        ("But many small refunds add up.", "100002", 1800),
+    ):
+        call(title, "give_store_credit", {"order_id": order_id, "amount_cents": cents})
+
+    print("\nThe large refund's audit trail, masked, under one trace id:")
     for record in map(json.loads, (state / "audit.jsonl").read_bytes().splitlines()):
         if record["tool"] == "refund_order":
             event, code, by = record["event"], record["result"], record["decided_by"] or "-"

@@ -23,6 +23,10 @@ _TABLES = (
         id INTEGER PRIMARY KEY, order_id TEXT NOT NULL, amount_cents INTEGER NOT NULL,
         account_ending TEXT, idempotency_key TEXT UNIQUE)""",
 )
+# An order book of an earlier release lacks this one.
+_CREDITS = """CREATE TABLE IF NOT EXISTS credits (
+    id INTEGER PRIMARY KEY, order_id TEXT NOT NULL, amount_cents INTEGER NOT NULL,
+    idempotency_key TEXT UNIQUE)"""
 _SEED = (
     ("100001", "A1001", "demo-user", "SHIPPED", "2026-01-12", 129_900, "555-0101", "a@example.com"),
     ("100002", "A1002", "demo-user", "PAID", "2026-02-03", 89_900, None, "a@example.com"),
@@ -65,6 +69,7 @@ class OrderBook:
                 for table in _TABLES:
                     db.execute(table)
                 db.executemany("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _SEED)
+            db.execute(_CREDITS)
             yield db
 
     def find(self, id_or_reference: str) -> Order | None:

@@ -316,7 +316,13 @@ def test_the_default_store_is_made_on_first_use_for_its_owner_alone(tmp_path, mo
 def case_box(case_id, store, **options):
     case, run = field_case(case_id), Recorder()
     box = make_box(Tool(read_contract(case["tool"]), run=run), store=store, **options)
-    return box, run, lambda text=case["arguments_text"]: box.call(case["tool"]["name"], text, PAYER)
+    return (
+        box,
+        run,
+        lambda text=case["arguments_text"], key=None: box.call(
+            case["tool"]["name"], text, PAYER, key
+        ),
+    )
 
 
 @pytest.mark.slow
@@ -333,7 +339,7 @@ def test_d02_the_value_that_is_shown_is_the_one_that_runs(store):
 @pytest.mark.slow
 def test_d03_to_d06_each_call_has_its_own_durable_record_and_one_decision(store, case_id):
     box, run, call = case_box(case_id, store)
-    first, second = call().pending, call().pending
+    first, second = call(key="a").pending, call(key="b").pending
     assert (first.id != second.id, first.preview.targets) == (True, ("O-7",))
     restarted = box.replace()
     assert restarted.confirm("f" * 32, PAYER).code == "CONFIRMATION_NOT_FOUND"
