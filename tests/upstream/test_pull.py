@@ -58,6 +58,18 @@ def test_a_later_pull_shows_witnesses_and_wording_and_overwrites_no_contract(gat
     gateway.pull("--check")
 
 
+def test_a_changed_hint_is_named_and_a_former_read_waits_for_a_higher_risk(gateway, notes):
+    notes.change(tools=[{**LOOK, "annotations": {"readOnlyHint": False}}, SAVE])
+    found = {finding["rule"]: finding["message"] for finding in gateway.findings(status=1)}
+    assert found["details-changed"] == "readOnlyHint went from true to false"
+    assert "no-longer-read" in found
+    assert rules(gateway.findings(status=1)) == {("look", "contract-withheld")}
+    assert gateway.toolbox().call("look", {}, ALICE).code == "UNAVAILABLE"
+    gateway.edit("notes/look", risk="write")
+    gateway.pull("--check")
+    assert gateway.toolbox().call("look", {}, ALICE).success
+
+
 def test_a_deleted_contract_stays_deleted_and_a_moved_one_is_found(gateway, notes):
     home = gateway.folder / "schemas/notes"
     (home / "save.json").unlink()

@@ -86,7 +86,7 @@ class _Outgoing(anyio.AsyncFile[str]):
         super().__init__(io.StringIO())
         self._stream, self._can_poll = stream, _can_poll(stream)
 
-    async def write(self, text: str) -> int:  # type: ignore[override]
+    async def write(self, text: str) -> int:
         data = text.encode()
         if self._can_poll and len(data) <= select.PIPE_BUF and self._has_room():
             self._send(data)

@@ -112,5 +112,8 @@ def _same(first: object, second: object) -> bool:
 
 
 def _detail(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    was, now = (shorten(as_json(tool.get(key)), 400) for tool in (old, new))
-    return f"its {key} changed from {was} to {now}"
+    was, now = old.get(key), new.get(key)
+    if isinstance(was, dict) and isinstance(now, dict):
+        changed = (name for name in {**was, **now} if not _same(was.get(name), now.get(name)))
+        return "; ".join(_detail(name, was, now) for name in changed) or f"{key} changed"
+    return f"{key} went from {shorten(as_json(was), 400)} to {shorten(as_json(now), 400)}"

@@ -20,11 +20,13 @@ _PINNED = (
 
 @dataclass(frozen=True)
 class Pin:
-    """Both fields use the server's own names."""
+    """All fields use the server's own names."""
 
     tools: Mapping[str, Message]
     #: These have had a contract. Where it is gone, the team has chosen not to offer the tool.
     written: frozenset[str]
+    #: The server once called these read-only. A contract must not go on saying so unnoticed.
+    no_longer_read: frozenset[str]
 
 
 def pin_file(server: str) -> str:
@@ -37,9 +39,9 @@ def pinned_form(tool: Message) -> Message:
 
 def pin_text(pin: Pin) -> str:
     tools = [pin.tools[name] for name in sorted(pin.tools)]
-    return reviewable(
-        {"$comment": _COMMENT, "version": _VERSION, "written": sorted(pin.written), "tools": tools}
-    )
+    head = {"$comment": _COMMENT, "version": _VERSION, "written": sorted(pin.written)}
+    were_read = {"no_longer_read": sorted(pin.no_longer_read)} if pin.no_longer_read else {}
+    return reviewable({**head, **were_read, "tools": tools})
 
 
 def reviewable(value: object) -> str:
@@ -53,10 +55,13 @@ def read_pin(folder: Folder, server: str) -> Pin | None:
     if (document := folder.shared.get(pin_file(server))) is None:
         return None
     match document.value:
-        case {"version": 1, "written": list(written), "tools": list(tools)} if all(
-            isinstance(name, str) for name in (*written, *map(_name_of, tools))
-        ):
-            return Pin({tool["name"]: tool for tool in tools}, frozenset(written))
+        case {"version": 1, "written": list(written), "tools": list(tools)} as stated:
+            were_read = stated.get("no_longer_read", [])
+            if isinstance(were_read, list) and all(
+                isinstance(name, str) for name in (*written, *were_read, *map(_name_of, tools))
+            ):
+                by_name = {tool["name"]: tool for tool in tools}
+                return Pin(by_name, frozenset(written), frozenset(were_read))
     cause = "is not a pin that this toolcheck wrote: restore it, or delete it and pull again"
     raise ContractError([document.fault((), cause)])
 

@@ -18,7 +18,7 @@ from .._text.strings import as_json, shorten, unused
 from .channel import Message
 from .closing import closed, says_nothing
 from .compatibility import changes, finding
-from .definitions import as_published, needs_tasks
+from .definitions import as_published, is_read, needs_tasks
 from .failures import NotSent, UpstreamError
 from .pins import Pin, contracts_of, pin_file, pin_text, pinned_form, read_pin, reviewable
 from .servers import misfits
@@ -73,7 +73,11 @@ def plan_pull(
     has_contract = {tool for tool in live if upstream.prefix + tool in planner.contracts}
     written = {*(old.written if old else ()), *has_contract}
     written |= planner.write({tool: live[tool] for tool in live if tool not in written})
-    pin = Pin(live, frozenset(written))
+    were_read = (
+        {*old.no_longer_read, *(t for t in old.tools if is_read(old.tools[t]))} if old else ()
+    )
+    no_longer_read = frozenset(t for t in live if t in were_read and not is_read(live[t]))
+    pin = Pin(live, frozenset(written), no_longer_read)
     planner.check_fit(pin)
     document = folder.shared.get(pin_file(upstream.name))
     if document is None or _canonical(document.value) != _canonical(json.loads(pin_text(pin))):

@@ -116,6 +116,8 @@ def misfits(
             meant = max((other for other in pin.tools if name.endswith(other)), key=len, default="")
             hint = f"; is it to be named {upstream.prefix}{meant}?" if meant else ""
             yield name, f"the pin of {upstream.name} has no such tool{hint}"
+        elif tool in pin.no_longer_read and contract.risk == "read":
+            yield name, "its risk is read, and the server no longer calls it read-only"
         elif unknown := unknown_parameters(contract, pin.tools[tool]):
             yield name, f"the contract has {', '.join(unknown)}, which the server does not take"
 
