@@ -118,10 +118,11 @@ def _open(client, url):
 
 
 def _compare(kind, urls):
-    work = {}
+    work, charts = {}, {}
     for count, url in urls.items():
         app = create_app(make_box(), authenticate=lambda request: _AUDITOR, audit_log=url)
         log, client = AuditLog(url), TestClient(app)
+        charts[count] = functools.partial(_open, client, "/audit?chart=1")
         for name, (filters, page) in _searches(count).items():
             work.setdefault(f"{name}, search", {})[count] = functools.partial(_search, log, filters)
             work.setdefault(f"{name}, page", {})[count] = functools.partial(_open, client, page)
@@ -129,6 +130,10 @@ def _compare(kind, urls):
         times = interleaved(contenders, _ROUNDS)
         detail = f"{times[_LARGE] * 1000:.1f} ms"
         yield Row(f"{kind}: {name}", times[_LARGE] / times[_SMALL], 2, detail)
+    # The chart reads each event that it counts: the tenant's 5,000 in one, its limit in the other.
+    times = interleaved(charts, 5)
+    detail = f"{times[_LARGE] * 1000:.0f} ms"
+    yield Row(f"{kind}: the fullest chart", times[_LARGE] / times[_SMALL], None, detail)
 
 
 def run():
