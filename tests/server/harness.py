@@ -64,6 +64,11 @@ def click(client, call_id, verdict, person="caller", reason=""):
     return post(client, "/decide", person, call=call_id, verdict=verdict, reason=reason)
 
 
+def without_store(box):
+    """A tool with a budget would not start without one."""
+    return box.replace([t for t in box.tools.values() if not t.contract.budgets], store=None)
+
+
 def in_review(box, text):
     """The id of a call of `send` that its caller has confirmed."""
     call_id = box.call("send", {"text": text, "pin": "8841"}, PEOPLE["caller"]).call_id

@@ -4,7 +4,7 @@ import threading
 import pytest
 from toolcheck import Limits, Tool, Toolbox, read_contract
 
-from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, refunds, rows
+from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, refunds, rows, without_store
 from support.model_server import completion
 from support.shared import read_lines
 
@@ -64,7 +64,11 @@ def test_the_tool_list_is_the_callers_own_in_the_targets_format(client):
         listed = client.get("/api/tools?target=anthropic", headers=bearer(person)).json()
         return {tool["name"] for tool in listed if "input_schema" in tool}
 
-    assert names("caller") - names("colleague") == {"refund_order", "resend_order_notice"}
+    assert names("caller") - names("colleague") == {
+        "give_store_credit",
+        "refund_order",
+        "resend_order_notice",
+    }
     assert ending(client.get("/api/tools?target=other")) == (422, "INVALID_ARGUMENT")
     assert ending(client.post("/api/tools/no/such/call")) == (404, "UNKNOWN_TOOL")
 
@@ -156,7 +160,7 @@ def test_the_toolboxs_limits_and_language_hold_for_every_body(connect, box):
 
 
 def test_without_a_store_reads_go_on_and_the_rest_is_unavailable(connect, box):
-    client = connect(box.replace(store=None))
+    client = connect(without_store(box))
     assert client.get("/health").json() == {"status": "ok"}
     assert ending(client.post(f"{STATUS}/call", json={"orderId": "A1001"})) == (200, "OK")
     assert ending(client.get("/api/pending")) == (503, "UNAVAILABLE")

@@ -22,6 +22,7 @@ from server.harness import (
     read,
     refunds,
     text_of,
+    without_store,
 )
 
 CALLER = PEOPLE["caller"]
@@ -172,7 +173,7 @@ def test_pages_allow_nothing_inline_and_nothing_from_elsewhere(client):
 
 
 def test_without_a_store_the_lists_are_unavailable_and_the_trail_is_not(connect, box):
-    storeless = connect(box.replace(store=None))
+    storeless = connect(without_store(box))
     assert "This page is unavailable" in text_of(read(storeless, "/"))
     assert "Your click ran nothing" in text_of(click(storeless, "0" * 32, "approve"))
     assert read(storeless, "/audit").is_success
