@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: give_store_credit.json
-# Contract digest: 0f89f9e862b8ba05369e3979928810f7db605cb3eb64a37024d9390d731e0fe5
+# Contract digest: ddd1c68090823add7d1a96bf696e6c755daeec61bf4e7da778710a938a34f7de
 """Make a small refund on an order, as store credit."""
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class Arguments(Model):
     The order's number.
     Must have at most 20 character(s); must match the pattern ^[0-9]{6,20}$.
     """
-    amount_cents: int
+    credit_cents: int
     """
     How much credit to give, in cents.
     Must be at least 1; must be at most 2000.
@@ -78,7 +78,7 @@ CONTRACT = generated_v1.contract({
             "name": "credit_per_day",
             "max": 5000,
             "within": "24h",
-            "sum": "/amount_cents",
+            "sum": "/credit_cents",
             "per": ["user_id"],
         },
     ],
@@ -89,14 +89,14 @@ CONTRACT = generated_v1.contract({
                 "x-from": ["user", "search_orders"],
                 "$ref": "#/$defs/OrderId",
             },
-            "amount_cents": {
+            "credit_cents": {
                 "type": "integer",
                 "description": "How much credit to give, in cents.",
                 "minimum": 1,
                 "maximum": 2000,
             },
         },
-        "required": ["order_id", "amount_cents"],
+        "required": ["order_id", "credit_cents"],
         "additionalProperties": False,
         "$defs": {
             "OrderId": {

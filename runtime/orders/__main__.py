@@ -78,7 +78,7 @@ def main(state: Path) -> None:
         ("So does another small refund.", "100002", 1900),
         ("But many small refunds add up.", "100002", 1800),
     ):
-        call(title, "give_store_credit", {"order_id": order_id, "amount_cents": cents})
+        call(title, "give_store_credit", {"order_id": order_id, "credit_cents": cents})
 
     print("\nThe large refund's audit trail, masked, under one trace id:")
     for record in map(json.loads, (state / "audit.jsonl").read_bytes().splitlines()):

@@ -12,7 +12,7 @@ def run(args: Arguments, ctx: Desk) -> Result:
     with ctx.deps.transaction() as db:
         given = db.execute(
             "INSERT INTO credits (order_id, amount_cents, idempotency_key) VALUES (?, ?, ?)",
-            (args.order_id, args.amount_cents, ctx.idempotency_key),
+            (args.order_id, args.credit_cents, ctx.idempotency_key),
         )
     return Result(credit_id=f"C{given.lastrowid}")
 

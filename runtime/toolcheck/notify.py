@@ -12,6 +12,7 @@ require("webhooks", "standardwebhooks", "httpx")
 
 import httpx  # noqa: E402
 import standardwebhooks  # noqa: E402
+from standardwebhooks.webhooks import EmptyWebhookSecretError  # type: ignore[attr-defined,unused-ignore]  # noqa: E402
 
 __all__ = ["Webhook"]
 
@@ -37,7 +38,7 @@ class Webhook:
             raise ValueError("a webhook's url must start with https:// or http://")
         try:
             self._signer = standardwebhooks.Webhook(secret)
-        except (ValueError, standardwebhooks.webhooks.EmptyWebhookSecretError):
+        except (ValueError, EmptyWebhookSecretError):
             raise ValueError("a webhook's secret must be whsec_ and a key in base64") from None
         self._url, self._page_url = url, (page_url or "").rstrip("/")
         self._receiver = hashlib.sha256(url.encode()).hexdigest()

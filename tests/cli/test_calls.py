@@ -104,7 +104,7 @@ def test_every_providers_reply_is_read_from_a_file(example):
         (
             b'{"order_id": "100001"}',
             2,
-            "fit several tools; name one with --tool: add_order_note, refund",
+            "fit several tools; name one with --tool: add_order_note, give_store",
         ),
         (b'{"colour": 1}', 2, "fit no tool"),
         (b'{\n "orderId": "A1001",\n}', 1, "no trailing comma (line 3"),

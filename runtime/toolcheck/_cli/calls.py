@@ -11,6 +11,7 @@ from typing import IO, Any
 import click
 
 from .._contract.load import load_contracts
+from .._contract.model import without_application
 from .._core.arguments import result_of_nameless
 from .._toolbox import Toolbox
 from .._values.context import Context
@@ -55,7 +56,7 @@ def _shared_options(command: F) -> F:
 def validate_command(schemas: Path | None, **options: Any) -> None:
     """Check each call in the files, and run none. FILE may be -."""
     if schemas:
-        remark(f"Using {schemas} alone: the caller and the business rules are not checked.")
+        remark(f"Using {schemas} alone: the caller, business rules and budgets are not checked.")
     _run(only_check=True, schemas=schemas, key=None, **options)
 
 
@@ -175,8 +176,8 @@ def _schemas_alone(folder: Path) -> Toolbox[None]:
     def never(args: Any, ctx: Any) -> None:
         raise AssertionError("validate runs no handler")
 
-    contracts = load_contracts(folder).values()
-    bare = (replace(contract, context=(), permissions=(), rules=()) for contract in contracts)
+    contracts = map(without_application, load_contracts(folder).values())
+    bare = (replace(contract, context=(), permissions=()) for contract in contracts)
     return Toolbox([Tool(contract, run=never) for contract in bare], store=None, audit=None)
 
 

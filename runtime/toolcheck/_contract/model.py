@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -139,6 +139,11 @@ class Contract:
             or any(budget.over != "refuse" for budget in self.budgets)
             or (self.unsourced == "confirm" and uses_keyword(self, "x-from"))
         )
+
+
+def without_application(contract: Contract) -> Contract:
+    """The part of a contract that can be checked with no function and no store."""
+    return replace(contract, rules=(), confirm_when={}, review_when={}, budgets=())
 
 
 def uses_keyword(contract: Contract, keyword: str) -> bool:

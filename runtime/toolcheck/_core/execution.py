@@ -85,11 +85,8 @@ class OnThread(Mode):
 
     async def run(self, function: Function, *args: Any) -> Any:
         value = function(*args)
-        return (
-            value
-            if value is None or not _is_awaitable_type(type(value))
-            else await self.wait(value)
-        )
+        kind: type = type(value)
+        return await self.wait(value) if _is_awaitable_type(kind) else value
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
         if self._servant is None:

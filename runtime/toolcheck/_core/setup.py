@@ -1,14 +1,13 @@
 """What one Toolbox's calls share: its tools, its options, its journal and its threads."""
 
 import atexit
-import dataclasses
 import re
 from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._contract.faults import ContractError, Fault
 from .._contract.guards import budget_conflicts
-from .._contract.model import Contract
+from .._contract.model import Contract, without_application
 from .._text.messages import say
 from .._text.strings import nearest, printable
 from .._threads import Pool
@@ -123,7 +122,7 @@ def bare_setup(
     """
     tools = [
         Tool(
-            dataclasses.replace(contract, rules=(), confirm_when={}, review_when={}, budgets=()),
+            without_application(contract),
             run=_never_runs,
             _rich=contract.name in rich,
         )
