@@ -22,7 +22,7 @@ from ._core.subject import Subject
 from ._events.delivery import Notifier
 from ._events.file import FileDestination
 from ._events.listeners import OnEvent
-from ._events.search import AuditLog
+from ._events.search import AuditLog, can_be_read_back
 from ._events.table import TableDestination
 from ._providers import answers
 from ._providers.export import Export, Exporter
@@ -167,9 +167,10 @@ class Toolbox(Generic[DepsT]):
 
     @property
     def audit_path(self) -> Path | None:
-        """The first file that the audit goes to, if any."""
+        """The first file that the audit goes to, if any. One like `/dev/stdout` comes last."""
         destinations = (outlet.destination for outlet in self._setup.journal.outlets)
-        return next((d.path for d in destinations if isinstance(d, FileDestination)), None)
+        paths = [d.path for d in destinations if isinstance(d, FileDestination)]
+        return max(paths, key=can_be_read_back, default=None)
 
     def audit_log(self) -> AuditLog | None:
         """The audit, for reading: its table if it has one, or else its file. None if neither."""

@@ -114,7 +114,9 @@ def test_lists_are_searched_by_whole_values_and_by_tool(ledger):
     small, _ = (box.call("pay", {"cents": n}, PAYER).call_id for n in (100, 1001))
     assert [pending.id for pending in box.pending(PAYER, search="100", tool="pay")] == [small]
     assert box.pending(PAYER, tool="other") == box.pending(PAYER, search="%") == []
+    assert box.lookup(small, OPERATOR) is None
     box.confirm(small, PAYER)
+    assert box.lookup(small, OPERATOR).state == "unknown"
     assert [len(box.unsettled(OPERATOR, search=text)) for text in ("100", "1001")] == [1, 0]
 
 

@@ -139,7 +139,7 @@ def test_schemas_alone_need_no_project_and_say_what_is_not_checked(tmp_path):
     assert (run.returncode, list(tmp_path.iterdir())) == (0, [])
     assert "second person" in run.stdout
     assert "repaired amount_cents: quoted_number" in run.stdout
-    assert "business rules are not checked" in run.stderr
+    assert "business rules and budgets are not checked" in run.stderr
 
 
 def on_a_terminal(*arguments, cwd, stdout=None):

@@ -113,7 +113,9 @@ def test_a_read_that_ran_says_so_and_nothing_more_runs_until_its_line_is_written
     assert results == ["OK", "OK", "UNAVAILABLE", "OK"]
 
 
-def test_a_log_that_cannot_be_read_back_says_so():
+def test_a_log_that_cannot_be_read_back_says_so(tmp_path):
+    both = make_box(make_tool(), audit=["/dev/stdout", tmp_path / "a.jsonl"])
+    assert both.audit_log().path == tmp_path / "a.jsonl"
     assert make_box(make_tool(), audit=sys.stdout).audit_log() is None
     with pytest.raises(UnavailableError, match="not a regular file"):
         make_box(make_tool(), audit="/dev/stdout").audit_log()

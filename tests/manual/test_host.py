@@ -5,6 +5,7 @@ import json
 import psycopg
 import pytest
 from fastapi.testclient import TestClient
+from toolcheck import Context
 
 from support.docs import code_blocks, run_example
 
@@ -55,3 +56,11 @@ def test_more_parallel_reads_than_connections_work_on_a_cold_pool(bank):
     client, _, box = bank
     assert send(client, *[("balance", {})] * 40) == [("OK", 100)] * 40
     assert len(list(box.audit_log().search())) == 40
+
+
+def test_the_production_example_shares_one_database(postgres, monkeypatch, capsys):
+    monkeypatch.setenv("DATABASE_URL", postgres.new_database())
+    with run_example(code_blocks("docs/production.md")[0], {})["box"] as box:
+        box.call("no_such_tool", {}, Context())
+        (event,) = box.audit_log().search()
+    assert json.loads(capsys.readouterr().out) == event.to_dict()

@@ -35,7 +35,10 @@ def test_an_example_meets_its_own_assertions(page):
     run_example(example, {})["box"].close()
 
 
-def test_the_readme_example_runs(capsys):
+def test_the_readme_example_runs(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "schemas").mkdir()
+    (tmp_path / "schemas/refund.yaml").write_text(code_blocks("README.md", "yaml")[0])
     [example] = code_blocks("README.md")
     run_example(example, {})["box"].close()
     assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE)

@@ -46,7 +46,8 @@ def calls_of(setup: Setup, person: Context, page: Page) -> list[CallRecord]:
 
 def lookup(setup: Setup, call_id: object, person: Context) -> CallRecord | None:
     record = load(setup.journal, call_id) if "user_id" in person._supplied else None
-    if record and (may_see(record, person) or may_settle(record, person)):
+    # Whoever settles has no business with a call that never started.
+    if record and (may_see(record, person) or (record.runner and may_settle(record, person))):
         return _as_seen_by(setup, record, person)
     return None
 

@@ -34,8 +34,7 @@ class AuditLog:
             self._database = location if isinstance(location, Database) else database_at(location)
             return
         path = self.path = Path(location).absolute()
-        # Reading a pipe would wait for ever, and take lines away from their real reader.
-        if own_descriptor(path) is not None or (path.exists() and not path.is_file()):
+        if not can_be_read_back(path):
             raise UnavailableError(f"cannot read the audit log {path}: it is not a regular file")
 
     def search(
@@ -84,6 +83,11 @@ class AuditLog:
             return iter(sorted(found, key=_id_of, reverse=True))
         pick = heapq.nlargest if query.newest_first else heapq.nsmallest
         return iter(pick(limit, found, key=_id_of))
+
+
+def can_be_read_back(path: Path) -> bool:
+    """Reading a pipe would wait for ever, and take lines away from their real reader."""
+    return own_descriptor(path) is None and (path.is_file() or not path.exists())
 
 
 def _id_of(line: Line) -> str:
