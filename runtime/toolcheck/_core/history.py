@@ -20,11 +20,11 @@ def earlier_answer(journal: Journal, call: Call, checked: Checked) -> Answer | V
     identity = identity_of(call, checked)
     key = None if call.deciding else identity.key
     journal.upkeep.sweep_if_due()
-    keyed, twins = _related(journal, identity, key)
+    keyed, twins = _related(
+        journal, identity, key, call.deciding.record.id if call.deciding else None
+    )
     if keyed and not identity.matches(keyed):
         raise Stop("IDEMPOTENCY_CONFLICT")
-    if call.deciding:
-        twins = [twin for twin in twins if twin.id != call.deciding.record.id]
     unknown = next((r for r in ([keyed] if keyed else twins) if _is_in_doubt(r)), None)
     if unknown and _may_repeat(call, checked, identity, unknown):
         return Vacancy(repeats=unknown)
@@ -45,15 +45,15 @@ def _has_own_key(call: Call) -> bool:
 
 
 def _related(
-    journal: Journal, identity: Identity, key: str | None
+    journal: Journal, identity: Identity, key: str | None, but: str | None
 ) -> tuple[Record | None, list[Record]]:
-    keyed, twins = journal.store.related(key, identity.sent, identity.completed)
+    keyed, twins = journal.store.related(key, identity.sent, identity.completed, but)
     if keyed:
         now = journal.upkeep.current(keyed)
         if now is keyed:
             return keyed, []
         # Bringing it up to date may have freed its key.
-        keyed, twins = journal.store.related(key, identity.sent, identity.completed)
+        keyed, twins = journal.store.related(key, identity.sent, identity.completed, but)
     current = (journal.upkeep.current(twin) for twin in twins if identity.matches(twin))
     return keyed, [twin for twin in current if twin]
 

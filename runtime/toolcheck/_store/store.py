@@ -75,9 +75,12 @@ class Store:
         return self.get(found[0][0]) if found else None
 
     def related(
-        self, key_digest: str | None, sent_digest: str, call_digest: str
+        self, key_digest: str | None, sent_digest: str, call_digest: str, but: str | None = None
     ) -> tuple[Record | None, list[Record]]:
-        """The record that holds a key, or else the unfinished ones with these arguments."""
+        """The record that holds a key, or else the unfinished ones with these arguments.
+
+        `but` is the id of one that is not wanted.
+        """
         # Most calls are new, so the first query asks for no more than the ids.
         sql = f"SELECT id, 1 FROM ({_BY_KEY}) AS k UNION ALL SELECT id, 0 FROM ({_TWINS}) AS t"
         rows = self.database.query(
@@ -87,7 +90,7 @@ class Store:
             if holds_key and (record := self.get(record_id)):
                 return record, []
         twins = []
-        for batch in _batches(list({row[0] for row in rows})):
+        for batch in _batches(list({row[0] for row in rows} - {but})):
             ids = listed("id", batch)
             twins += self._read(f"id IN ({ids.sql})", ids.values)
         return None, sorted(twins, key=position)
