@@ -183,3 +183,11 @@ def test_the_real_definitions_have_the_same_digests_as_yaml(tmp_path, dump):
     outcomes = [outcome(from_yaml, tool) for tool in tools]
     assert outcomes == [outcome(read_contract, tool) for tool in tools]
     assert sum(isinstance(digest, str) for digest in outcomes) == 611
+
+
+@pytest.mark.parametrize("character", ["\x85", "\u2028", "\u2029"])
+@pytest.mark.parametrize("style", ['"{}"', "'{}'", "{}", "|-\n  {}", ">-\n  {}"])
+def test_what_only_yaml_1_1_takes_for_a_line_break_stays_as_it_is(character, style):
+    text = f"a {character} b\U0010fffd"
+    document = f'k{character}k: {style.format(text)}\nnext: "\\U0010FFFC"\n'
+    assert parse_yaml(document.encode())[0] == {f"k{character}k": text, "next": "\U0010fffc"}

@@ -35,6 +35,7 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"[-+]?[0-9]+|(?P<prefixed>0o[0-7]+|0x[0-9a-fA-F]+)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_LONG_ESCAPE = re.compile(r"\\U([0-9a-fA-F]{8})")
 _MAX_DIGITS = 1000
 _STRING_TAG = Tag(suffix="tag:yaml.org,2002:str")
 # Text that is written in quotes, since a reader of YAML 1.2 or 1.1 might take it for another type.
@@ -82,8 +83,13 @@ def parse_yaml(data: bytes) -> tuple[Any, Position]:
 
 
 def _events(text: str) -> Iterator[Any]:
+    stand_ins = _stand_ins(text)
+    originals = {stand_in: original for original, stand_in in stand_ins.items()}
     try:
-        yield from YAML(typ="safe", pure=True).parse(text)
+        for event in YAML(typ="safe", pure=True).parse(text.translate(stand_ins)):
+            if originals and isinstance(event, events.ScalarEvent):
+                event.value = event.value.translate(originals)
+            yield event
     except ReaderError as error:
         cause = f"YAML does not allow the character U+{error.character:04X}; is the file UTF-8?"
         raise YamlError(cause, text.count("\n", 0, error.position) + 1, 1) from None
@@ -101,6 +107,16 @@ def _events(text: str) -> Iterator[Any]:
     except (AssertionError, ValueError, OverflowError):
         # The library has no error of its own for an unknown version or an escape beyond Unicode.
         raise YamlError("is not YAML 1.2: it has a wrong %YAML line or \\U escape") from None
+
+
+def _stand_ins(text: str) -> dict[int, int]:
+    """An unused character for each that YAML 1.2 keeps, and that the library folds like 1.1."""
+    breaks = [ord(character) for character in "\x85\u2028\u2029" if character in text]
+    if not breaks:
+        return {}
+    used = {*map(ord, set(text)), *(int(code, 16) for code in _LONG_ESCAPE.findall(text))}
+    unused = (code for code in range(0x10FFFD, 0xFFFF, -1) if code not in used)
+    return dict(zip(breaks, unused, strict=False))
 
 
 class _Built(NamedTuple):
