@@ -20,6 +20,11 @@ log = logging.getLogger("toolcheck")
 _IDLE_SECONDS = 5.0
 _MAX_GROWTH = 4
 
+# The pool and the future of the work that this code is a part of.
+_inside: contextvars.ContextVar["tuple[Pool, Future[Any]] | None"] = contextvars.ContextVar(
+    "toolcheck_work", default=None
+)
+
 
 class NoThread(Exception):
     """The process may not start another thread."""
@@ -57,10 +62,14 @@ def start_thread(name: str, work: Callable[[], object]) -> None:
 
 
 class Pool:
-    """Runs work in order of arrival on at most `size` threads, which end when they are idle."""
+    """Runs work in order of arrival on at most `size` threads, which end when they are idle.
 
-    def __init__(self, name: str, size: int) -> None:
-        self._name, self._size = name, size
+    With `nests`, work may submit more and wait for it. That gets a thread of its own, since every
+    thread of the pool might be waiting in the same way.
+    """
+
+    def __init__(self, name: str, size: int, *, nests: bool = False) -> None:
+        self._name, self._size, self._nests = name, size, nests
         reset_after_fork(self)
 
     def reset(self) -> None:
@@ -71,10 +80,19 @@ class Pool:
     def submit(self, work: Callable[[], T]) -> Future[T]:
         """`work` gets the caller's context variables. Raises `NoThread` if there is none at all."""
         future: Future[T] = Future()
+        context = contextvars.copy_context()
+        if self._nests:
+            outer = _inside.get()
+            context.run(_inside.set, (self, future))
+            if outer and outer[0] is self and not outer[1].done():
+                start_thread(self._name, lambda: _run(future, context, work))
+                return future
         with self._arrived:
+            if self._written_off >= _MAX_GROWTH * self._size:
+                raise NoThread("every thread is held by a function that nobody waits for any more")
             if len(self._queue) >= self._idle:
                 self._grow()
-            self._queue.append((future, contextvars.copy_context(), work))
+            self._queue.append((future, context, work))
             self._arrived.notify()
         return future
 

@@ -67,7 +67,7 @@ async def one_pass(setup: Setup, mode: Mode, call: Call) -> Result | None:
     """None if the call lost a race."""
     if call.deps is None:
         return supervise(setup, call) if mode is SYNC else await _asupervise(setup, call, None)
-    turn = Turn(call.deps)
+    turn = Turn(call.deps, blocks=mode is SYNC)
     try:
         has_come = turn.has_come.result() if mode is SYNC else await _awaitable(turn)
     except BaseException:

@@ -43,7 +43,9 @@ class Setup:
         )
         is_same_size = parent and parent.options.max_threads == options.max_threads
         self.pool: Pool = (
-            parent.pool if parent and is_same_size else Pool("call", options.max_threads)
+            parent.pool
+            if parent and is_same_size
+            else Pool("call", options.max_threads, nests=True)
         )
         self.on_loop = OnLoop(self.pool)
         self.telemetry = _telemetry() if options.telemetry else None
