@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeAlias
 
 from ._core.execution import ASYNC
+from ._masking.tracebacks import log_masked
 from ._values.context import Context
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ async def identify(authenticate: Authenticate, request: "Request") -> Context | 
     """The request's caller. A sync function runs in a thread, and any fault means no identity."""
     try:
         caller = await ASYNC.run(authenticate, request)
-    except Exception:
-        log.exception("authenticate failed, so the request has no identity")
+    except Exception as error:  # noqa: BLE001 - any fault means no identity
+        log_masked("authenticate failed, so the request has no identity", error)
         return None
     if caller is None or isinstance(caller, Context):
         return caller

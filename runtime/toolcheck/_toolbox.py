@@ -16,9 +16,8 @@ from ._core.call import Call
 from ._core.entry import guarded, new_call
 from ._core.execution import ASYNC, MAX_THREADS, SYNC, Mode, drive
 from ._core.options import Exceptions, Options, Refresh, Scope
-from ._core.passes import Pass
 from ._core.setup import Setup
-from ._core.subject import Subject
+from ._core.subject import masked_alone
 from ._events.delivery import Notifier
 from ._events.file import FileDestination
 from ._events.listeners import OnEvent
@@ -290,8 +289,7 @@ class Toolbox(Generic[DepsT]):
 
     def mask(self, name: str, arguments: object) -> Any:
         """A call's arguments as the audit log would hold them, for the host's own screens."""
-        call = new_call(name, arguments, Context())
-        return Subject(Pass(self._setup, call, SYNC), None).masked()[0]
+        return masked_alone(self._setup, name, arguments)[0]
 
     # Providers
 

@@ -12,9 +12,12 @@ from .._core.entry import MAX_PASSES, one_pass
 from .._core.execution import Mode
 from .._core.lines import Heading, line_of, masked_reason, record_line
 from .._core.setup import Setup
+from .._core.subject import masked_alone
 from .._core.upkeep import released
 from .._core.views import answer
 from .._events.event import Line, new_trace_id
+from .._masking.scrubber import NOTHING
+from .._masking.tracebacks import log_masked
 from .._store import liveness
 from .._store.records import WAITING, Record, State
 from .._store.store import Change
@@ -57,7 +60,7 @@ async def decide(setup: Setup, mode: Mode, request: Request) -> Result:
     except Exception as error:  # noqa: BLE001 - every decision ends in a result
         result = _failure(setup, request, record, error)
     if request.action != "look" and setup.journal.wants_lines:
-        note = functools.partial(setup.journal.note, _line(request, record, result))
+        note = functools.partial(setup.journal.note, _line(setup, request, record, result))
         await mode.blocking(note) if setup.journal.may_block else note()
     return result
 
@@ -82,7 +85,7 @@ def _too_late(setup: Setup, request: Request, record: Record) -> Result:
         result.data = result.pending = None
     if request.action != "look":
         result.took_effect = False
-        setup.journal.note(_line(request, record, result))
+        setup.journal.note(_line(setup, request, record, result))
     return _without_others_pending(result, person)
 
 
@@ -102,7 +105,7 @@ def _failure(setup: Setup, request: Request, record: Record | None, error: Excep
         log.error("trace %r: %s", trace_id, error)
         error = Stop("UNAVAILABLE", retryable=True)
     elif not isinstance(error, Stop):
-        log.error("trace %r: %s failed", trace_id, request.action, exc_info=error)
+        log_masked(f"trace {trace_id!r}: {request.action} failed", error)
         error = Stop("INTERNAL_ERROR")
     message = say(error.code, setup.options.language)
     result = Result(error.code, message, trace_id, retryable=error.retryable)
@@ -111,7 +114,7 @@ def _failure(setup: Setup, request: Request, record: Record | None, error: Excep
     return result
 
 
-def _line(request: Request, record: Record | None, result: Result) -> Line:
+def _line(setup: Setup, request: Request, record: Record | None, result: Result) -> Line:
     person, event = request.person, str(request.action)
     fields: dict[str, Any] = {"decided_by": person.user_id, "took_effect": result.took_effect}
     if record is None:
@@ -119,7 +122,8 @@ def _line(request: Request, record: Record | None, result: Result) -> Line:
         return line_of(heading, result, None, 0, fields)
     if event == "confirm" and record.user_id != person.user_id:
         event = "review"
-    fields["reason"] = masked_reason(request.reason, record)
+    brought = masked_alone(setup, record.tool, request.value)[1] if event == "amend" else NOTHING
+    fields["reason"] = masked_reason(request.reason, record, brought)
     fields["decision"] = request.action if result.took_effect else None
     fields["request_trace_id"] = person.trace_id if person.trace_id != record.trace_id else None
     return record_line(record, result, event, **fields)
@@ -204,7 +208,7 @@ async def _commit(setup: Setup, mode: Mode, request: Request, change: Change) ->
     assert change.after is not None
     result = answer(change.after, setup.options.language)
     result.took_effect = True
-    line = _line(request, change.before, result)
+    line = _line(setup, request, change.before, result)
     return result if await mode.blocking(lambda: setup.journal.commit(change, line)) else None
 
 

@@ -1,6 +1,5 @@
 """What may be said about one call: to the model in its result, and in its audit line."""
 
-import logging
 from contextvars import ContextVar
 from time import perf_counter
 from typing import Any
@@ -8,19 +7,20 @@ from typing import Any
 from .._events.event import Line
 from .._masking.masker import outline
 from .._masking.scrubber import EVERYTHING, NOTHING, Scrubber
-from .._masking.shapes import MASK, mask_text
-from .._masking.tracebacks import masked_traceback
+from .._masking.shapes import mask_text
+from .._masking.tracebacks import log_masked
 from .._schema.patterns import TooCostly
 from .._text.messages import say
 from .._text.strings import printable, shorten
 from .._values.arguments import parse_arguments
+from .._values.context import Context
 from .._values.results import Result, Stop
 from .arguments import UNREADABLE, parsed
 from .call import Call, Checked
+from .execution import SYNC
 from .lines import Heading, added_paths, line_of, masked_reason
 from .passes import Pass
-
-log = logging.getLogger("toolcheck")
+from .setup import Setup
 
 #: Set by a test that wants the exceptions behind INTERNAL_ERROR and OUTCOME_UNKNOWN.
 hidden_errors: ContextVar[list[BaseException] | None] = ContextVar("toolcheck_errors", default=None)
@@ -47,7 +47,9 @@ class Subject:
         if self.checked is None:
             return NOTHING
         try:
-            return self.checked.tool.masker.without_secrets(self.checked.arguments)[1]
+            return self.checked.tool.masker.without_secrets(
+                self.checked.tool.plain(self.checked.arguments)
+            )[1]
         except TooCostly:
             return EVERYTHING
 
@@ -102,17 +104,10 @@ class Subject:
     def log_failure(self, error: BaseException) -> None:
         """Tell the application's log what the model is not told, with the secrets masked."""
         trace_id, tool = self.call.trace_id, _shown_name(self.call.tool)
-        try:
-            masked = masked_traceback(error, self.masked()[1])
-        except TooCostly:
-            masked = MASK
-        extra = {"trace_id": trace_id}
         if (found := hidden_errors.get()) is not None:
             found.append(error)
-        if masked is None:
-            log.error("trace %s: %s failed", printable(trace_id), tool, exc_info=error, extra=extra)
-        else:
-            log.error("trace %s: %s failed\n%s", printable(trace_id), tool, masked, extra=extra)
+        message = f"trace {printable(trace_id)}: {tool} failed"
+        log_masked(message, error, self.masked()[1], trace_id=trace_id)
 
     def _mask(self) -> tuple[Any, Scrubber]:
         call, checked = self.call, self.checked
@@ -140,6 +135,11 @@ class Subject:
             return parse_arguments(call.arguments, options.limits)[0]
         except (*UNREADABLE, Stop):
             return None
+
+
+def masked_alone(setup: Setup, tool: str, arguments: object) -> tuple[Any, Scrubber]:
+    """`Subject.masked`, for arguments that are part of no call."""
+    return Subject(Pass(setup, Call(tool, arguments, Context(), ""), SYNC), None).masked()
 
 
 def deciding_fields(call: Call) -> dict[str, Any]:

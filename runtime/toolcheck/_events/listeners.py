@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .._masking.tracebacks import log_masked
 from .._threads import NoThread, Pool, reset_after_fork
 from .event import Event, as_event
 
@@ -63,8 +64,8 @@ class Listener:
             heard = self._function(as_event(json.loads(line)))
             if inspect.isawaitable(heard):
                 self._finish(heard)
-        except BaseException:
-            log.exception("a listener failed")
+        except BaseException as error:  # noqa: BLE001 - it changes no result
+            log_masked("a listener failed", error)
         finally:
             self._room.release()
 

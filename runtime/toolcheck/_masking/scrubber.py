@@ -28,6 +28,9 @@ _COMMON = frozenset(
 _SPACED_NUMBER = re.compile(r"\+?\(?\d(?:[ ().-]{0,2}\d){6,}+")
 _IN_A_NUMBER = re.compile(r"(?<=\d)|(?<=\d[-.,:/])")
 _NUMBER_GOES_ON = re.compile(r"[-.,:/]?\d")
+# What may follow a number and leave it the same, by whether it has a point already.
+_ZEROS = {True: re.compile(r"0++(?!\d)"), False: re.compile(r"\.0++(?!\d)")}
+_THOUSANDS = re.compile(r"(-?[1-9][0-9]{3,17})(\.[0-9]+)?")
 
 
 class Scrubber:
@@ -92,6 +95,8 @@ class Scrubber:
             while start >= 0 and self._work <= _MAX_WORK:
                 self._work += len(spelling) + _WORK_PER_STEP
                 end = start + len(spelling)
+                if spelling[-1].isdigit() and (zeros := _ZEROS["." in spelling].match(lower, end)):
+                    end = zeros.end()
                 if _stands_apart(lower, start, end):
                     found.append((start, end))
                 start = lower.find(spelling, end)
@@ -167,6 +172,8 @@ def _spellings(value: str) -> Iterator[str]:
         yield from (f"'{text}'", f'"{text}"') if text and text != MASK else ()
         return
     yield text
+    if amount := _THOUSANDS.fullmatch(text):
+        yield f"{int(amount[1]):,}{amount[2] or ''}"
     encoded = text.encode(errors="replace")
     if not (text.isascii() and text.isalnum()):
         escaped = json.dumps(text)[1:-1]

@@ -1,10 +1,14 @@
 """Tracebacks without the secrets that exceptions repeat."""
 
+import logging
 import re
 import traceback
 
-from .scrubber import Scrubber
+from .._schema.patterns import TooCostly
+from .scrubber import NOTHING, Scrubber
 from .shapes import MASK, mask_text
+
+log = logging.getLogger("toolcheck")
 
 # Where libraries quote the data that they were given. They cut long values short, so looking for
 # the known values is not enough.
@@ -17,6 +21,20 @@ _QUOTED_DATA = re.compile(
 _SOURCE_LINE = re.compile(r'^([ |]*+File ".*+\n)([ |]*    .*)', re.MULTILINE)
 _LITERAL = re.compile(r"""'[^']*+'|"[^"]*+["]""")
 _INPUT_TYPE = re.compile(r", input_type=\w{1,100}\]$")
+
+
+def log_masked(
+    message: str, error: BaseException, scrubber: Scrubber = NOTHING, **extra: str
+) -> None:
+    """Log a failure with its traceback: as masked text if that holds a secret."""
+    try:
+        masked = masked_traceback(error, scrubber)
+    except TooCostly:
+        masked = MASK
+    if masked is None:
+        log.error("%s", message, exc_info=error, extra=extra, stacklevel=2)
+    else:
+        log.error("%s\n%s", message, masked, extra=extra, stacklevel=2)
 
 
 def masked_traceback(error: BaseException, scrubber: Scrubber) -> str | None:
