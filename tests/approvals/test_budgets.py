@@ -158,3 +158,31 @@ def test_eight_processes_never_exceed_a_budget_and_leave_no_room(ledger):
     for racer in racers:
         racer.join()
     assert ([racer.exitcode for racer in racers], sum(ledger.payments)) == ([0] * 8, 1000)
+
+
+@pytest.mark.parametrize(
+    ("over", "review_if"), [("confirm", False), ("confirm", True), ("review", True)]
+)
+def test_nobody_exceeds_a_budget_without_having_been_told_of_it(ledger, over, review_if):
+    budget = {"name": "paid", "sum": "/cents", "max": 100, "within": "1h", "over": over}
+    box = ledger.box({"budgets": [budget], "review_if": review_if})
+    calls = [box.call("pay", {"cents": n}, PAYER).call_id for n in (60, 70, 80)]
+    if review_if:
+        assert {box.confirm(call, PAYER).code for call in calls} == {"NEED_REVIEW"}
+    who, waits = (REVIEWER, "NEED_REVIEW") if review_if else (PAYER, "NEED_CONFIRM")
+    done, second, third = (box.confirm(call, who) for call in calls)
+    assert (done.code, second.code, third.code, second.took_effect) == ("OK", waits, waits, False)
+    assert any("60 is used" in reason for reason in second.pending.reasons)
+    assert (box.confirm(calls[1], who).code, ledger.payments) == (waits, [60])  # a double click
+    assert [box.confirm(again.call_id, who).code for again in (second, third)] == ["OK", "OK"]
+
+
+def test_a_repeated_call_takes_one_share_and_gives_it_back_if_it_was_not_done(ledger):
+    budget = {"name": "paid", "sum": "/cents", "max": 100, "within": "1h"}
+    box = ledger.box({"risk": "write", "idempotent": True, "budgets": [budget]})
+    ledger.before_paying = lambda: 1 / 0
+    assert pay(box, 60, 60, 60, 41) == ["OUTCOME_UNKNOWN"] * 3 + ["BUDGET_EXCEEDED"]
+    [unknown] = box.unsettled(OPERATOR)
+    box.settle(unknown.id, OPERATOR, done=False)
+    ledger.before_paying = lambda: None
+    assert pay(box, 100, 1) == ["OK", "BUDGET_EXCEEDED"]

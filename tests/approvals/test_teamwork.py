@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from toolcheck import Context, Preview, Tool, read_contract
+from toolcheck import Context, Limits, Preview, Tool, read_contract
 
 from support.ledger import OPERATOR, PAYER, REVIEWER
 from support.tools import CALLER, Recorder, closed, make_box, make_tool
@@ -162,3 +162,9 @@ def test_expiry_is_an_event_even_if_nobody_looks_at_the_call(ledger, pass_time):
     box.pending(PAYER)
     events = [(event.event, event.result) for event in box.audit_log().search()]
     assert events == [("call", "NEED_CONFIRM"), ("expire", "CONFIRMATION_EXPIRED")]
+
+
+@pytest.mark.parametrize("sent", ['{"n":[' + "1," * 95 + "1]}", '{"n":[' + "1e15," * 30 + "1]}"])
+def test_a_call_near_the_size_limit_can_be_confirmed(tmp_path, sent):
+    box = make_box(make_tool(risk="high"), store=tmp_path / "s.db", limits=Limits(max_bytes=200))
+    assert box.confirm(box.call("tool", sent, CALLER).pending.id, CALLER).code == "OK"

@@ -72,11 +72,12 @@ def _by_sources(call: Call, checked: Checked, tools: tuple[str, ...]) -> list[Re
     if deciding:
         # An amendment has no conversation. What it left alone keeps the source that it had.
         before = deciding.record.secret or {}
-        lacked = before.get("unsourced", ())
+        had = {(path, *sources) for path, *sources in before.get("sourced", ())}
         unsourced = tuple(
             value
             for value in unsourced
-            if value.path in lacked or _at(before["arguments"], value.json_path) != value.value
+            if (value.path, *value.sources) not in had
+            or _at(before["arguments"], value.json_path) != value.value
         )
     masked = tool.masker.masked(tool.plain(checked.arguments), True)[0] if unsourced else None
     return [

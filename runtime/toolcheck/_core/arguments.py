@@ -1,6 +1,8 @@
 """Steps 3 and 4: from what the model sent to valid arguments with their defaults."""
 
+import dataclasses
 import re
+import sys
 from typing import Any
 
 from .._events.event import new_trace_id
@@ -26,6 +28,9 @@ def checked_arguments(tool: CompiledTool, call: Call, options: Options) -> Check
     """Raises `Stop` for arguments that do not parse, or that the contract refuses."""
     # What a person has written or been shown is never repaired.
     limits, repair = options.limits, options.repair and call.deciding is None
+    if call.deciding and call.deciding.event == "confirm":
+        # Our spelling of the stored arguments may be longer than the one that met the limit.
+        limits = dataclasses.replace(limits, max_bytes=sys.maxsize)
     try:
         value, has_whole_floats, repairs = parsed(tool, call, limits, repair)
         if type(value) is not dict or not tool.schema.is_valid(value):

@@ -93,6 +93,8 @@ class Reason(NamedTuple):
     masked: str | None = None
     #: The argument's path and the rule, for the audit line.
     violation: tuple[str, str] | None = None
+    #: The name of the budget that the call does not fit.
+    budget: str | None = None
 
 
 class Vacancy(NamedTuple):

@@ -14,8 +14,10 @@ from .._store.records import WAITING, Record, State
 from .._store.store import Change
 from .._values.results import Cause, Result
 from .call import Checked
+from .identity import identity_of
 from .subject import Subject
 from .upkeep import released
+from .views import with_amendment
 
 log = logging.getLogger("toolcheck")
 
@@ -39,6 +41,7 @@ class Claim:
     ) -> None:
         self._subject, self._tool, self._journal = subject, checked.tool, subject.setup.journal
         self._before, self._charges, self._id = before, charges, records.new_id()
+        self._checked, self._is_repeat = checked, bool(before and before.state == State.UNKNOWN)
         self.record = record and self._running(record)
         self._lock = threading.Lock()
         self._is_taken = self._is_dropped = self._is_given_up = False
@@ -47,6 +50,10 @@ class Claim:
     def take(self) -> bool:
         """Whether this call won the claim, with its start on record. If it raises, `drop` it."""
         change = Change(self._before, self.record, claim=self._id, charges=self._charges)
+        if self._is_repeat and self._subject.call.key_is_derived:
+            # When this reply is answered again, its key must lead to the same record.
+            key = identity_of(self._subject.call, self._checked).key or ""
+            change = change._replace(extra_key=(key, self._name))
         with self._lock:
             if self._is_dropped:
                 return False
@@ -80,7 +87,7 @@ class Claim:
                 code = "TIMEOUT" if cause == "timeout" else "CANCELLED"
                 return self._finish(self._subject.result(code, retryable=True), None, cause)
             result = self._identified(self._subject.result("OUTCOME_UNKNOWN"))
-            self._store(lambda record: _left(record, cause), self._line(result))
+            self._store(lambda record: self._left(record, cause), self._line(result))
             return result
 
     def finish(self, result: Result, cause: Cause = "error") -> Result:
@@ -104,6 +111,7 @@ class Claim:
                 self._journal.upkeep.now_or_later(self._name, self._undo)
             self._journal.note(line)
             return result
+        with_amendment(result, self.record, self._tool.language)
 
         def ending(record: Record) -> Change | None:
             return self._ending(record, result, stored, cause)
@@ -118,8 +126,11 @@ class Claim:
         self, record: Record, result: Result, stored: dict[str, Any], cause: Cause
     ) -> Change | None:
         before, is_done = self._before, result.code == "OK"
-        is_unknown = result.code == "OUTCOME_UNKNOWN"
-        if record.state in (State.DONE, State.NOT_DONE):  # a person has settled it meanwhile
+        # A repeat that is refused says nothing of the run before it.
+        is_unknown = result.code == "OUTCOME_UNKNOWN" or (self._is_repeat and not is_done)
+        if record.claim != self._id and (not is_done or record.state == State.DONE):
+            return None  # a repeat has taken over, and only a success adds to what is known
+        if record.state in (State.DONE, State.NOT_DONE):  # by a person, or by an earlier run
             if not is_unknown and is_done != (record.state == State.DONE):
                 return Change(record, record.unknown("contradicted", alive_until=None, result=None))
             if record.state == State.NOT_DONE:
@@ -128,10 +139,10 @@ class Claim:
                 record,
                 record.changed(alive_until=None, result=stored if is_done else record.result),
             )
-        # A repeat that is refused says nothing of the run before it.
-        if is_unknown or (not is_done and before and before.state == State.UNKNOWN):
+        if is_unknown:
             cause = record.details.get("cause", cause) if record.state == State.UNKNOWN else cause
-            return Change(record, record.unknown(cause, alive_until=None))
+            # The run before a repeat may still be at work, and then keeps its lease.
+            return Change(record, record.unknown(cause, alive_until=before and before.alive_until))
         if result.retryable and before and before.state in WAITING:
             return self._back(record)  # the approvals so far still stand
         key = None if result.retryable else record.key_digest
@@ -140,6 +151,10 @@ class Claim:
         return Change(
             record, done, frees_keys=result.retryable, claim=self._id, gives_back=gives_back
         )
+
+    def _left(self, record: Record, cause: Cause) -> Change | None:
+        is_ours = record.state == State.RUNNING and record.claim == self._id
+        return Change(record, record.unknown(cause)) if is_ours else None
 
     def _store(
         self,
@@ -155,7 +170,7 @@ class Claim:
             record = self.record
             # Nobody else has touched the record as a rule, so it is read only after a lost race.
             # An earlier try whose reply was lost looks like one, but has left its version.
-            while record and record.claim == self._id and record.version not in tried:
+            while record and record.version not in tried:
                 change = change_of(record)
                 if change is None:
                     break
@@ -192,6 +207,8 @@ class Claim:
 
     def _running(self, record: Record) -> Record:
         now = records.now()
+        # A repeat takes nothing from budgets, so the first run's charges stay the record's.
+        first = {"charged": record.claim} if self._is_repeat else {}
         return record.changed(
             state=State.RUNNING,
             secret=None,
@@ -199,7 +216,7 @@ class Claim:
             claim=self._id,
             due_at=now + liveness.LEASE_SECONDS,
             alive_until=now + liveness.LEASE_SECONDS,
-            details={**record.details, "started_at": now},
+            details={**first, **record.details, "started_at": now},
         )
 
     @property
@@ -233,10 +250,6 @@ class Claim:
             self._subject.log_failure(error)
             stored["is_withheld"] = True
         return stored | ({"retryable": True} if result.retryable else {})
-
-
-def _left(record: Record, cause: Cause) -> Change | None:
-    return Change(record, record.unknown(cause)) if record.state == State.RUNNING else None
 
 
 def _changed_nothing(result: Result) -> bool:

@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 from typing import Any
 
+from .._masking.scrubber import Scrubber
 from .._masking.shapes import mask_text
 from .._store import records
 from .._store.records import Record, State, digest
@@ -76,7 +77,7 @@ def waiting_record(subject: Subject, ask: Ask) -> Record:
         "hidden": list(subject.masked()[1].values),
         "preview": preview.to_dict(),
         "preview_for_model": for_model.to_dict(),
-        "unsourced": [r.violation[0] for r in ask.reasons if r.masked and r.violation],
+        "sourced": _sourced(ask),
     }
     lasts = subject.setup.options.confirm_within.total_seconds()
     record = record._replace(
@@ -93,8 +94,25 @@ def with_reasons(record: Record, subject: Subject, reasons: tuple[Reason, ...]) 
         if reason.text not in true:
             true.append(reason.text)
             masked.append(mask_text(reason.masked or reason.text, subject.masked()[1]))
-    secret, shown = {**record.secret, "reasons": true}, {**record.shown, "reasons": masked}
-    return record._replace(secret=secret, shown=shown)
+    exceeded = {*record.secret.get("exceeded", ()), *(r.budget for r in reasons if r.budget)}
+    secret = {**record.secret, "reasons": true, "exceeded": sorted(exceeded)}
+    return record._replace(secret=secret, shown={**record.shown, "reasons": masked})
+
+
+def hides_a_budget(record: Record, reasons: tuple[Reason, ...]) -> bool:
+    """Whether the call is over a budget that none of the record's reasons names."""
+    named = (record.secret or {}).get("exceeded", ())
+    return any(reason.budget and reason.budget not in named for reason in reasons)
+
+
+def with_secrets_of(record: Record, other: Record) -> Record:
+    """A waiting record whose reasons also lose the other's masked values. People quote both."""
+    assert record.secret is not None and other.secret is not None
+    hidden = Scrubber([*record.secret["hidden"], *other.secret["hidden"]])
+    return record._replace(
+        secret={**record.secret, "hidden": list(hidden.values)},
+        details={**record.details, "hidden": fingerprints(hidden)},
+    )
 
 
 def with_earlier_reasons(record: Record, old: Record, why_again: str) -> Record:
@@ -104,8 +122,15 @@ def with_earlier_reasons(record: Record, old: Record, why_again: str) -> Record:
         new, before = getattr(record, name), getattr(old, name)
         reasons = dict.fromkeys([*before.get("reasons", ()), *new["reasons"], why_again])
         parts[name] = {**new, "reasons": list(reasons)}
-    parts["secret"]["unsourced"] = (old.secret or {}).get("unsourced", [])
+    parts["secret"]["sourced"] = (old.secret or {}).get("sourced", [])
     return record._replace(secret=parts["secret"], shown=parts["shown"])
+
+
+def _sourced(ask: Ask) -> list[list[str]]:
+    """The path and the sources of each marked value that had one of them."""
+    lacking = {reason.violation[0] for reason in ask.reasons if reason.masked and reason.violation}
+    marked = ask.checked.tool.sources.unsourced(ask.checked.sent, None)
+    return [[value.path, *value.sources] for value in marked if value.path not in lacking]
 
 
 def _exact_text(value: Any) -> str:

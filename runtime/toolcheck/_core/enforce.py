@@ -10,7 +10,14 @@ from .._text.messages import say
 from .._values.results import Preview, Result, UnavailableError
 from .call import Answer, Ask, Checked, Deciding, Refuse, Run, Verdict
 from .claims import Claim
-from .drafts import new_record, waiting_record, with_earlier_reasons, with_reasons
+from .drafts import (
+    hides_a_budget,
+    new_record,
+    waiting_record,
+    with_earlier_reasons,
+    with_reasons,
+    with_secrets_of,
+)
 from .endings import failure
 from .identity import identity_of
 from .passes import Pass
@@ -158,6 +165,8 @@ async def _decide(this: Pass, subject: Subject, verdict: Ask, deciding: Deciding
     is_review = record.state == State.REVIEW
     decided = record.decided("approve" if is_review else "confirm", by, subject.reason())
     if is_review or not (record.needs_review or verdict.level == "review"):
+        if hides_a_budget(record, verdict.reasons):  # only who has been told may exceed one
+            return await _replace(this, subject, verdict, deciding, keeps_stage=True)
         claim = Claim(subject, verdict.checked, record, decided, verdict.charges)
         return await run_claimed(this, subject, verdict.checked, claim)
     assert record.secret is not None
@@ -183,12 +192,15 @@ def _has_changed(this: Pass, verdict: Ask, record: Record) -> bool:
     return verdict.preview != shown
 
 
-async def _replace(this: Pass, subject: Subject, verdict: Ask, deciding: Deciding) -> Result | None:
-    """A new record takes the old one's place, and starts again at its caller."""
+async def _replace(
+    this: Pass, subject: Subject, verdict: Ask, deciding: Deciding, *, keeps_stage: bool = False
+) -> Result | None:
+    """A new record takes the old one's place. Unless `keeps_stage`, it starts at its caller."""
     old, language = deciding.record, this.setup.options.language
     is_amended = deciding.event == "amend"
-    fresh = waiting_record(subject, verdict)
-    ended = old.ended(State.REPLACED, replaced_by=fresh.id, key_digest=None)
+    fresh = with_secrets_of(waiting_record(subject, verdict), old)
+    ended = with_secrets_of(old, fresh).ended(State.REPLACED, replaced_by=fresh.id, key_digest=None)
+    is_another_call = is_amended and fresh.call_digest != old.call_digest
     if is_amended:
         ended = ended.decided("amend", deciding.person.user_id, subject.reason())
     else:
@@ -199,11 +211,14 @@ async def _replace(this: Pass, subject: Subject, verdict: Ask, deciding: Decidin
         handler_key=old.handler_key,
         sent_digest=old.sent_digest or old.call_digest,
         slot=old.slot,
-        needs_review=fresh.needs_review or (old.needs_review and not is_amended),
-        decisions=ended.decisions[-1:] if is_amended else (),
+        needs_review=fresh.needs_review or (old.needs_review and not is_another_call),
+        decisions=[made for made in ended.decisions if made["action"] == "amend"][-1:],
     )
+    if keeps_stage:
+        fresh = fresh._replace(state=old.state, decisions=old.decisions, due_at=old.due_at)
     result = answer(fresh, language)
-    result.message = say("amended" if is_amended else "changed", language)
+    why = "amended" if is_amended else "over_budget" if keeps_stage else "changed"
+    result.message = say(why, language)
     fields = {
         **_why(fresh, verdict),
         "replaces": old.id,

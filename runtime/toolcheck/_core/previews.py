@@ -30,7 +30,7 @@ def default_preview(tool: CompiledTool, arguments: Any) -> Preview:
         if words(key)[-1:] in (["id"], ["ids"]):
             listed = value if isinstance(value, list) else [value]
             targets += [str(member) for member in listed if type(member) in (str, int)]
-    summary = say("preview", tool.language, tool=tool.name, arguments=_cut(ordered, 0))
+    summary = say("preview", tool.language, tool=tool.name, arguments=abridged(ordered))
     shown = [shorten(printable(target), 2 * _VALUE_LENGTH) for target in targets[:_LISTED_TARGETS]]
     return Preview(summary, shown, len(targets))
 
@@ -58,13 +58,15 @@ def reworded(preview: Preview, change: Callable[[str], str]) -> Preview:
     return Preview(change(preview.summary), map(change, preview.targets), preview.count)
 
 
-def _cut(value: Any, depth: int) -> str:
+def abridged(value: Any, depth: int = 0) -> str:
     """JSON, but for a mark where something is left out."""
     if type(value) is dict and depth < _SHOWN_DEPTH:
-        members = [f"{_cut(key, depth)}: {_cut(item, depth + 1)}" for key, item in value.items()]
+        members = [
+            f"{abridged(key, depth)}: {abridged(item, depth + 1)}" for key, item in value.items()
+        ]
         return "{" + ", ".join(members) + "}"
     if type(value) is list and depth < _SHOWN_DEPTH:
-        items = [_cut(item, depth + 1) for item in value[:_LISTED_ITEMS]]
+        items = [abridged(item, depth + 1) for item in value[:_LISTED_ITEMS]]
         more = [f"… +{len(value) - _LISTED_ITEMS}"] if len(value) > _LISTED_ITEMS else []
         return "[" + ", ".join(items + more) + "]"
     if type(value) is str:

@@ -79,7 +79,7 @@ def _reason(budget: Budget, charge: Charge, used: Decimal, checked: Checked) -> 
     figures = {"used": _figure(used), "amount": _figure(charge.amount)}
     text = say("reason.budget", checked.tool.language, **terms, **figures)
     level = "review" if budget.over == "review" else "confirm"
-    return Reason(level, text, violation=(budget.sum or "", "budget"))  # type: ignore[arg-type]
+    return Reason(level, text, violation=(budget.sum or "", "budget"), budget=budget.name)  # type: ignore[arg-type]
 
 
 def _figure(amount: Decimal) -> str:

@@ -25,6 +25,9 @@ _RENEW_SECONDS = 5.0
 _SWEEP_SECONDS = 5.0
 _SWEEP_SIZE = 20
 
+# A ticker holds its object weakly. What waits to be written must outlast a Toolbox that is dropped.
+_kept: set["Upkeep"] = set()
+
 
 class Upkeep:
     def __init__(self, journal: "Journal") -> None:
@@ -126,6 +129,8 @@ class Upkeep:
         self._always_sweeps = self._is_behind = False
 
     def wake(self) -> None:
+        if self._is_in_debt():
+            _kept.add(self)
         with contextlib.suppress(NoThread):  # each later call tries again
             self._ticker.start()
 
@@ -156,12 +161,17 @@ class Upkeep:
         for outlet in journal.outlets:
             with contextlib.suppress(UnavailableError):
                 outlet.catch_up()
-        has_backlog = any(outlet.backlog for outlet in journal.outlets)
-        sweeps = self._always_sweeps or self._is_behind
-        return bool(self._running or self._owed or has_backlog or sweeps)
+        _kept.discard(self)
+        if self._is_in_debt():
+            _kept.add(self)
+        return bool(self._running or self in _kept or self._always_sweeps or self._is_behind)
+
+    def _is_in_debt(self) -> bool:
+        return bool(self._owed) or any(outlet.backlog for outlet in self._journal.outlets)
 
 
 def released(record: Record) -> Change:
     """Frees the key and the budget of a call that was not done, once its handler has stopped."""
     after = record.changed(key_digest=None, alive_until=None)
-    return Change(record, after, frees_keys=True, claim=record.claim or "", gives_back=True)
+    charged = record.details.get("charged", record.claim)
+    return Change(record, after, frees_keys=True, claim=charged or "", gives_back=True)

@@ -9,6 +9,7 @@ from .._text.jsontext import copy_json
 from .._text.messages import say
 from .._values.results import CallRecord, Decision, Pending, Preview, Result
 from .compiled import CompiledTool
+from .previews import abridged
 
 _CODES: dict[str, str] = {
     State.CONFIRM: "NEED_CONFIRM",
@@ -25,11 +26,21 @@ _STAGES: dict[str, Any] = {State.CONFIRM: "confirm", State.REVIEW: "review"}
 def answer(record: Record, language: str, tool: CompiledTool | None = None) -> Result:
     """What a record's state means, as a result under the record's own trace id."""
     if record.state in (State.DONE, State.NOT_DONE) and record.result:
-        return _stored_result(record, record.result, language, tool)
+        return with_amendment(
+            _stored_result(record, record.result, language, tool), record, language
+        )
     code = _CODES[record.state]
     result = Result(code, _message(record, language), record.trace_id, call_id=record.id)
     if record.state in WAITING and record.secret:
         result.data, result.pending = record.secret["preview_for_model"], as_pending(record)
+    return result
+
+
+def with_amendment(result: Result, record: Record, language: str) -> Result:
+    """The model must not take an OK for that of the arguments that it sent."""
+    if result.code == "OK" and any(made["action"] == "amend" for made in record.decisions):
+        ran = abridged(record.shown["arguments"])
+        result.message = say("ran_amended", language, message=result.message, arguments=ran)
     return result
 
 

@@ -53,7 +53,8 @@ class Record(NamedTuple):
     claim: str | None = None  # names one run of the handler, and what it took from budgets
     alive_until: float | None = None  # the lease of a handler that has not returned yet
     # `context` (a digest of each value that identifies the call), `metadata`, `started_at`,
-    # `hidden` (fingerprints of the masked values), and the `cause` of an unknown outcome.
+    # `hidden` (fingerprints of the masked values), the `cause` of an unknown outcome, and after a
+    # repeat the claim that was `charged`.
     details: Mapping[str, Any] = {}
 
     def changed(self, **changes: Any) -> "Record":

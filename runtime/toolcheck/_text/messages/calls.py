@@ -118,6 +118,14 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "Done, but the result did not match the tool's contract and is withheld.",
         "已完成，但返回结果不符合契约，已被隐去。",
     ),
+    "over_budget": (
+        "Nothing has run. The call no longer fits a budget: see why, and decide again.",
+        "尚未执行。此调用现已超出额度，请查看原因后重新决定。",
+    ),
+    "ran_amended": (
+        "{message} A person amended this call. It ran with {arguments}.",
+        "{message} 此调用经人工修改，实际执行的参数为 {arguments}。",
+    ),
     "changed": (
         "Nothing has run. The call's preview or contract has changed: confirm it again.",
         "尚未执行。预览或契约已变化，请重新确认。",
