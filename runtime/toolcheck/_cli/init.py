@@ -37,23 +37,26 @@ def init_command(
     pyproject = read_pyproject(root / "pyproject.toml")
     if settings_in(root / "pyproject.toml") is not None:
         raise CannotRun(f"{root} is a toolcheck project already")
-    package = package or _package_name(pyproject.get("project", {}).get("name") or root.name)
+    if not package:
+        package = _package_name(pyproject.get("project", {}).get("name") or root.name)
+        package += "_tools" if _module_hidden_by(package, root) else ""
     if not all(part.isidentifier() for part in package.split(".")):
         raise CannotRun(f"--package {package} is not the name of a Python package")
-    home = ("src/" if (root / "src").is_dir() else "") + package.replace(".", "/")
-    # An application may well have an app.py of its own.
-    app = "toolcheck_app" if (root / home / "app.py").exists() else "app"
+    if hidden := _module_hidden_by(package, root):
+        raise CannotRun(f"the package {package} would hide {hidden}: choose another --package")
+    home = _home(package, root)
+    app, tools, generated = (_free_name(root / home, n) for n in ("app", "tools", "generated"))
     files = {
         f"schemas/get_greeting.{'yaml' if as_yaml else 'json'}": "contract.json",
         f"{home}/__init__.py": None,
         f"{home}/{app}.py": "app.py",
-        f"{home}/tools/__init__.py": None,
-        f"{home}/tools/get_greeting.py": "handler.py",
+        f"{home}/{tools}/__init__.py": None,
+        f"{home}/{tools}/get_greeting.py": "handler.py",
         "tests/test_contracts.py": "test_contracts.py",
         "Makefile": "Makefile",
         "args.json": "args.json",
     }
-    names = {"package": package, "home": home, "app": app}
+    names = {"package": package, "home": home, "app": app, "tools": tools, "generated": generated}
     for file, source in files.items():
         if not (root / file).exists():
             (root / file).parent.mkdir(parents=True, exist_ok=True)
@@ -74,6 +77,34 @@ def init_command(
 def _package_name(project_name: str) -> str:
     name = identifier(re.sub(r"[^A-Za-z0-9]+", "_", project_name), "app")
     return f"{name}_app" if name in _TAKEN else name
+
+
+def _home(package: str, root: Path) -> str:
+    """The package's folder. A `src` beside a package that exists holds something else."""
+    top = package.partition(".")[0]
+    is_at_root = any((root / top).glob("*.py")) and not (root / "src" / top).is_dir()
+    return ("src/" if (root / "src").is_dir() and not is_at_root else "") + package.replace(
+        ".", "/"
+    )
+
+
+def _module_hidden_by(package: str, root: Path) -> str | None:
+    """Python imports a package in preference to a module of the same name."""
+    parts = package.split(".")
+    for base in ("", "src/"):
+        for depth in range(1, len(parts) + 1):
+            name = base + "/".join(parts[:depth])
+            if (root / f"{name}.py").is_file() and not (root / name / "__init__.py").exists():
+                return f"{name}.py"
+    return None
+
+
+def _free_name(home: Path, name: str) -> str:
+    """An application may well have an `app` or `tools` of its own, as a module or a package."""
+    modules = [file for file in (home / name).rglob("*.py") if file.is_file()]
+    is_ours = name != "app" and any(b"toolcheck" in file.read_bytes() for file in modules)
+    is_taken = (home / f"{name}.py").exists() or (bool(modules) and not is_ours)
+    return f"toolcheck_{name}" if is_taken else name
 
 
 def _append(path: Path, text: str) -> None:
