@@ -105,10 +105,9 @@ def show_pending(pending: Pending) -> None:
     until = f", until {_moment(pending.expires_at)}" if pending.expires_at else ""
     show(f"{pending.id}  {pending.tool}, asked by {pending.user_id}: to {pending.stage}{until}")
     show(f"  preview:   {preview.summary}")
-    show(
-        f"  targets:   {preview.count}"
-        + (f" ({', '.join(preview.targets)})" if preview.targets else "")
-    )
+    if preview.count or preview.targets:  # "0" would say that the call affects nothing
+        listed = f" ({', '.join(preview.targets)})" if preview.targets else ""
+        show(f"  targets:   {preview.count}{listed}")
     show(f"  arguments: {as_json(pending.arguments)}")
     if pending.stage == "settle":
         show(f"  key:       {pending.idempotency_key}")
