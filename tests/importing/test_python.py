@@ -110,6 +110,16 @@ def test_the_contract_and_pydantic_agree(annotation, good, bad):
         assert (accepts(contents, value), is_valid) == (value in good,) * 2, value
 
 
+def test_a_frameworks_own_way_to_refuse_has_a_note():
+    class ModelRetry(Exception): ...
+
+    def cancel(number: int):
+        raise ModelRetry
+
+    assert "ModelRetry now counts as a crash" in imported(cancel)[1]
+    assert imported(taking(int))[1] == ""
+
+
 def is_even(number):
     return number % 2 == 0
 
@@ -160,6 +170,7 @@ class Checked(BaseModel):
         (Checked, "Checked.code: it has several names"),
         (Checked, "strip_whitespace is not applied"),
         (Any, "value has no type"),
+        (list[Size] | None, "value: the handler gets the plain value, and not a member of Size"),
         (IntFlag("Mode", "READ WRITE"), "a sum of flags is now refused"),
         (Annotated[float, Field(default=math.inf)], "its default is computed, secret or not JSON"),
         (Annotated[str, Field(json_schema_extra={"maxLength": 3})], "is now enforced"),

@@ -41,7 +41,8 @@ def follow(page, folder, **env):
             pattern = re.escape(shown).replace(r"\.\.\.", ".*").replace(" ID", r" (\w{32})")
             found = re.fullmatch(pattern, done.stdout, re.DOTALL)
             assert found, f"{command}\n{done.stdout}"
-            assert done.returncode == (" call " in command), f"{command}\n{done.stdout}"
+            is_refused = " call " in command and ": OK: " not in shown
+            assert done.returncode == is_refused, f"{command}\n{done.stdout}"
             pending_id, count = found[1] if found.groups() else pending_id, count + 1
     return count
 
@@ -53,7 +54,7 @@ def test_an_application_in_four_frameworks_reaches_its_first_guarded_call(model,
         completion(("refund", {"invoice": "I0042", "cents": 1200})),
     ]
     server = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none"}
-    assert follow("docs/adopting.md", tmp_path, MODEL="openai-chat:scripted", **server) >= 14
+    assert follow("docs/adopting.md", tmp_path, MODEL="openai-chat:scripted", **server) >= 18
     first, second = model.requests
     offered = {tool["function"]["name"] for tool in first["tools"]}
     assert offered >= {"refund", "send_invoice", "stock_level", "find_pets"}

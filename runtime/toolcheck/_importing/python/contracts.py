@@ -14,7 +14,7 @@ from ..tool_lists import import_definition
 from .definitions import common_definitions, sharing, with_results_apart, without_unused
 from .differences import CONVERSIONS, differences
 from .frameworks import originals_in
-from .originals import Original, innermost, may_pause, unreadable
+from .originals import Original, innermost, may_pause, own_refusals, unreadable
 from .schemas import schema_of
 from .signatures import arguments_of, fields_of, read_docstring, result_of
 
@@ -59,6 +59,10 @@ def _contract(original: Original) -> Imported:
     if original.function and may_pause(original.function) and original.risk != "high":
         original = original.needing_approval(original.function)
     notes = list(original.notes)
+    notes += [
+        f"{name} now counts as a crash: raise Refusal instead, or map it in Toolbox(exceptions=...)"
+        for name in own_refusals(original.function)
+    ]
     stated = inspect.getdoc(innermost(original.function)) if original.function else None
     docstring = read_docstring(original.description or stated)
     described = read_docstring(stated).parameters | docstring.parameters

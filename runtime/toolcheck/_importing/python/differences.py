@@ -106,6 +106,9 @@ def _own_differences(node: dict[str, Any]) -> Iterator[str]:
         yield "it reaches the handler as text, and its length counts characters"
     elif kind in _NOT_CARRIED_TYPES:
         yield f"the check {_NOT_CARRIED_TYPES[kind]} must become a rule"
+    if kind == "enum":
+        name = name_of(node["cls"])
+        yield f"the handler gets the plain value, and not a member of {name}: use {name}(value)"
     yield from _of_written_schema(node.get("metadata") or {})
     alias = node.get("validation_alias", node.get("alias"))
     if isinstance(alias, list):

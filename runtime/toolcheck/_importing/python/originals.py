@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from types import CodeType
 from typing import Any, Self
 
+# The exceptions by which a function refuses a call, in pydantic-ai, LangChain and MCP.
+_REFUSALS = frozenset({"ModelRetry", "ToolException", "ToolError"})
 # The names by which a function stops for a person, in pydantic-ai, LangGraph and MCP.
 _PAUSES = frozenset({"ApprovalRequired", "interrupt", "elicit", "InputRequiredResult"})
 
@@ -63,6 +65,12 @@ def may_pause(function: Any) -> bool:
     """Whether a function's own code asks for a person."""
     code = getattr(innermost(function), "__code__", None)
     return isinstance(code, CodeType) and not _PAUSES.isdisjoint(_names_in(code))
+
+
+def own_refusals(function: Any) -> list[str]:
+    """The exceptions in a function's own code with which its framework lets it refuse a call."""
+    code = getattr(innermost(function), "__code__", None)
+    return sorted(_REFUSALS.intersection(_names_in(code))) if isinstance(code, CodeType) else []
 
 
 def innermost(function: Any) -> Any:
