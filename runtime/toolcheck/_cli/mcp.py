@@ -72,12 +72,23 @@ def _serve_stdio(
     import anyio
 
     from .._adapters import mcp_stdio
+    from .._upstream.loop import submit
     from ..mcp import local_server
 
     caller = caller_from(project, assignments, permissions)
     wire = mcp_stdio.take_standard_streams()
     with contextlib.closing(toolbox_of(project)) as box:
-        anyio.run(mcp_stdio.serve, local_server(box, caller, elicit=elicit), wire)
+        server = local_server(box, caller, elicit=elicit)
+        if "app" in project.settings:
+            anyio.run(mcp_stdio.serve, server, wire)
+            return
+        # No code of an application's can block the servers' own loop, and sharing it saves each
+        # call two changes of thread.
+        serving = submit(mcp_stdio.serve(server, wire))
+        try:
+            serving.result()
+        finally:
+            serving.cancel()
 
 
 def _serve_http(

@@ -10,7 +10,7 @@ from .._text.strings import printable, shorten
 from .._values.results import Refusal
 from .channel import Message
 from .failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError, Withheld
-from .loop import submit
+from .loop import on_the_loop
 from .relay import Relay, current_relay
 from .servers import PinnedServer
 
@@ -43,7 +43,7 @@ class Forwarder:
         relay = current_relay.get() or Relay()
         try:
             self._check_fit()
-            result = await asyncio.wrap_future(submit(self._forward(args, relay)))
+            result = await on_the_loop(self._forward(args, relay))
         except UpstreamError as error:
             raise self._translated(error) from None
         content = result.get("content")
@@ -59,7 +59,7 @@ class Forwarder:
         """The guard's hook before it asks a person, or takes their yes. Raises `Refusal`."""
         try:
             self._check_fit()
-            await asyncio.wrap_future(submit(self.server.supervisor().ready(self.tool)))
+            await on_the_loop(self.server.supervisor().ready(self.tool))
         except NotSent as error:
             raise self._translated(error) from None
 

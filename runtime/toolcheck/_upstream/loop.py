@@ -23,6 +23,13 @@ def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(work, _loops.get(os.getpid()) or _start())
 
 
+def on_the_loop(work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+    """`submit`, for a caller on any event loop. The work gets a task of its own."""
+    if asyncio.get_running_loop() is _loops.get(os.getpid()):
+        return asyncio.create_task(work)
+    return asyncio.wrap_future(submit(work))
+
+
 def _start() -> asyncio.AbstractEventLoop:
     with _lock:
         if os.getpid() not in _loops:
