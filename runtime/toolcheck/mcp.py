@@ -44,7 +44,7 @@ def upstream_tools(
         rules: The rules that the contracts name, by name. Arguments reach them as a dict.
         conditions: Likewise, for `confirm_when` and `review_when`.
         previews: By the name of the contract.
-        language: Of the sentences about a server's failures.
+        language: Of the messages about a server's failures.
     """
     found = find_project(None if project is None else Path(project))
     return build_tools(

@@ -31,7 +31,9 @@ def test_the_next_identical_call_gets_the_outcome_once(shop, mode, answer, decid
 
     first = again()
     assert first["code"] == again()["code"] == "NEED_CONFIRM"
-    assert "the same call gives the outcome" in first["errors"][0]
+    assert (
+        "the same call gives the outcome" in first["message"] and "do not" not in first["message"]
+    )
     [pending] = shop.waiting()
     decided = getattr(shop.box, decide)(pending.id, ALICE, "checked with the customer")
     outcome = again({"cents": 500.0, "order": "A1"})

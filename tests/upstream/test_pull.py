@@ -70,6 +70,11 @@ def test_a_changed_hint_is_named_and_a_former_read_waits_for_a_higher_risk(gatew
     assert gateway.toolbox().call("look", {}, ALICE).success
 
 
+def test_generate_writes_nothing_for_servers_alone(gateway, notes):
+    assert gateway.run("generate", "--check").exit_code == gateway.run("generate").exit_code == 0
+    assert not (gateway.folder / "generated").exists()
+
+
 def test_a_deleted_contract_stays_deleted_and_a_moved_one_is_found(gateway, notes):
     home = gateway.folder / "schemas/notes"
     (home / "save.json").unlink()

@@ -118,7 +118,10 @@ class _Methods:
             for data in values_in(result.data) if relay else [result.data]:
                 bridge.conversation.add_result(tool, sent or {}, data)
         if result.code in ("NEED_CONFIRM", "NEED_REVIEW"):
-            result = replace(result, errors=(*result.errors, bridge.say("mcp.repeat")))
+            # Elsewhere a model is told not to repeat the call. Here that is how it learns more.
+            is_usual = result.message == bridge.say("NEED_CONFIRM")
+            state = bridge.say("mcp.waits") if is_usual else result.message
+            result = replace(result, message=bridge.say("mcp.repeat", state=state))
         answer = relay and self.upstreams.answer(name, result, relay, request.protocol_version)
         return answer or _tool_result(bridge.for_model(result))
 

@@ -24,6 +24,10 @@ def generate(project: Project, *, check: bool = False) -> bool:
     from .._project.generation import orphaned_handlers, project_drift, write_stubs
 
     schemas, package = project.load_schemas(), project.shown(project.generated)
+    schemas = project.own_part(schemas)
+    if project.table("upstreams") and not (schemas.contracts or project.generated.exists()):
+        show("there is nothing to generate: the tools of upstream servers need no code")
+        return True
     with progress(len(schemas.contracts), "generating", len(schemas.contracts) > 20) as bar:
         drifts = project_drift(project, schemas, lambda: bar.update(1))
     if check and drifts:

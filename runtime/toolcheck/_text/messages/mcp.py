@@ -1,9 +1,13 @@
 """Calls over MCP, to us and to other servers. None of these repeats a server's own words."""
 
 MESSAGES: dict[str, tuple[str, str]] = {
+    "mcp.waits": (
+        "Nothing has run yet. A person must confirm this call.",
+        "尚未执行。此调用需要人工确认。",
+    ),
     "mcp.repeat": (
-        "Once a person has decided, the same call gives the outcome, and does not run it again.",
-        "人工决定之后，再次发送同一调用即可得到结果，不会重复执行。",
+        "{state} Once that is decided, the same call gives the outcome, and runs nothing again.",
+        "{state}人工决定之后，再次发送同一调用即可得到结果，不会重复执行。",
     ),
     "upstream.error": ("The tool's server reported an error.", "工具所在的服务器报告了错误。"),
     "upstream.down": ("The server {server} is not answering.", "服务器 {server} 没有响应。"),
