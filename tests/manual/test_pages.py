@@ -28,7 +28,9 @@ def own_order_book(tmp_path, monkeypatch):
     monkeypatch.setenv("ORDERS_STATE", str(tmp_path / "state"))
 
 
-@pytest.mark.parametrize("page", ["docs/calls.md", "docs/approvals.md", "docs/contract.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/calls.md", "docs/approvals.md", "docs/budgets.md", "docs/contract.md"]
+)
 def test_an_example_meets_its_own_assertions(page):
     [example] = code_blocks(page)
     assert "\nassert " in example
@@ -65,8 +67,9 @@ def test_the_sample_settings_are_known(tmp_path):
 
 def test_the_sample_commands_parse():
     text = code_blocks("docs/ci.md", "yaml")[0] + code_blocks("docs/audit.md", "sh")[0]
+    text += code_blocks("docs/approvals.md", "sh")[0]
     commands = re.findall(r"(?:^|run: )toolcheck (.*)", text, re.MULTILINE)
-    assert len(commands) == 5
+    assert len(commands) == 7
     for name, *arguments in map(shlex.split, commands):
         cli.get_command(None, name).make_context(name, arguments)
 
