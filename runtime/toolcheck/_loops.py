@@ -60,11 +60,19 @@ class Servant:
         self._loop, self._patience = host_loop, patience
         self._jobs: asyncio.Queue[_Job | None] = asyncio.Queue()
         self._task: Worker | None = None
+        self._is_busy = False
+        # The context variables of the thread and of the task, when each last handed over, and the
+        # thread's as the task last saw them.
+        self._on_thread = self._in_task = self._seen = contextvars.Context()
 
     def finish(self, awaitable: Awaitable[T]) -> T:
-        """Wait for the result of `awaitable`."""
+        """Wait for the result of `awaitable`, which sees the context variables of this thread.
+
+        On a host's loop the thread is one of ours, and then also gets those that `awaitable` sets.
+        """
         outcome: Future[T] = Future()
         job = (awaitable, outcome)
+        self._on_thread = contextvars.copy_context()
         self._loop.call_soon_threadsafe(self._accept, job, context=contextvars.copy_context())
         if self._runner:
             outcome.add_done_callback(lambda _: self._loop.stop())
@@ -72,12 +80,14 @@ class Servant:
         while not wait([outcome], timeout=1).done:
             if self._loop.is_closed():
                 raise RuntimeError("the event loop was closed")
+        if self._runner is None:
+            _adopt(self._in_task, self._on_thread)
         return outcome.result()
 
     def interrupt(self) -> None:
         """Cancel what is being waited for. Any thread may call this."""
         with contextlib.suppress(RuntimeError):  # the loop is closed
-            self._loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
+            self._loop.call_soon_threadsafe(self._cancel_job)
 
     def close(self) -> None:
         with contextlib.suppress(RuntimeError):  # the loop is closed
@@ -85,6 +95,11 @@ class Servant:
         if self._runner:
             self._patience = lambda: 0
             _off_any_loop(self._runner.close)
+
+    def _cancel_job(self) -> None:
+        # An idle task stays, since a scope must be left in the task that entered it.
+        if self._task and self._is_busy:
+            self._task.cancel()
 
     def _accept(self, job: _Job) -> None:
         if self._task is None or self._task.done():
@@ -95,11 +110,21 @@ class Servant:
         while job := await self._next():
             awaitable, outcome = job
             try:
-                outcome.set_result(await awaitable)
+                outcome.set_result(await self._work_on(awaitable))
             except GeneratorExit:
                 raise
             except BaseException as error:  # noqa: BLE001 - raised again in the waiting thread
                 outcome.set_exception(error)
+
+    async def _work_on(self, awaitable: Awaitable[T]) -> T:
+        seen, self._seen = self._seen, self._on_thread
+        _adopt(self._on_thread, seen)
+        self._is_busy = True
+        try:
+            return await awaitable
+        finally:
+            self._is_busy = False
+            self._in_task = contextvars.copy_context()
 
     async def _next(self) -> _Job | None:
         try:
@@ -108,6 +133,13 @@ class Servant:
             if self._jobs.empty():
                 raise
             return self._jobs.get_nowait()  # its thread would wait for ever
+
+
+def _adopt(now: contextvars.Context, before: contextvars.Context) -> None:
+    """Set here each variable that has changed between the two."""
+    for variable, value in now.items():
+        if variable not in before or before[variable] is not value:
+            variable.set(value)
 
 
 def _off_any_loop(work: Callable[[], object]) -> None:

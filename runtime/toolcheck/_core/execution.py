@@ -84,7 +84,12 @@ class OnThread(Mode):
         self._is_interrupted = False
 
     async def run(self, function: Function, *args: Any) -> Any:
-        value = function(*args)
+        try:
+            value = function(*args)
+        except BaseException as error:
+            if type(error).__name__ != "CancelledError" or isinstance(error, Exception):
+                raise
+            raise RuntimeError("a function was cancelled, though its caller was not") from error
         kind: type = type(value)
         return await self.wait(value) if _is_awaitable_type(kind) else value
 

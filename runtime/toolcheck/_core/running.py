@@ -72,8 +72,9 @@ async def run_claimed(
             this.take_last_word()
             return await this.mode.blocking(functools.partial(claim.finish, result))
         except BaseException as error:
-            code = "OUTCOME_UNKNOWN" if checked.tool.changes_things else "CANCELLED"
+            stopped = "TIMEOUT" if this.watch and this.watch.left == "timeout" else "CANCELLED"
+            code = "OUTCOME_UNKNOWN" if checked.tool.changes_things else stopped
             with contextlib.suppress(BaseException):
                 await this.leave_scope(error)
-            claim.finish(result or subject.result(code, retryable=code == "CANCELLED"), "cancelled")
+            claim.finish(result or subject.result(code, retryable=code == stopped), "cancelled")
             raise
