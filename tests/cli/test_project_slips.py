@@ -74,6 +74,12 @@ def test_a_bind_without_rules_lists_them(example):
     handler = example / "runtime/orders/refund_order.py"
     handler.write_text(handler.read_text().partition("tool = bind(")[0] + "tool = bind(run=print)")
     said = toolcheck("call", "-", stdin="{}", cwd=example).stderr
+    assert "refund_order: the rule caller_owns_order is not registered" in said
+
+    # A module from the first release gives `rules` no default, so Python itself refuses the call.
+    module = example / "generated/refund_order.py"
+    module.write_text(module.read_text().partition("bind.__kwdefaults__")[0])
+    said = toolcheck("call", "-", stdin="{}", cwd=example).stderr
     assert "the rules of refund_order are order_exists, caller_owns_order" in said
 
 
