@@ -94,7 +94,7 @@ def show_result(heading: str, result: Result) -> None:
         show(f"  repaired {repair.path or 'arguments'}: {repair.kind}")
     if result.pending:
         show(f"  preview: {result.pending.masked_preview.summary}")
-        _show_why(result.pending, result.pending.masked_reasons)
+        _show_why(result.pending, result.pending.masked_reasons, len("preview: "))
     elif result.data is not None:
         show(f"  data: {as_json(result.data)}")
 
@@ -115,7 +115,7 @@ def show_pending(pending: Pending) -> None:
             show(f"  started:   {_moment(pending.started_at)}")
         show(f"  cause:     {_CAUSES[pending.cause]}")
     else:
-        _show_why(pending, pending.reasons)
+        _show_why(pending, pending.reasons, len("arguments: "))
     show_decisions(pending.decisions)
     if pending.still_running:
         show(_STILL_RUNNING)
@@ -138,11 +138,11 @@ def show_decisions(decisions: Iterable[Decision]) -> None:
         show(f"  {_DECIDED[made.action]} by {made.by}, {_moment(made.at)}{reason}")
 
 
-def _show_why(pending: Pending, reasons: Iterable[str]) -> None:
+def _show_why(pending: Pending, reasons: Iterable[str], label_width: int) -> None:
     for reason in reasons:
-        show(f"  why:       {reason}")
+        show(f"  {'why:':{label_width}}{reason}")
     if pending.stage == "confirm" and pending.needs_review:
-        show("  then:      a second person must approve it")
+        show(f"  {'then:':{label_width}}a second person must approve it")
 
 
 def _moment(time: datetime) -> str:
