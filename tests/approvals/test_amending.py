@@ -99,3 +99,15 @@ def test_the_model_learns_that_what_ran_is_not_what_it_sent(ledger):
     for result in results:
         assert (result.code, result.message.count("A person amended")) == ("OK", 1)
         assert ('"cents": 500' in result.message, OLD in result.message) == (True, False)
+
+
+@pytest.mark.parametrize("change", [{"refresh_context": lambda _: None}, {"tools": []}])
+def test_nor_does_the_reason_of_an_amendment_that_is_refused_unread(ledger, change):
+    box = ledger.box()
+    call = box.call("pay", {"cents": 60_000}, PAYER).call_id
+    box.confirm(call, PAYER)
+    result = box.replace(**change).amend(call, REVIEWER, {"cents": 1, "account": NEW}, f"Use {NEW}")
+    assert (result.took_effect, NEW in (ledger.folder / "audit.jsonl").read_text()) == (
+        False,
+        False,
+    )

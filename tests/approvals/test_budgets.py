@@ -186,3 +186,12 @@ def test_a_repeated_call_takes_one_share_and_gives_it_back_if_it_was_not_done(le
     box.settle(unknown.id, OPERATOR, done=False)
     ledger.before_paying = lambda: None
     assert pay(box, 100, 1) == ["OK", "BUDGET_EXCEEDED"]
+
+
+def test_a_budget_of_marked_amounts_shows_its_figures_only_to_whoever_decides(tmp_path):
+    budgets = [{"name": "paid", "sum": "/x", "max": 100, "within": "1h", "over": "confirm"}]
+    parameters = closed(x={"type": "integer", "x-sensitive": True})
+    box = make_box(make_tool(parameters, risk="write", budgets=budgets), store=tmp_path / "s.db")
+    _, pending = (box.call("tool", {"x": x}, CALLER).pending for x in (73, 45))
+    assert pending.reasons[0].endswith("73 is used; this call adds 45.")
+    assert pending.masked_reasons[0].endswith("*** is used; this call adds ***.")

@@ -81,3 +81,14 @@ def test_a_reply_whose_call_was_a_repeat_can_be_answered_again(ledger):
 
     assert list(map(answer, "abba")) == ["OUTCOME_UNKNOWN", "OK", "OK", "OK"]
     assert ledger.payments == [5]
+
+
+def test_a_repeat_is_in_its_requests_trace_and_is_found_under_its_own(ledger):
+    box, ledger.before_paying = ledger.box(IDEMPOTENT), in_turn(crash, bool)
+    first = box.call(*CALL)
+    box.call("pay", {"cents": 5}, PAYER.replace(trace_id="retry"))
+    whole, own = (
+        [event.result for event in box.audit_log().search(trace_id=trace_id)]
+        for trace_id in (first.trace_id, "retry")
+    )
+    assert (whole, own) == (["STARTED", "OUTCOME_UNKNOWN", "STARTED", "OK"], ["STARTED", "OK"])

@@ -168,3 +168,10 @@ def test_expiry_is_an_event_even_if_nobody_looks_at_the_call(ledger, pass_time):
 def test_a_call_near_the_size_limit_can_be_confirmed(tmp_path, sent):
     box = make_box(make_tool(risk="high"), store=tmp_path / "s.db", limits=Limits(max_bytes=200))
     assert box.confirm(box.call("tool", sent, CALLER).pending.id, CALLER).code == "OK"
+
+
+@pytest.mark.parametrize("after", ["\0", "\ud800", "0" * 32])
+def test_no_page_follows_an_id_that_no_call_has(ledger, after):
+    box = ledger.box()
+    box.call("pay", {"cents": 1}, PAYER)
+    assert box.pending(PAYER, after=after) == box.calls(PAYER, after=after) == []

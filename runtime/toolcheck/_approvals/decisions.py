@@ -12,7 +12,7 @@ from .._core.entry import MAX_PASSES, one_pass
 from .._core.execution import Mode
 from .._core.lines import Heading, line_of, masked_reason, record_line
 from .._core.setup import Setup
-from .._core.subject import masked_alone
+from .._core.subject import secrets_in
 from .._core.upkeep import released
 from .._core.views import answer
 from .._events.event import Line, new_trace_id
@@ -122,7 +122,7 @@ def _line(setup: Setup, request: Request, record: Record | None, result: Result)
         return line_of(heading, result, None, 0, fields)
     if event == "confirm" and record.user_id != person.user_id:
         event = "review"
-    brought = masked_alone(setup, record.tool, request.value)[1] if event == "amend" else NOTHING
+    brought = secrets_in(setup, record.tool, request.value) if event == "amend" else NOTHING
     fields["reason"] = masked_reason(request.reason, record, brought)
     fields["decision"] = request.action if result.took_effect else None
     fields["request_trace_id"] = person.trace_id if person.trace_id != record.trace_id else None

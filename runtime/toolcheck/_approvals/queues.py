@@ -13,7 +13,7 @@ from .._store.records import FINAL, Record, State
 from .._store.store import Change, Queue, position
 from .._values.context import Context
 from .._values.results import CallRecord, Pending
-from .access import latest, load, may_decide, may_see, may_settle, tools_under
+from .access import is_call_id, latest, load, may_decide, may_see, may_settle, tools_under
 
 _BATCH = 500
 
@@ -94,7 +94,7 @@ def _queue(
         raise ValueError("limit must be a whole number, and not negative")
     if page.tool is not None and queue in ("review", "settle"):
         names = [name for name in names if name == page.tool]
-    if "user_id" not in person._supplied:
+    if "user_id" not in person._supplied or (page.after and not is_call_id(page.after)):
         return iter(())
     store = setup.journal.store
     setup.journal.upkeep.sweep_if_due()

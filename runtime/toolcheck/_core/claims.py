@@ -62,7 +62,7 @@ class Claim:
                 self._journal.upkeep.hold(self.record)
             # A commit whose reply is lost may have been made, so it counts as taken until known.
             self._is_taken = True
-            line = self._line(self._subject.result("STARTED", "started"), "start")
+            line = self._line(self._identified(self._subject.result("STARTED", "started")), "start")
             is_stored = bool(self.record or self._charges)
             self._is_taken = self._journal.begin(change if is_stored else None, line)
             if not self._is_taken:
@@ -225,6 +225,8 @@ class Claim:
 
     def _identified(self, result: Result) -> Result:
         result.call_id = self.record.id if self.record else None
+        if self._is_repeat and self.record:
+            result.trace_id = self.record.trace_id  # a request and all its runs are one trace
         if self._subject.call.deciding:
             result.took_effect = True
         return result

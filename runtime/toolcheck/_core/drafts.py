@@ -128,7 +128,9 @@ def with_earlier_reasons(record: Record, old: Record, why_again: str) -> Record:
 
 def _sourced(ask: Ask) -> list[list[str]]:
     """The path and the sources of each marked value that had one of them."""
-    lacking = {reason.violation[0] for reason in ask.reasons if reason.masked and reason.violation}
+    lacking = {
+        reason.violation[0] for reason in ask.reasons if reason.violation and not reason.budget
+    }
     marked = ask.checked.tool.sources.unsourced(ask.checked.sent, None)
     return [[value.path, *value.sources] for value in marked if value.path not in lacking]
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from .._contract.guards import pointer_steps, value_at
 from .._contract.model import Budget
+from .._masking.shapes import MASK
 from .._schema.explain import Violation
 from .._store import budgets
 from .._store.budgets import Charge
@@ -78,8 +79,15 @@ def _reason(budget: Budget, charge: Charge, used: Decimal, checked: Checked) -> 
     terms = {"name": budget.name, "max": _figure(budget.limit), "within": budget.within}
     figures = {"used": _figure(used), "amount": _figure(charge.amount)}
     text = say("reason.budget", checked.tool.language, **terms, **figures)
+    masked = None
+    if budget.sum:  # what is used may be one earlier call's amount
+        plain = checked.tool.plain(checked.arguments)
+        if value_at(checked.tool.masker.masked(plain, True)[0], budget.sum) != value_at(
+            plain, budget.sum
+        ):
+            masked = say("reason.budget", checked.tool.language, **terms, used=MASK, amount=MASK)
     level = "review" if budget.over == "review" else "confirm"
-    return Reason(level, text, violation=(budget.sum or "", "budget"), budget=budget.name)  # type: ignore[arg-type]
+    return Reason(level, text, masked, (budget.sum or "", "budget"), budget.name)  # type: ignore[arg-type]
 
 
 def _figure(amount: Decimal) -> str:

@@ -68,7 +68,10 @@ class Subject:
         deciding = self.call.deciding
         if deciding is None:
             return None
-        return masked_reason(deciding.reason, deciding.record, self.masked()[1])
+        known = self.masked()[1]
+        if deciding.reason and deciding.event == "amend" and self.checked is None:
+            known = secrets_in(self.setup, deciding.record.tool, self.call.arguments)
+        return masked_reason(deciding.reason, deciding.record, known)
 
     def line(self, result: Result, event: str | None = None, **fields: Any) -> Line | None:
         """The audit line, or None if nothing would receive it."""
@@ -140,6 +143,11 @@ class Subject:
 def masked_alone(setup: Setup, tool: str, arguments: object) -> tuple[Any, Scrubber]:
     """`Subject.masked`, for arguments that are part of no call."""
     return Subject(Pass(setup, Call(tool, arguments, Context(), ""), SYNC), None).masked()
+
+
+def secrets_in(setup: Setup, tool: str, arguments: object) -> Scrubber:
+    """The masked values of an amendment that was not read. With no contract, any may be one."""
+    return masked_alone(setup, tool, arguments)[1] if tool in setup.tools else EVERYTHING
 
 
 def deciding_fields(call: Call) -> dict[str, Any]:
