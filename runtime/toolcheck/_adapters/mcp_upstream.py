@@ -98,7 +98,10 @@ class Upstreams:
             structured = None if is_error else replace(result, data=None).to_dict()
         elif not (isinstance(structured, dict) or revision in MODERN_PROTOCOL_VERSIONS):
             structured = None
-        answer = {"content": data.get("content"), "structuredContent": structured}
+        content = data.get("content")
+        if result.success and result.message != self._bridge.say("OK"):  # a person amended it
+            content = [*(content or ()), {"type": "text", "text": result.message}]
+        answer = {"content": content, "structuredContent": structured}
         if _size_as_text(answer) > self._bridge.box.limits.max_result_bytes:
             return None
         try:
