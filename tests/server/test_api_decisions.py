@@ -6,7 +6,7 @@ import json
 import pytest
 from toolcheck import Limits, Refusal
 
-from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, post, refunds
+from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, bearer, click, post, refunds
 from support.model_server import completion
 from support.tools import Recorder, closed, make_box, make_tool
 
@@ -171,3 +171,22 @@ def test_a_decimal_keeps_its_digits_inside_any_body(connect, tmp_path):
         post(client, f"/calls/{waiting()}/amend", "caller", **{'"amount"': amount})
         box.confirm(box.pending(PEOPLE["caller"])[0].id, PEOPLE["caller"])
     assert [str(args["amount"]) for args in run.runs] == [amount] * 4
+
+
+def test_the_page_shows_a_reviewer_the_budget_that_filled_meanwhile(connect, tmp_path):
+    budgets = [{"name": "refunds", "max": 1, "within": "1h", "over": "review"}]
+    run = Recorder()
+    tool = make_tool(name="refund_order", risk="high", review_if=True, budgets=budgets, run=run)
+    box = make_box(tool, store=tmp_path / "s.db", audit=tmp_path / "audit.jsonl")
+    client, caller = connect(box), PEOPLE["caller"]
+    calls = [box.call("refund_order", {"n": n}, caller).call_id for n in (1, 2)]
+    for call in calls:
+        box.confirm(call, caller)
+    _, page = (click(client, call, "approve", "reviewer") for call in calls)
+    [again] = box.pending(PEOPLE["reviewer"])
+    assert ("no longer fits a budget" in page.text, f"calls/{again.id}" in page.text) == (
+        True,
+        True,
+    )
+    assert "1 is used" in client.get(f"/calls/{again.id}", headers=REVIEWER).text
+    assert run.runs == [{"n": 1}]
