@@ -135,13 +135,13 @@ async def _evaluate_again(
     """Confirming, reviewing and amending all send the call down the call path once more."""
     secret, person = record.secret, request.person
     assert secret is not None
-    stored, today, stop = Context(**secret["context"]), None, None
+    today, stop = None, None
     if record.user_id == person.user_id:
         # The host's own values, such as a workspace, say what was asked for, and so they stay.
-        caller = stored.replace(permissions=person.permissions)
-        today = caller.replace(**person.values)
+        caller = Context(**{**secret["context"], "permissions": person.permissions})
+        today = caller.replace(**person.values) if person.values else None
     else:
-        caller, stop = await _refreshed(setup, mode, stored)
+        caller, stop = await _refreshed(setup, mode, Context(**secret["context"]))
     is_amended = request.action == "amend"
     call = Call(
         record.tool,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .._sources.transcript import Transcript
     from .._store.budgets import Charge
     from .._store.records import Record
+    from .identity import Identity
 
 
 class Mistake(TypeError):
@@ -100,6 +101,7 @@ class Reason(NamedTuple):
 class Vacancy(NamedTuple):
     """The store has no answer for the call, and this is where its record would go."""
 
+    identity: "Identity"
     #: Identical calls that race all aim for one slot, so only one of them gets a record.
     slot: str | None = None
     #: A record with an unknown outcome, which an idempotent tool runs again.

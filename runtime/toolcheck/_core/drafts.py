@@ -8,18 +8,17 @@ from .._masking.scrubber import Scrubber
 from .._masking.shapes import mask_text
 from .._store import records
 from .._store.records import Record, State, digest
-from .._values.results import Preview
-from .call import Ask, Checked, Reason
-from .identity import identity_of
+from .._values.results import Preview, UnavailableError
+from .call import Ask, Checked, Reason, Vacancy
 from .lines import fingerprints
 from .previews import default_preview, masked_preview, reworded
 from .subject import Subject
 
 
 def new_record(
-    subject: Subject, checked: Checked, slot: str | None, own_preview: Preview | None = None
+    subject: Subject, checked: Checked, vacancy: Vacancy, own_preview: Preview | None = None
 ) -> Record:
-    call, tool, identity = subject.call, checked.tool, identity_of(subject.call, checked)
+    call, tool, identity = subject.call, checked.tool, vacancy.identity
     record_id, moment = records.new_id(), records.now()
     arguments, scrubber = subject.masked()
     # Ours is made from masked arguments, since escaping or cutting a value would hide its shape.
@@ -48,7 +47,7 @@ def new_record(
         shown={"arguments": arguments, "preview": preview.to_dict()},
         version=records.new_id(),
         sent_digest=identity.sent,
-        slot=slot,
+        slot=vacancy.slot,
         details=details,
     )
 
@@ -56,7 +55,9 @@ def new_record(
 def waiting_record(subject: Subject, ask: Ask) -> Record:
     """Its `secret` holds what the person is shown, and what is evaluated again at their word."""
     checked, own, tool = ask.checked, ask.preview, ask.checked.tool
-    record = new_record(subject, checked, ask.vacancy.slot if ask.vacancy else None, own)
+    if ask.vacancy is None:
+        raise UnavailableError("this Toolbox has no store")
+    record = new_record(subject, checked, ask.vacancy, own)
     arguments = tool.plain(checked.arguments)
     if own is None and subject.masked()[0] is arguments:  # nothing is masked
         preview = for_model = Preview(**record.shown["preview"])

@@ -129,7 +129,7 @@ async def _claim(this: Pass, subject: Subject, verdict: Run) -> Result | None:
     before = record = None
     if vacancy := verdict.vacancy:
         before = vacancy.repeats
-        record = before or new_record(subject, checked, vacancy.slot)
+        record = before or new_record(subject, checked, vacancy)
     claim = Claim(subject, checked, before, record, verdict.charges)
     return await run_claimed(this, subject, checked, claim)
 
@@ -160,7 +160,7 @@ async def _decide(this: Pass, subject: Subject, verdict: Ask, deciding: Deciding
     record, by = deciding.record, deciding.person.user_id
     if record.due_at <= records.now():
         return None
-    if deciding.event == "amend" or _has_changed(this, verdict, record):
+    if deciding.event == "amend" or _has_changed(verdict, record):
         return await _replace(this, subject, verdict, deciding)
     is_review = record.state == State.REVIEW
     decided = record.decided("approve" if is_review else "confirm", by, subject.reason())
@@ -182,9 +182,9 @@ async def _decide(this: Pass, subject: Subject, verdict: Ask, deciding: Deciding
     return await _commit(this, subject, Change(record, in_review), result, fields)
 
 
-def _has_changed(this: Pass, verdict: Ask, record: Record) -> bool:
+def _has_changed(verdict: Ask, record: Record) -> bool:
     """Whether what would run, or what the application says of it, is not what the person saw."""
-    if identity_of(this.call, verdict.checked).completed != record.call_digest:
+    if verdict.vacancy is None or verdict.vacancy.identity.completed != record.call_digest:
         return True
     if verdict.preview is None:
         return False

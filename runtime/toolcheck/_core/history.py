@@ -27,16 +27,17 @@ def earlier_answer(journal: Journal, call: Call, checked: Checked) -> Answer | V
         raise Stop("IDEMPOTENCY_CONFLICT")
     unknown = next((r for r in ([keyed] if keyed else twins) if _is_in_doubt(r)), None)
     if unknown and _may_repeat(call, checked, identity, unknown):
-        return Vacancy(repeats=unknown)
+        return Vacancy(identity, repeats=unknown)
     if keyed or unknown:
         return Answer(checked, keyed or unknown, is_twin=keyed is None)  # type: ignore[arg-type]
     if call.deciding or _has_own_key(call):
-        return Vacancy()
+        return Vacancy(identity)
     unfinished = [twin for twin in twins if twin.state in (*WAITING, State.RUNNING)]
     if call.occurrence < len(unfinished):
         return Answer(checked, unfinished[call.occurrence], is_twin=True)
     taken = {twin.slot for twin in twins}
-    return Vacancy(next(s for s in map(identity.slot, itertools.count()) if s not in taken))
+    free = (slot for slot in map(identity.slot, itertools.count()) if slot not in taken)
+    return Vacancy(identity, next(free))
 
 
 def _has_own_key(call: Call) -> bool:

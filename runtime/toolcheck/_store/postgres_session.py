@@ -16,6 +16,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import psycopg
+import psycopg.adapt
+import psycopg.generators
 
 from .._threads import NoThread, Ticker, reset_after_fork
 from .database import Rows
@@ -45,15 +47,14 @@ class Session:
         if not connection.autocommit:
             connection.rollback()  # what the host's own connect hook left open
             connection.autocommit = True
-        connection.prepare_threshold = None
         self.connection, self.seconds = connection, seconds
-        self.cursor = psycopg.ClientCursor(connection, row_factory=psycopg.rows.tuple_row)
+        self._loader = psycopg.adapt.Transformer(connection)
         self._encoding = connection.info.encoding
         self._escaping = psycopg.pq.Escaping(connection.pgconn)
         self._names: dict[str, str | None] = {}  # None for a statement that was seen only once
         # A pooler makes up the process id that it announces.
-        self.send(["SELECT pg_backend_pid()"], seconds)
-        self.is_direct = self.cursor.fetchall()[0][0] == connection.info.backend_pid
+        [(process_id,)] = self.send(["SELECT pg_backend_pid()"], seconds)
+        self.is_direct = process_id == connection.info.backend_pid
         if self.is_direct:
             self.send([f"SET statement_timeout = {seconds * 1000}", *_SETTINGS], seconds)
 
@@ -66,15 +67,25 @@ class Session:
             return f"EXECUTE {name}({','.join([self._literal(values[n]) for n in names])})"
         return "".join(self._literal(values[p]) if i % 2 else p for i, p in enumerate(pieces))
 
-    def send(self, statements: list[str], seconds: int) -> None:
-        """Statements that are sent together without BEGIN are one transaction by themselves."""
-        descriptor = self.connection.fileno()
+    def send(self, statements: list[str], seconds: int) -> Rows:
+        """The rows of the last statement. Without BEGIN, all of them are one transaction."""
+        pgconn = self.connection.pgconn
+        descriptor = pgconn.socket
         _watchdog.watch(descriptor, seconds + _SILENCE_SECONDS)
         try:
-            self.cursor.execute("; ".join(statements).encode(self._encoding))
+            # A cursor would add half as much again to a short statement.
+            pgconn.send_query("; ".join(statements).encode(self._encoding))
+            results = self.connection.wait(psycopg.generators.execute(pgconn))
         finally:
             if not _watchdog.release(descriptor):
                 raise Silence("the server does not answer")
+        for result in results:
+            if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
+                raise psycopg.errors.error_from_result(result, self._encoding)
+        if not results[-1].ntuples:
+            return []
+        self._loader.set_pgresult(results[-1])
+        return self._loader.load_rows(0, results[-1].ntuples, tuple)
 
     def _prepared(self, sql: str, numbered: str) -> str | None:
         """Planning costs more than running, so a statement is prepared when it comes again."""
@@ -115,9 +126,7 @@ class PostgresTransaction:
 
     def query(self, sql: str, values: Mapping[str, Any], *, alone: bool = False) -> Rows:
         self.execute(sql, values)
-        if self._send(ends=alone) > 1:
-            self._session.cursor.set_result(-1)
-        return self._session.cursor.fetchall()
+        return self._send(ends=alone)
 
     def execute(self, sql: str, values: Mapping[str, Any]) -> None:
         self._held.append(self._session.text_of(sql, values))
@@ -133,7 +142,7 @@ class PostgresTransaction:
             self._held = ["ROLLBACK"]
             self._send(ends=True)
 
-    def _send(self, *, ends: bool) -> int:
+    def _send(self, *, ends: bool) -> Rows:
         session, statements, self._held = self._session, self._held, []
         if not self._has_begun:
             limit, before = self._seconds * 1000, []
@@ -145,8 +154,7 @@ class PostgresTransaction:
             if not session.is_direct or self._seconds != session.seconds:
                 before.append(f"SET LOCAL statement_timeout = {limit}")
             statements = before + statements
-        session.send(statements, self._seconds)
-        return len(statements)
+        return session.send(statements, self._seconds)
 
 
 class _Watchdog:
