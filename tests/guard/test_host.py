@@ -308,6 +308,26 @@ def test_slow_sync_handlers_leave_the_hosts_own_threads_free():
     assert asyncio.run(host()) == {True}
 
 
+def test_a_cancelled_read_that_hangs_leaves_its_place_in_the_pool():
+    started, release = threading.Event(), threading.Event()
+
+    async def passes(args, ctx):
+        pass
+
+    def run(args, ctx):
+        return args or (started.set(), release.wait(60))
+
+    async def host():
+        box = make_box(make_tool(run=run, rules={"r": passes}), max_threads=1)
+        hung = asyncio.create_task(box.acall("tool", {}, CALLER))
+        await asyncio.to_thread(started.wait, 60)
+        hung.cancel()
+        return await asyncio.wait_for(box.acall("tool", {"n": 1}, CALLER), 30)
+
+    assert asyncio.run(host()).data == {"n": 1}
+    release.set()
+
+
 def test_the_sandbox_runs_coroutines_on_the_tests_own_loop(tmp_path):
     async def on_this_loop(args, ctx):
         assert asyncio.get_running_loop() is ctx.deps

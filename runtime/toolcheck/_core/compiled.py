@@ -56,6 +56,7 @@ class CompiledTool:
         self.seconds = contract.timeout_seconds
         self.has_async_handler = is_async(tool.run)
         self.is_all_async = all(map(is_async, functions))
+        self.has_sync_rules = not all(map(is_async, self.rules))
         #: A read that nothing holds, charges or times: it can be dropped at any point.
         self.is_plain_read = not (self.changes_things or self.may_be_held or self.seconds)
 

@@ -56,7 +56,7 @@ def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]
         # It has no race to lose and nothing to strand, so nobody needs to watch over it.
         if mode is SYNC:
             return take_pass(Pass(setup, call, OnThread()))  # type: ignore[return-value]
-        if tool.is_all_async:
+        if not tool.has_sync_rules:  # those share one thread with the handler
             return take_pass(Pass(setup, call, setup.on_loop))  # type: ignore[return-value]
     if setup.telemetry is None or call.is_dry_run:
         return _until_it_ends(setup, mode, call)

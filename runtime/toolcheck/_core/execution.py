@@ -132,7 +132,7 @@ class OnLoop(Mode):
         try:
             if is_async(function):
                 return await function(*args)
-            value = await _in_pool(self._pool, functools.partial(function, *args))
+            value = await self._off_loop(functools.partial(function, *args))
             # A sync function, such as a lambda, may hand back a coroutine.
             return await value if isinstance(value, Awaitable) else value
         except BaseException as error:
@@ -148,6 +148,17 @@ class OnLoop(Mode):
 
     async def blocking(self, work: Callable[[], T]) -> T:
         return await _in_pool(STORE_POOL, work)
+
+    async def _off_loop(self, work: Callable[[], T]) -> T:
+        import asyncio
+
+        future = self._pool.submit(work)
+        try:
+            return await asyncio.wrap_future(future)
+        except asyncio.CancelledError:
+            if future.running():
+                self._pool.write_off(future)
+            raise
 
 
 class _Anywhere(Mode):
