@@ -92,6 +92,21 @@ def test_a_failed_commit_is_never_ok(tmp_path, call, kind, risk, code):
     assert [call(box, {}, CALLER, "k").code for _ in range(2)] == [code, code]
 
 
+@pytest.mark.parametrize("risk", ["write", "read"])
+def test_a_failed_commit_does_not_log_what_the_result_marks(tmp_path, call, caplog, risk):
+    issued = {"voucher": "orchid-lantern", "batch": "spring"}
+
+    def commit():
+        raise ValueError(f"duplicate row {issued}")
+
+    returns = closed(voucher={"type": "string", "x-sensitive": True}, batch={"type": "string"})
+    tool = make_tool(run=Recorder(issued), risk=risk, returns=returns)
+    box = make_box(tool, scope=Transactions("sync", commit).scope, store=tmp_path / "s.db")
+    assert not call(box, {}, CALLER).success
+    assert "spring" in caplog.text
+    assert "orchid-lantern" not in caplog.text
+
+
 def test_the_outcome_is_stored_only_after_the_commit(tmp_path):
     seen = []
     host = Transactions("sync", commit=lambda: seen.append(box.calls(CALLER)[0].state))

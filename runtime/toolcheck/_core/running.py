@@ -32,6 +32,7 @@ async def run_handler(this: Pass, subject: Subject, checked: Checked) -> Result:
         try:
             await this.leave_scope()
         except Exception as error:  # noqa: BLE001 - a failed commit is never OK
+            subject.also_mask(result.data)  # a database's error quotes the row that it refused
             return unexpected(subject, error, has_acted=tool.changes_things)
     return result
 

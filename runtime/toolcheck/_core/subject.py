@@ -63,6 +63,16 @@ class Subject:
             self._masked = self._mask()
         return self._masked
 
+    def also_mask(self, data: Any) -> None:
+        """Keep the sensitive values of a handler's result out of all that is written from now."""
+        assert self.checked is not None
+        arguments, known = self.masked()
+        try:
+            known = self.checked.tool.result_masker.masked(data, True, known)[1]
+        except TooCostly:
+            known = EVERYTHING
+        self._masked = arguments, known
+
     def reason(self) -> str | None:
         """The masked reason that a person gave for a decision."""
         deciding = self.call.deciding
