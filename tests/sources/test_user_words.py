@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 
 import pytest
 from hypothesis import given
@@ -61,6 +62,28 @@ def said(*texts):
         (1002, "1001,1002"),
         (12, "第11，12号"),
         (-5, "by -5 degrees"),
+        ("INV-204", "pay _INV-204_ and __INV-205__."),
+        ("INV-205", "pay _INV-204_ and __INV-205__."),
+        ("ana_ruiz_7", "请查_ana_ruiz_7_的账户"),
+        ("ana_ruiz_7", r"it is ana\_ruiz\_7"),
+        ("_draft_", "open _draft_"),
+        ("INV-205", "1.INV-204\n2.INV-205"),
+        ("https://example.com/a", "[https://example.com/a](https://example.com/a)"),
+        ("https://example.com/a_(b)", "[this](https://example.com/a_(b)),then"),
+        ("https://example.com/", "**https://example.com/**"),
+        ("https://example.com/b", "https://example.com/a,https://example.com/b"),
+        (".env", "open `.env`"),
+        ("INV-204", "INV\u2011204"),
+        ("A1001", "A1000 وA1001"),
+        (1001, "בטל את ה-1001"),
+        ("A1001", "A1001को रद्द करें"),
+        ("A1001", "A1001'i iptal et"),
+        ("İpek", "ipek için"),
+        ("محمد", "إلى محمد،"),
+        (1001, "الطلب ١٠٠١"),
+        (1001, "pedido nº1001"),
+        ("/srv/docs/旧文件", "删除/srv/docs/旧文件吧"),
+        ("/srv/logs/*.gz", "remove /srv/logs/*.gz"),
     ],
 )
 def test_a_whole_value_has_a_source(value, text):
@@ -102,6 +125,26 @@ def test_a_whole_value_has_a_source(value, text):
         (50, "a fee of $.50"),
         (12, "2026-12-26"),
         ("1990-04-05", "born on April 5, 1990"),
+        ("tests", "remove __tests__"),
+        ("b", "a_b_ and a._b_"),
+        ("kim", "_kim_@example.co"),
+        ("env", "open `.env`"),
+        ("/srv/docs", "删除/srv/docs/旧文件"),
+        ("https://example.com", "https://example.com/文档"),
+        ("/srv/logs", "remove /srv/logs/*.gz"),
+        ("logs/", "remove logs/*"),
+        ("example.com", "*.example.com"),
+        ("/data", "D:/data"),
+        ("fe80", "fe80::1"),
+        ("s@example.co", "mia's@example.co"),
+        ("A100", "A100\u200e1"),
+        ("A100", "A100\U000e00411"),
+        ("राम", "रामू"),
+        ("می", "می\u200cخواهم"),
+        (500, "١٬٥٠٠"),
+        (500, "CHF 1'500"),
+        (5, "转5万"),
+        (5, "转3万5"),
         ("", "any text"),
         (".", "A sentence."),
         ("A1001 ", "A1001 please"),
@@ -149,6 +192,17 @@ def test_a_long_value_of_frequent_words():
     talk = said("a b " * 2000)
     assert has_source(talk, "a b " * 500 + "a", "user")
     assert not has_source(talk, "a b " * 500 + "b a " * 500 + "b", "user")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opening", ["[a](", " _a", " *a"])
+def test_markup_that_never_ends_is_read_in_linear_time(opening):
+    def seconds(count):
+        talk, start = said(opening * count + " A1]("), time.process_time()
+        assert has_source(talk, "A1", "user")
+        return time.process_time() - start
+
+    assert seconds(200_000) < 40 * max(seconds(20_000), 0.01)
 
 
 def test_a_search_that_goes_on_too_long_finds_no_source(monkeypatch):

@@ -9,22 +9,40 @@ import re
 import unicodedata
 from array import array
 
+from .markdown import as_shown
+
 #: How long a search may go on, in places tried. Only many values of very frequent words get there.
 MAX_STEPS = 1_000_000
 
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+# Forms that a keyboard or a word processor chooses for the writer.
+_PLAIN_FORMS = {
+    "’": "'",
+    "\u2010": "-",
+    "\u2011": "-",
+    "\u2212": "-",
+    "\u066b": ".",
+    "\u066c": ",",
+    "º": "°",
+    "ς": "σ",
+    "i\u0307": "i",  # what lowering makes of the Turkish İ
+}
 _LIST_COMMA = re.compile("，(?=[0-9])")
 # `No.1001` is a label and a number, but `no.1001@example.com` is one address.
 _NUMBER_LABEL = re.compile(r"(?<![-\w.@+/\\])n[or]\.(?=\d++(?![-\w@+/]|\.\w))", re.ASCII)
 
 
 def fold(text: str) -> str:
-    """`text` without differences of letter case, character width or the amount of white space."""
+    """`text` without differences of letter case, a character's form or the amount of space."""
     if not text.isascii():
         # A Chinese comma separates numbers, and must not come to look like one inside a number.
-        text = _LIST_COMMA.sub(", ", text).replace("’", "'").replace("\u2212", "-")
+        text = _LIST_COMMA.sub(", ", text)
         text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
-        text = unicodedata.normalize("NFC", text).lower().replace("ς", "σ")
+        text = unicodedata.normalize("NFC", text).lower()
+        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+        for form, plain in _PLAIN_FORMS.items():
+            text = text.replace(form, plain)
     text = text.lower()
     if "no." in text or "nr." in text:
         text = _NUMBER_LABEL.sub(r"\g<0> ", text)
@@ -38,19 +56,34 @@ def _piece() -> re.Pattern[str]:
         "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff"
         "\U00020000-\U0003ffff"
     )
-    # Accents and vowel signs belong to their word, though `\w` leaves them out.
-    signs = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-    word = rf"(?:[^\W{unspaced}]++|[{signs}]++)++"
-    joint = (
-        r"(?!\.\.\.)[-.@+/\\&%~\u00ad\u200b-\u200d\u2010\u2011\u2060]++"
-        r"|'(?!s\b)"  # O'Brien is one name, but Mia's holds Mia.
-        r"|(?<=\d)(?::(?=\d)|,(?=\d{1,3}(?!\w)))"  # 10:30 and 1,000, but not 1001,1002
+    # Hebrew, Arabic and the Indic scripts have spaces, but attach short words to a Latin id.
+    attaching = "\u0591-\u05bd\u05d0-\u05f2\u0620-\u065f\u066e-\u06d3\u0900-\u0963\u0966-\u0dff"
+    # Accents belong to their word, though `\w` leaves them out.
+    word = rf"(?:[^\W{unspaced}{attaching}]++|[\u0300-\u036f]++)++"
+    unseen = (
+        r"\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef"
     )
-    start = r"-(?=\d)|(?:~|\.\.?)?[/\\]{1,2}|(?<![^ $€£¥])\."
+    joint = (
+        rf"(?!\.\.\.)[-.@+/\\&%~{unseen}]++"
+        r"|(?<!\d)'(?!s\b(?!@))"  # O'Brien is one name, but Mia's holds Mia, and A1'i holds A1.
+        r"|(?<=\d)(?:[:'](?=\d)|,(?=\d{1,3}(?!\w)))"  # 10:30 and 1,000, but not 1001,1002
+    )
     run = rf"{word}(?:(?:{joint}){word})*+"
-    url = rf"[a-z][a-z0-9+]{{1,15}}://(?:[-.,:;!?'/#=&%+~@*$()\[\]]*+{word})++"
+    other_run = rf"[{attaching}]++(?:[-.@_{unseen}]++[{attaching}]++)*+"
+    # A hyphen after a Hebrew prefix is no minus.
+    start = r"(?<![\u05d0-\u05ea])-(?=\d)|(?<![^ $€£¥`\"'(\[“])\.|\*\."
+    root = r"(?:~|\.\.?|[a-z]:)?[/\\]{1,2}"
+    # A path may go on with a step that is no word, and its folder is then only a part of it.
+    last_step = rf"(?:[/\\][*{unspaced}{attaching}])?"
+    next_url = r"[,;][a-z]{2,16}://"
+    url = rf"[a-z][a-z0-9+]{{1,15}}://(?:(?!{next_url})[-.,:;!?'/#=&%+~@*$()\[\]]*+{word})++"
     # One colon follows a label, as in `order:A1001`. More of them make one name, such as an ARN.
-    return re.compile(rf"{url}|(?:{start})?{run}(?:(?::++{run}){{2,}}+)?|.")
+    colons = rf"(?:(?::++{run}){{2,}}+|::{run})?"
+    multiple = r"\d{1,4}+(?:\.\d++)?(?:[百千万萬亿億]\d*+)++"  # 3万5 is 35,000
+    return re.compile(
+        rf"(?:{url}|{root}{run}{colons}){last_step}|{multiple}"
+        rf"|(?:{start})?{run}{colons}(?:/\*)?|{other_run}|."
+    )
 
 
 def pieces(text: str) -> list[str]:
@@ -69,6 +102,12 @@ class Wording:
         self._before = array("I", [0])
 
     def add(self, text: str) -> None:
+        """A value may stand in the text as it was typed, or as Markdown shows it."""
+        self._add(text)
+        if (shown := as_shown(text)) != text:
+            self._add(shown)
+
+    def _add(self, text: str) -> None:
         numbers, count, last = self._numbers, self._count, self._last
         for piece in pieces(text):
             number = numbers.get(piece)
