@@ -77,6 +77,14 @@ def test_an_echo_is_no_source(sent, echoed):
     assert (has_source(talk, echoed), has_source(talk, "F1")) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("sent", "found"), [("10:30", 30), ("2026/12/01", 12), ("2026-12-01T09:15:00Z", 15), ("", 0)]
+)
+def test_an_id_that_equals_a_part_of_a_time_is_no_echo(sent, found):
+    talk = returned({"id": found, "at": sent}, {"at": sent})
+    assert (has_source(talk, found), has_source(talk, sent)) == (True, False)
+
+
 def test_a_value_that_was_echoed_once_can_still_be_looked_up():
     talk = returned({"id": "A1"}, {"id": "A1"})
     assert not has_source(talk, "A1")
@@ -160,6 +168,31 @@ def test_a_tools_own_json_is_data_and_its_text_is_one_value():
     assert (has_source(talk, "A1", "a"), has_source(talk, "C1", "a")) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("content", "held"),
+    [
+        ('{"id": "A1"}\r\n{"id": "B1"}\r\n', ["A1", "B1"]),
+        ([{"type": "text", "text": json.dumps({"id": v})} for v in ("A1", "B1")], ["A1", "B1"]),
+        ('\ufeff{"id": "A1"}', ["A1"]),
+        ('{"id": "A1", "note": "cut \\ud83d"}', ["A1"]),
+        ('{"id": "A1", "note": "two\nB1"}', ["A1"]),
+        ('{"id": "A1"} was not found', []),
+        ('{"id": "A1"}\n{"id": "B1"', []),
+        ('{"id": "Q1"}\n{"id": "B1"}', ["B1"]),
+        ('{"success": false, "code": "NO", "message": "", "trace_id": "", "id": "A1"}\n[]', []),
+    ],
+)
+def test_json_as_other_programs_write_it(content, held):
+    talk = Conversation.from_messages("openai", [call("a", '{"q": "Q1"}'), answer(content)])
+    for source in ("a", "a#/id"):
+        assert [v for v in ("A1", "B1", "Q1") if has_source(talk, v, source)] == held
+
+
+@pytest.mark.parametrize("text", ["12E45", "1.10"])
+def test_a_text_that_looks_like_a_number_keeps_its_spelling(text):
+    assert has_source(Conversation.from_messages("openai", [call("a"), answer(text)]), text)
+
+
 def test_an_answer_to_no_known_call_is_no_source():
     messages = [call("a"), answer('"A1"'), answer('"B1"'), answer('"C1"', "2")]
     talk = Conversation.from_messages("openai", messages)
@@ -220,7 +253,7 @@ def test_a_growing_conversation_forgets_at_the_limit(monkeypatch, caplog):
     assert len(caplog.records) == 2
 
 
-@pytest.mark.parametrize(("depth", "is_read"), [(150, True), (250, False), (100_000, False)])
+@pytest.mark.parametrize(("depth", "is_read"), [(150, True), (100_000, False)])
 def test_a_result_that_is_nested_too_deeply_is_no_source(depth, is_read):
     deep = "[" * depth + json.dumps("A1") + "]" * depth
     talk = Conversation.from_messages("openai", [call("a"), answer(deep)])

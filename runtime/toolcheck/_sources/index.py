@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from .results import Sent, is_envelope, parsed, scalars, values_at
+from .results import Sent, documents, is_envelope, scalars, values_at
 from .wording import Wording
 
 #: The names under which a tool may appear in messages, given the names of all tools.
@@ -81,8 +81,8 @@ class Index:
 
 
 def _values(text: str, pointer: str | None) -> Iterator[str]:
-    data = parsed(text)
-    # A tool may pass on the result of another guarded tool, so one may lie inside another.
-    while is_envelope(data):
-        data = data.get("data") if data["code"] == "OK" else None
-    return scalars([data]) if pointer is None else values_at(data, pointer)
+    for data in documents(text):
+        # A tool may pass on the result of another guarded tool, so one may lie inside another.
+        while is_envelope(data):
+            data = data.get("data") if data["code"] == "OK" else None
+        yield from scalars([data]) if pointer is None else values_at(data, pointer)

@@ -1,5 +1,6 @@
 """Which values a tool's result vouches for."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,6 +14,13 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 # A tool may take a URL, a path or a query apart, and hand back the parts.
 _DELIMITER = re.compile(r"[/\\?&=#:,;]")
+# The parts of a date or a time are no echo, though an id may well equal one of them.
+_MOMENT = re.compile(
+    r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?/\d{4})?[T ]?(?:\d\d?:[\d:.Z+-]{2,25})?"
+)
+_NEXT_DOCUMENT = re.compile(r"[\s\ufeff]*+(?=[{\[])")
+# What other languages write may hold a raw line break, or half of an emoji that was cut off.
+_LENIENT = json.JSONDecoder(strict=False)
 
 
 def spelling(value: str | float) -> str:
@@ -26,6 +34,26 @@ def parsed(text: str) -> Any:
         return jiter.from_json(text.encode(errors="replace"), cache_mode="keys")
     except ValueError:
         return text.strip()
+
+
+def documents(text: str) -> list[Any]:
+    """The data in a tool's message: JSON values, as in JSON Lines, or else the text as one."""
+    value = parsed(text)
+    if type(value) is float:
+        return [value, text.strip()]  # the id 12E45, or the version 1.10
+    return (value == text.strip() and _in_a_row(value)) or [value]
+
+
+def _in_a_row(text: str) -> list[Any]:
+    """The objects and arrays of a text that has nothing else in it."""
+    found, end = [], 0
+    while gap := _NEXT_DOCUMENT.match(text, end):
+        try:
+            value, end = _LENIENT.raw_decode(text, gap.end())
+        except (ValueError, RecursionError):
+            return []
+        found.append(value)
+    return found if end == len(text) else []
 
 
 def is_envelope(value: Any) -> bool:
@@ -102,9 +130,11 @@ class Sent:
             decoded = _ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), unquote(text))
             for form in {text, decoded}:
                 self._wording.add(form)
-                self._bare.update(map(_bare, {form, *_DELIMITER.split(form)}))
+                parts = () if _MOMENT.fullmatch(form) else _DELIMITER.split(form)
+                self._bare.update(map(_bare, {form, *parts}))
         self._arguments_read += len(unread)
 
 
 def _bare(text: str) -> str:
-    return _NOT_ALPHANUMERIC.sub("", fold(text)).lstrip("0")
+    bare = _NOT_ALPHANUMERIC.sub("", fold(text))
+    return bare.lstrip("0") or bare[:1]
