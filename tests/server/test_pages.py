@@ -136,6 +136,23 @@ def test_an_amendment_adds_changes_and_drops_arguments(client, box, book):
     assert refunds(book) == []
 
 
+def test_an_amendment_sets_a_text_to_empty_and_drops_an_empty_one(client, box):
+    amend(client, box.call("send", {"text": "a", "pin": ""}, CALLER).call_id, text='""')
+    (new,) = box.pending(CALLER)
+    assert new.arguments == {"text": "", "pin": ""}
+    amend(client, new.id, query=f"?show={new.id}", text='""', pin="")
+    assert box.pending(CALLER)[0].arguments == {"text": ""}
+
+
+@pytest.mark.parametrize("text", ["old\tb\r\nc\r\n", "old\n\u200fשלום", r"old \u0009"])
+def test_an_edit_changes_nothing_else_in_its_text(client, box, text):
+    call_id = box.call("send", {"text": text}, CALLER).call_id
+    form = client.get(f"/calls/{call_id}/amend").text
+    offered = re.search(r"\n(old.*?)</textarea>", form, re.DOTALL)[1]
+    amend(client, call_id, text=offered.replace("old", "new").replace("\n", "\r\n"))
+    assert box.pending(CALLER)[0].arguments == {"text": text.replace("old", "new")}
+
+
 def test_a_stranger_gets_the_hosts_sign_in_link_and_no_link_back(connect):
     assert links_of(read(connect(), "/audit", "nobody"), "") == ["http://testserver/audit#main"]
     client = connect(sign_in_url="https://sso.example/in?next={next}")

@@ -13,6 +13,8 @@ from starlette.responses import RedirectResponse, Response
 from .._approvals.edits import NO_ARGUMENTS, declared_names, typed_value
 from .._contract.model import Contract
 from .._masking.shapes import MASK
+from .._text.invisible import hidden_characters
+from .._text.strings import printable
 from .._values.context import Context
 from .._values.results import Pending, Result
 from ._admission import Caller
@@ -26,6 +28,9 @@ from ._service import service_of
 from ._shapes import Reason
 
 router = APIRouter(tags=[PAGE_TAG], include_in_schema=False)
+
+# An empty field leaves its argument out, so the empty text needs a spelling.
+_EMPTY = '""'
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +103,7 @@ def _text(arguments: Mapping[str, Any], name: str) -> str:
     if name not in arguments:
         return ""
     value = arguments[name]
-    return str(visible(value if isinstance(value, str) else as_value(value)))
+    return str(visible(value if value and isinstance(value, str) else as_value(value)))
 
 
 def _is_masked(pending: Pending, name: str) -> bool:
@@ -109,12 +114,26 @@ def _arguments(contract: Contract | None, pending: Pending, edited: list[_Field]
     """A field that was left alone keeps its stored value, however a browser sent it back."""
     arguments = dict(pending.arguments)
     for field in edited:
-        if field.text:
-            before = arguments.get(field.name)
-            arguments[field.name] = typed_value(contract, field.name, field.text, before)
-        else:
+        before = arguments.get(field.name)
+        if not field.text:
             del arguments[field.name]
+        elif field.text == _EMPTY:
+            arguments[field.name] = ""
+        elif isinstance(before, str):
+            arguments[field.name] = _restored(field.text, before)
+        else:
+            arguments[field.name] = typed_value(contract, field.name, field.text, before)
     return arguments
+
+
+def _restored(text: str, before: str) -> str:
+    """An edited text, with the tabs, line ends and unseen characters that the form spelt out."""
+    if before.count("\r\n") == before.count("\n") > 0:
+        text = text.replace("\n", "\r\n")
+    for character in {character for _, character in hidden_characters(before)}:
+        if (escape := printable(character)) not in before:
+            text = text.replace(escape, character)
+    return text
 
 
 async def _form(
