@@ -153,6 +153,13 @@ def test_a_handlers_refusal_is_a_failed_call(connect, logged):
     assert "Failed BANK_SAYS_NO The bank declined." in text_of(connect(box).get("/calls"))
 
 
+def test_a_read_with_a_budget_is_listed_as_one_request(connect, logged):
+    box = logged.replace([make_tool(budgets=[{"name": "reads", "max": 5, "within": "1h"}])])
+    box.call("tool", {}, CALLER)
+    listed = re.findall('<td class="event">(.*?)</td>', read(connect(box), "/audit").text)
+    assert listed == ["Request", "Handler started"]
+
+
 def test_a_chart_that_leaves_records_out_says_so(client, trace_id, monkeypatch):
     assert "Only the newest" not in text_of(read(client, "/audit"))
     monkeypatch.setattr("toolcheck.server._trail.MAX_COUNTED", 5)

@@ -101,6 +101,11 @@ def test_a_call_whose_twin_has_an_unknown_outcome_has_not_started(client, box, o
     assert "Your click ran nothing. This call has not started." in told
 
 
+def test_a_model_cannot_fold_an_argument_away_by_sending_it_last(client, box):
+    box.call("send", {f"extra{n}": n for n in range(20)} | {"text": "a"}, CALLER)
+    assert re.findall("<dt>(text|extra0)</dt>", client.get("/").text) == ["text", "extra0"]
+
+
 def amend(client, call_id, person="caller", query="", **typed):
     form = {json.dumps(name): text for name, text in typed.items()}
     return post(client, f"/calls/{call_id}/amend{query}", person, **form)

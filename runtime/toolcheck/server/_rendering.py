@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
@@ -14,8 +14,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from .._approvals.edits import declared_names
 from .._masking.shapes import MASK
 from .._text.strings import as_json, printable, shorten
+from .._values.tool import Tool
 from ._language import HTML_LANGUAGES, translate
 from ._service import service_of
 from ._shapes import MAX_REASON
@@ -54,9 +56,12 @@ _TONES = {
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
-    page = _environment(service_of(request).box.language).get_template(template)
+    box = service_of(request).box
+    page = _environment(box.language).get_template(template)
     link = functools.partial(_link, _way_to_root(request))
-    return HTMLResponse(page.render(values, link=link), status, HEADERS)
+    return HTMLResponse(
+        page.render(values, link=link, in_order=_ordering(box.tools)), status, HEADERS
+    )
 
 
 @router.get("/static/{name}")
@@ -114,6 +119,21 @@ def _environment(language: str) -> jinja2.Environment:
         max_reason=MAX_REASON,
     )
     return environment
+
+
+def _ordering(tools: Mapping[str, Tool[Any]]) -> Callable[[str, Any], Any]:
+    """Puts arguments in their contract's order, so that a model cannot choose which are folded."""
+
+    @functools.cache
+    def names(tool: str) -> list[str]:
+        return declared_names(tools[tool].contract) if tool in tools else []
+
+    def in_order(tool: str, arguments: Any) -> Any:
+        if not isinstance(arguments, Mapping):
+            return arguments
+        return {name: arguments[name] for name in names(tool) if name in arguments} | {**arguments}
+
+    return in_order
 
 
 def _is_long(value: Any) -> bool:

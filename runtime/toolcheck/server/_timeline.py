@@ -44,7 +44,8 @@ def _kind_of(event: Event) -> str:
 def row_of(event: Event) -> Step:
     """An event by itself, in a list. Of a run's two events, the first stands for what caused it."""
     if event.event == "start":
-        return Step(_cause_of_start(event), event)
+        # A call that is not stored, such as a read with a budget, is a request in its last event.
+        return Step(_cause_of_start(event) if event.call_id or event.decided_by else "start", event)
     may_have_run = event.took_effect or (event.event == "call" and event.call_id)
     is_result = may_have_run and _ends_run(event) and not event.result.startswith("NEED_")
     return Step("result" if is_result else _kind_of(event), event)
