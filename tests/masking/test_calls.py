@@ -128,6 +128,56 @@ def test_a_live_message_loses_only_marked_values_and_credentials(tmp_path):
     assert read_lines(tmp_path / "log")[0]["message"] == "Sent *** to ***, 41"
 
 
+@pytest.mark.parametrize(
+    ("key", "schema", "value", "is_masked"),
+    [
+        ("token", {}, "ETH", False),
+        ("payment_token", {}, "stETH", False),
+        ("token", {"enum": ["arbitrum", "optimism"]}, "optimism", False),
+        ("auth", {}, "oauth2", False),
+        ("cookie_recipe", {}, "shortbread", False),
+        ("token", {"x-sensitive": True}, "ETH", True),
+        ("token", {"enum": ["optimism"], "x-sensitive": True}, "optimism", True),
+        ("token", {}, "optimism", True),
+        ("token", {}, "QWKZP", True),
+        ("token", {}, 551902, True),
+        ("token", {}, "0x" + "9d1c77ab" * 8, True),
+        ("api_token", {}, "ETH", True),
+        ("password", {}, "ETH", True),
+        ("secret_word", {}, "shortbread", True),
+        ("token_github", {}, "larch77x", True),
+    ],
+)
+def test_a_name_masks_only_a_value_that_can_be_a_credential(
+    tmp_path, key, schema, value, is_masked
+):
+    tool = make_tool(closed(**{key: schema}), run=Recorder(Ok(None, f"Used {value}")))
+    with Toolbox([tool], store=None, audit=tmp_path / "log") as box:
+        message = box.call("tool", {key: value}, CALLER).message
+    shown = "***" if is_masked else value
+    assert (message, read_lines(tmp_path / "log")[0]["args"]) == (f"Used {shown}", {key: shown})
+
+
+@pytest.mark.parametrize(
+    ("table", "shown"),
+    [
+        ("user,password\nola,larch\n\nDone, thanks", "user,password\nola,***\n\nDone, thanks"),
+        ([["user", "password"], ["ola", "larch"]], [["user", "password"], ["ola", "***"]]),
+        (
+            {"columns": ["password", "user"], "rows": [["larch", "ola"], [], 7]},
+            {"columns": ["password", "user"], "rows": [["***", "ola"], [], 7]},
+        ),
+    ],
+)
+def test_a_heading_masks_its_column_and_whatever_repeats_it(tmp_path, table, shown):
+    run = Recorder(None)
+    sent = {"table": table, "note": "ola has larch"}
+    with Toolbox([make_tool(run=run)], store=None, audit=tmp_path / "log") as box:
+        box.call("tool", json.loads(json.dumps(sent)), CALLER)
+    assert read_lines(tmp_path / "log")[0]["args"] == {"table": shown, "note": "ola has ***"}
+    assert run.runs == [sent]
+
+
 @pytest.mark.parametrize("key", ["api_key", "marked"])
 def test_a_secret_of_the_result_that_its_message_repeats(tmp_path, key):
     returns = closed(api_key=TEXT, marked={**TEXT, "x-sensitive": True})

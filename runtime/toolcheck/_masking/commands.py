@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from .keynames import Level, level_of_name
 from .literals import BARE, QUOTED, VALUE, is_value, value_spans
-from .spans import Span
+from .spans import Span, any_of
 
 _LATER = r"\b[^\n|;]{0,200}? "  # further on in the same command
 _WORD = r"[^\s|;]{1,200}+"
 _USER = r"(?!\d{1,10}:\d)[\w.@-]{1,100}+"
 _PASSWORD = rf"(?!/)(?P<value>{BARE})"
+_NO_WORD = r"(?=[^\s/:]{0,100}?[A-Za-z])(?=[^\s/:]{0,100}?[\d!#%*])(?![^\s/:=]{0,100}+[/:=]|-)"
 _ARGUMENT = rf"(?:{QUOTED}|[\w.]{{1,100}}+)"
 
 # Each pattern is tried only on text that has one of its words.
@@ -27,6 +28,23 @@ _PLACES = {
     "mysql mariadb 7z": rf"\b(?:mysql\w{{0,8}}|mariadb|7z){_LATER}-p{VALUE}",
     "sshpass login mongo sqlcmd": (
         rf"\b(?:sshpass|login|mongo\w{{0,8}}|sqlcmd){_LATER}-[pP] ?{VALUE}"
+    ),
+    # Whatever the program: `-p` is a password if it follows a user, and is no port, path or word.
+    "-p": rf"(?<!\S)-[uU] {_USER} -[pP] {_NO_WORD}{VALUE}",
+    "ipmitool mosquitto_ bcp": rf"\b(?:ipmitool|mosquitto_[ps]ub|bcp){_LATER}-P {VALUE}",
+    "useradd usermod cqlsh cypher-shell": (
+        rf"\b(?:useradd|usermod|cqlsh|cypher-shell){_LATER}-p {VALUE}"
+    ),
+    "lftp": rf"\blftp{_LATER}-u {_USER},{_PASSWORD}",
+    "freerdp": rf"freerdp{_LATER}/p:{VALUE}",
+    "snmp": rf"\bsnmp[a-z]{{3,8}}{_LATER}-c {VALUE}",
+    "openssl": rf"\bopenssl (?:enc|aes[\w-]{{0,12}}){_LATER}-[kK] {VALUE}",
+    "ssh-keygen": rf"\bssh-keygen{_LATER}-[NP] {VALUE}",
+    "nmcli mysqladmin": rf"\b(?:nmcli|mysqladmin){_LATER}password {VALUE}",
+    "--body": rf"\bsecret set{_LATER}--body[= ]{VALUE}",
+    "rabbitmqctl wpa_passphrase /add": (
+        r"\b(?:rabbitmqctl (?:add_user|change_password)|wpa_passphrase|net user)"
+        rf" (?:{QUOTED}|{_WORD}) (?![/|>]){VALUE}"
     ),
     "redis-cli": rf"\bredis-cli{_LATER}-a {VALUE}",
     "requirepass masterauth": rf"\b(?:requirepass|masterauth) {VALUE}",
@@ -47,13 +65,21 @@ _PLACES = {
     "@tcp( @unix(": r"(?<![\w.-])[\w.-]{1,100}+:(?P<value>[^\s@]{1,200}+)@(?:tcp|unix)\(",
     # As in auth=("ann", "..."), HTTPBasicAuth("ann", "...") and smtp.login("ann", "...").
     "auth login(": (rf"(?:[Aa]uth(?:enticate)? ?=? ?|login)\( ?{_ARGUMENT}, ?(?P<value>{QUOTED})"),
+    "credential( credentials(": rf"Credentials?\( ?{_ARGUMENT}, ?(?P<value>{QUOTED})",
+    "getconnection( _connect(": (
+        rf"(?:getConnection|mysqli?_connect)\( ?(?:{_ARGUMENT}, ?){{2}}(?P<value>{QUOTED})"
+    ),
+    ".send_keys( .sendkeys( .fill( .type(": (
+        r"(?i:password)[\w\"'\]]{1,20}+\)\.(?:send_keys|sendKeys|fill|type)"
+        rf"\((?P<value>{QUOTED})"
+    ),
     "password( token( secret( key(": (
         r"(?:\b(?:set|with)_?|\.)(?i:password|(?:access|auth)_?token|(?:client_?)?secret|api_?key)"
         rf"\((?P<value>{QUOTED})\)"
     ),
 }
 _WORDS = {word: pattern for words, pattern in _PLACES.items() for word in words.split()}
-_ANY_WORD = re.compile("|".join(map(re.escape, _WORDS)))
+_ANY_WORD = any_of(_WORDS)
 _compiled = functools.cache(re.compile)
 
 _INSERT = re.compile(r"(?i)\binsert into [^\s(]{1,200}+ ?\(([^()]{1,4000}+)\)\s{0,40}values\s*+")

@@ -6,17 +6,22 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 
 from .commands import command_spans
-from .keynames import Level, is_a_key, level_of_name
+from .keynames import Level, is_a_key, level_of_name, may_name_a_key
 from .literals import QUOTED, QUOTES, VALUE, is_value, value_spans
-from .spans import Span, lowered
+from .plausible import level_of
+from .sentences import link_spans, sentence_spans
+from .spans import Span, any_of, lowered
+from .tables import cell_spans
 
 # Any name that `level_of_name` knows has one of these in it, and most text has none.
 _STEMS = (
-    r"pass|pw|secret|cred|auth|token|key|pin|otp|cv[vc]|ssn|iban|jwt|bearer|psk|mnemonic|cookie"
-    r"|sess|sid|sig|code|phrase|answer|card|cc|phone|tel|mobile|fax|licen|account|id_?n|_id"
-    r"|identified|appid|密|口令|令牌|钥|验证码|卡"
+    r"pass|pw|secret|cred|auth|token|key|pin|otp|cvv|cvc|cvn|ssn|iban|jwt|bearer|psk|mnemonic|cookie"
+    r"|sess|sid|sig|code|phrase|answer|card|cc|phone|tel|mobile|fax|licen|account|idn|id_n|_id"
+    r"|identified|appid|contrase|senha|kennwort|wachtwoord|parola|密|口令|令牌|钥|验证码|卡"
 )
-_STEM = re.compile(_STEMS)
+# Words for a password that are no run of ASCII letters.
+_OTHER_NAMES = "密码|口令|令牌|密钥|秘钥|私钥|验证码|contraseña|пароль|パスワード|비밀번호"
+_STEM = any_of(f"{_STEMS}|{_OTHER_NAMES}|login|log in|mail".split("|"))
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{11}|[Bb](?:earer|EARER|asic) |://|PRIVATE KEY|\$\w{1,8}\$")
 # Names that mean a credential in a URL's query or before `=`, and little anywhere else.
 _IN_A_QUERY = re.compile(r"key|sig|code|sid|appid|session|(?:x-\w+-)?signature")
@@ -24,8 +29,20 @@ _ENCODED_LINK = re.compile(r"%3[AaDd]|&quot;|&#34;")
 _ESCAPE = re.compile(r"%([2-7][0-9A-Fa-f])|&quot;|&#34;")
 # These commands put a space between a variable and its value.
 _SETS_A_VARIABLE = re.compile(r"\b(?:ENV|setx|setenv|set(?: -\w{1,3})?) $")
+_SETS_AN_OPTION = re.compile(r"\bconfig(?:ure)? (?:set|--global|--local) (?:\S*[:/])?$")
+_NAMES_A_RESOURCE = re.compile(r"\b(?:get|describe|delete|edit|create) $")
+_IS_PASSWORD = re.compile(
+    r"(?i)pass|pw|contrase|senha|kennwort|wachtwoord|parola|密码|口令|[пパ비]"
+)
+# What a sentence says about a password, where it could have said the password.
+_STATE = re.compile(
+    r"\w+(?:ed|ing|ive|ble|less|ly|ous|ful|al|ent|ant|ary|ory|ten|own|ier|ger|ker|ter)|\w{1,4}"
+    r"|(?:in)?(?:correct|valid|secure|complete)|wrong|empty|blank|short|strong|stale|right|ready"
+    r"|below|above|secret|private|public|simple|complex|unique|unset|broken|hidden|stolen|there"
+)
 _IN_AN_ARN = re.compile(r"\barn:aws[\w:-]*:$")
 _PLAIN_WORD_BEFORE = re.compile(r"(?:^| )[A-Za-z]+ $")
+_ENDS_A_SENTENCE = re.compile(r"\.?(?:$|\n)|\. ")
 _PHRASE = re.compile(r": (?:[a-z]{1,8}|\d{1,3}),? [a-z]+\b(?![:=])")
 
 
@@ -70,9 +87,12 @@ def _patterns() -> SimpleNamespace:
                 r"(?P<name>(?:\w{1,20}+ ){0,2}(?:code|PIN|OTP))"
             ),
         ],
-        name=re.compile(rf"(?<![a-z0-9_.-])(?=[a-z0-9_.-]*?(?:{_STEMS}))[a-z0-9_.-]++|{_CHINESE}"),
+        name=re.compile(
+            rf"{_OTHER_NAMES}|mot de passe"
+            rf"|(?<![a-z0-9_.-])(?=[a-z0-9_.-]*?(?:{_STEMS}))[a-z0-9_.-]++"
+        ),
         assigned=re.compile(
-            r"(?::\*\*|\*\*:) "
+            r"(?::\*\*|\*\*:) |(?:: ?(?i:&?str(?:ing)?) ?=| ?[=!]==?) ?(?=[\"'])"
             rf"|{quote}\]?[ \t]{{0,40}}(?:=>|:=|=(?!=)|:(?!:|//|\r?\n\S)|：)[ \t]{{0,40}}"
             r"(?:[|>]-?\n *+)?"
             rf"|(?<=[\"'\w])\\?[\"'], ?(?=[b\\]?[\"'][^\"'\n]{{1,4000}}+[\"']\))"
@@ -82,8 +102,9 @@ def _patterns() -> SimpleNamespace:
         ),
         spoken=re.compile(
             r"(?i):\r?\n| (?:\||->?|→) "
-            r"|(?: (?:is|was|to|by|now|(?:for|of|on)(?: \S{1,40}+){1,4}? is)){0,2}:? ++"
-            r"|[是为]|改[成为]|(?<![\x00-\x7f])"
+            r"|(?:'s| (?:is|was|to|by|now|will be|(?:has been|was) (?:re)?(?:set|changed) to"
+            r"|ist|lautet|est?|[éè]|(?:for|of|on)(?: \S{1,40}+){1,4}? is)){0,2}:? ++"
+            r"|[是为は]|改[成为]|(?<![\x00-\x7f])"
         ),
         value=re.compile(
             rf"\[[^\[\]]{{1,4000}}+\]|\{{(?=\s*+\\*+[\"'])[^{{}}]{{1,4000}}+\}}|{VALUE}"
@@ -94,9 +115,6 @@ def _patterns() -> SimpleNamespace:
             r"(?:[^\n\r\"'\\]|(?<==)\\?\"[^\"\n]{0,4000}+\")++"
         ),
     )
-
-
-_CHINESE = "密码|口令|令牌|密钥|秘钥|私钥|验证码"
 
 
 def credential_spans(text: str) -> Iterator[Span]:
@@ -112,12 +130,16 @@ def _plain_spans(text: str) -> Iterator[Span]:
         yield from (found.span() for found in patterns.by_form.finditer(text))
         if "/" in text:
             yield from value_spans(text, patterns.in_url)
+            yield from link_spans(text)
     if text.isascii() and text.isalnum():
         return
     lower = lowered(text)
     yield from command_spans(text, lower)
     if _STEM.search(lower):
         yield from _named_values(text, lower)
+        yield from sentence_spans(text, lower)
+        if "\n" in text:
+            yield from cell_spans(text)
         if "value" in lower or " is your " in lower:
             yield from _values_before_names(text)
 
@@ -153,10 +175,8 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
     patterns, name = _patterns(), text[start:end]
     level = level_of_name(name) or _level_with_word_before(text, start, name)
     is_in_query = text[start - 1 : start] in ("?", "&", ";") and _IN_A_QUERY.fullmatch(name.lower())
-    if not level and name[-3:].lower() == "key" and (link := patterns.assigned.match(text, end)):
-        value = _value_at(text, link.end(), link.end() + 200)
-        level = Level.SECRET if is_a_key(name, value.strip(QUOTES)) else level
-    if not (level or is_in_query or name.upper() == "IDENTIFIED") or name.endswith("."):
+    may_count = level or is_in_query or may_name_a_key(name) or name.upper() == "IDENTIFIED"
+    if not may_count or name.endswith("."):
         return None
     assigned = patterns.assigned.match(text, end)
     link = assigned or patterns.spoken.match(text, end)
@@ -172,17 +192,47 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
     value = _value_at(text, at, at + 200)
     if level == Level.PERSONAL:
         is_secret = sum(map(str.isdigit, value)) >= 5 and value[0] not in "[{"
+    elif is_in_query and not level:
+        is_secret = len(value) >= 12
+    elif name.upper() == "IDENTIFIED":
+        is_secret = value.startswith(("'", '"'))
     elif not level:
-        is_secret = len(value) >= 12 if is_in_query else value.startswith(("'", '"'))
+        is_secret = is_a_key(name, value.strip(QUOTES))
+    elif level_of_name(name) and not level_of(name, value.strip(QUOTES)):
+        is_secret = False
     elif assigned or name.startswith("-") or _is_set(text, start, name):
-        is_secret = not (value.startswith(("--", '("', "('")) or _is_prose(text, start, end))
+        is_code = value.startswith(("--", '("', "('")) or _is_passed_on(text, start, link, value)
+        is_secret = not (is_code or _is_prose(text, start, end))
+    elif name == "secret" and _NAMES_A_RESOURCE.search(text[max(start - 10, 0) : start]):
+        is_secret = False
     else:
-        is_secret = _looks_secret(name, link[0], value)
+        is_last = _ENDS_A_SENTENCE.match(text, at + len(value))
+        is_secret = _looks_secret(name, link[0], value) or bool(
+            is_last and _is_plain_password(name, link[0], value)
+        )
     return (at, at + len(_value_at(text, at, len(text)))) if is_secret else None
 
 
 def _is_set(text: str, start: int, name: str) -> bool:
-    return name.isupper() and bool(_SETS_A_VARIABLE.search(text[max(start - 12, 0) : start]))
+    before = text[max(start - 80, 0) : start]
+    return bool(
+        (name.isupper() and _SETS_A_VARIABLE.search(before)) or _SETS_AN_OPTION.search(before)
+    )
+
+
+def _is_passed_on(text: str, start: int, link: re.Match[str], value: str) -> bool:
+    """Whether code gives a name the variable or the type of that name: `f(token=token)`."""
+    is_in_code = link[0] == " = " or text[max(start - 2, 0) : start].endswith(("(", ", ", "{ "))
+    return (
+        is_in_code
+        and value.lower() == text[start : link.start()].rpartition(".")[2].lstrip("_").lower()
+    )
+
+
+def _is_plain_password(name: str, link: str, value: str) -> bool:
+    """Whether the last word of `my password is tamarind` is the password."""
+    is_stated = name.lower() == "password" and link in (" is ", "'s ")
+    return is_stated and value.isalpha() and not _STATE.fullmatch(value.lower())
 
 
 def _is_prose(text: str, start: int, end: int) -> bool:
@@ -193,11 +243,11 @@ def _is_prose(text: str, start: int, end: int) -> bool:
         return True
     if before.lower().endswith(("forgot ", "reset ", "change ")):
         return bool(_PHRASE.match(text, end))
-    return bool(
-        text[start:end].lower() in ("secret", "token", "cookie", "cookies", "authorization")
-        and _PLAIN_WORD_BEFORE.search(before)
-        and _PHRASE.match(text, end)
-    )
+    name = text[start:end].lower()
+    if name == "secret":
+        return bool(_PLAIN_WORD_BEFORE.search(before) and _PHRASE.match(text, end))
+    is_everyday_word = name in ("token", "cookie", "cookies", "auth", "authorization", "pin")
+    return is_everyday_word and bool(_PHRASE.match(text, end))
 
 
 def _level_with_word_before(text: str, start: int, name: str) -> Level:
@@ -218,10 +268,10 @@ def _value_at(text: str, start: int, end: int) -> str:
 
 def _looks_secret(name: str, link: str, value: str) -> bool:
     """Whether the word after a name in a sentence is its value, as in `my password is x7!`."""
-    is_password = "pass" in name.lower() or name in ("密码", "口令")
+    is_password = bool(_IS_PASSWORD.search(name))
     if value[:1] in ("'", '"', "`", "“"):
         return is_password or bool(link.strip())
-    if value.isdigit():
+    if value.rstrip("#").isdigit():
         is_code = re.search(r"(?i)pin|otp|cv[vc]|code|pass|码|口令", name)
         return bool(is_code) and len(value) >= (3 if name.lower().startswith("cv") else 4)
     has_digit = any(map(str.isdigit, value))

@@ -17,15 +17,18 @@ class Level(enum.IntEnum):
 _SECRET = re.compile(
     r"pass ?(?:w(?:or)?d|phrase|code|wort)|secret(?!ar|ion)|credential|authori[sz]ation"
     r"|token(?!s|i[sz])|(?:access|refresh|api|auth|bearer|session|secret|oauth|id) ?tokens"
-    r"|\b(?:pwd?|pin|t?otp|cvv|cvc|ssn|iban|jwt|o?auth|bearer|creds|psk|mnemonic)\d?\b"
+    r"|\b(?:pwd?|pin|t?otp|cv[vcn]|ssn|iban|jwt|o?auth|bearer|creds|psk|mnemonic)\d?\b"
+    r"|\wpwd$|\b(?:git(?:hub|lab)?|gh|azure|devops) pat$|\bauthentication$|wallet seed"
+    r"|\b(?:safe|lock) combination|^x (?:\w+ )?signature(?: \d+)?$"
     r"|\b(?:wi ?fi|wpa|wep) ?key\b"
     r"|(?:\b|db|user|admin|root|smtp|mail|ftp|ssh|proxy|redis|mysql|key|store)pass$"
     r"|(?:api|access|private|priv|signing|encryption|master|account|licen[sc]e|subscription|app"
     r"|application|auth|client|ssh|hmac|aes|shared|service|functions|admin|deploy|tls|ssl|rsa|gpg"
-    r"|webhook|consumer|developer|openai|anthropic|gemini|stripe|sendgrid|mailgun) ?keys?\b"
+    r"|recovery|activation|webhook|consumer|developer|openai|anthropic|gemini|stripe|sendgrid|mailgun)"
+    r" ?keys?\b"
     r"|cookies?\b|sess(?:ion)? ?(?:id|key)|(?:seed|recovery) phrase|security answer"
-    r"|(?:security|verification|recovery|backup|mfa|2fa|sms|access|unlock|one time|factor)"
-    r" ?codes?\b"
+    r"|(?:security|verification|recovery|backup|mfa|2fa|sms|access|unlock|one time|factor"
+    r"|door|gate|alarm|lock ?box|keypad|entry|reset|activation|login|sign in|pairing) ?codes?\b"
     r"|\b(?:card|cc) ?(?:number|no|num)\b|(?:credit|debit) ?card"
     r"|contrase[nñ]a|\bsenha\b|mot de passe|kennwort|wachtwoord|\bparola\b"
     r"|пароль|パスワード|비밀번호"
@@ -40,6 +43,8 @@ _PERSONAL = re.compile(
     r"|secondary|alt\w*|new|old|e164|raw|value|recipients?|contact|user|customer|or \w+))*+$"
     r"|\b(?:msisdn|cpf|nino|aadhaar)\d?\b|passport|\b(?:account|contact) ?(?:number|no|num)\b"
     r"|\bid ?(?:card|number)|national ?(?:id|insurance)|social ?security|\btax(?:payer)? ?id\b"
+    r"|\b(?:acct|routing|nhs|caller|callback|to|from) (?:number|no|num)$|^(?:sin|pan|dni|nie)$"
+    r"|\b(?:tel[eé]fono|telefone?|celular|handy|mobil)(?: ?(?:nummer|nr))?$"
     r"|driv(?:ers?|ing) ?licen[sc]e|bank ?account|手机|电话|邮箱|身份证|护照"
 )
 # A word such as these, after the sensitive one, says that the value only describes the secret.
@@ -51,7 +56,8 @@ _DESCRIBES = re.compile(
     r"|cost|fee|index|model|brand|plan|carrier|app|os|device|consent|banner|preference|setting"
     r"|campaign|thread|country|region|color|colour|flavou?r|position|error|reason|strength"
     r"|attempt|description|category|frequency|issuer|service|flow|level|day|second|minute|owner"
-    r"|rotation|source|store|manager|field|holder|html|stdin)s?"
+    r"|rotation|source|store|manager|field|holder|html|stdin"
+    r"|requirement|rule|age|threshold|algorithm|audience)s?"
     r"|at|in|expir[a-z]+|last ?(?:4|four))$"
     r"|(?:数量?|类型|型号|品牌|长度|状态|主题|时间)$"
 )
@@ -60,7 +66,8 @@ _HARMLESS = re.compile(
     r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|max|min|num"
     r"|total|input|output|prompt|completion|stop|eos|bos|pad|per|idempotency|design) ?token"
     r"|^(?:from|to|buy|sell|base|quote) token$|pull secrets?$"
-    r"|\b(?:boarding|gym|bus|day|season|ski|first|second|single|multi|render|\w+ed|must) pass$"
+    r"|\b(?:boarding|mountain|gym|bus|day|season|ski"
+    r"|first|second|single|multi|render|\w+ed|must) pass$"
     r"|(?:token|key|credential|mail|phone|card|account) ids?$|token address"
     r"|map pin|pin message|gpio| \d{4,}$"
     r"|^(?:is|has|use|include|send|require|show|num|number of) (?!.*(?: to|key|token|password)$)"
@@ -71,8 +78,11 @@ _ORDINARY = re.compile(
     r"|isbn|ean|upc|gtin|barcode|serial|imei|part|item|product|batch|lot|build|run|job|booking"
     r"|reservation|confirmation|receipt|transaction|txn|ref|reference|claim|contract|quote|rma"
     r"|timestamp|ts|epoch|amount|total|price|balance|cents|bytes|size|count|version|seed|offset"
-    r"|revenue|cost|budget|sum|volume|quantity|population|limit|duration)s?"
-    r"(?: (?:id|ids|no|nr|num|number|numbers|code|is|was|of))*$"
+    r"|revenue|cost|budget|sum|volume|quantity|population|limit|duration"
+    r"|policy|permit|model|meeting|zoom room|score|reading|dimension|width|height|length|flight"
+    r"|(?:\w+ly|net|gross) sale|shipped a|rechnung|bestellung|auftrag|facture|commande|factura"
+    r"|pedido|fattura|ordine|(?:bestell|rechnungs|auftrags|artikel|sendungs)(?:nummer|nr))s?"
+    r"(?: (?:id|ids|n|no|nº|nr|num|number|numbers|code|is|was|of))*$"
     r"|^(?!.*(?:user|customer|contact|account|card|member|pay|login|caller|national))(?:.* )?ids?$"
     r"|(?:订单|单号|发票|工单|编号|流水|金额)[号码是为]*$"
 )
@@ -80,9 +90,10 @@ _ORDINARY = re.compile(
 _LOOKS_UP = re.compile(
     r"\b(?:cache|idempoten\w+|dedup\w*|sort|partition|primary|foreign|hash|range|row|shard|group"
     r"|object|s3|file|storage|item|record|entity|issue|project|flag|lookup|lock|message|event"
+    r"|document|doc|asset|commit|content|image|blob|node|job|task|thread"
     r"|request|order|unique|start|next|last|evaluated|page|public|pub|publishable|verify|host)\b"
 )
-_RANDOM = re.compile(r"(?=.*?\d\D+\d)(?=.*?[A-Za-z])[A-Za-z0-9+=]{20,200}")
+_RANDOM = re.compile(r"(?=.*?\d\D+\d)(?=.*?[A-Za-z])[A-Za-z0-9+=]+")
 _LONGEST = 100
 
 
@@ -107,7 +118,7 @@ def level_of_name(name: str) -> Level:
 @functools.lru_cache(maxsize=4096)
 def _may_name_a_key(name: str) -> bool:
     spaced = _spaced(name)
-    return spaced.endswith(" key") and not _LOOKS_UP.search(spaced)
+    return f" {spaced}".endswith(" key") and not _LOOKS_UP.search(spaced)
 
 
 def may_name_a_key(name: str) -> bool:
@@ -116,9 +127,14 @@ def may_name_a_key(name: str) -> bool:
 
 
 def is_a_key(name: str, value: object) -> bool:
-    if type(value) is not str or len(value) > 200:
+    if type(value) is not str or not may_name_a_key(name) or not looks_random(value):
         return False
-    return may_name_a_key(name) and bool(_RANDOM.fullmatch(value))
+    # With no other word, `key` as often names a digest or an id, which has one letter case.
+    return len(name) > 3 or not (value.islower() or value.isupper())
+
+
+def looks_random(value: str) -> bool:
+    return 20 <= len(value) <= 200 and bool(_RANDOM.fullmatch(value))
 
 
 def names_a_business_number(name: str) -> bool:

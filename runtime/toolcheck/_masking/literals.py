@@ -25,14 +25,18 @@ _NOT_A_VALUE = re.compile(
     r"|false|str|string|int|optional|reset|changed|please|see|field|input|value|pending|approved"
     r"|await|new|undefined|redacted"
     r"|x{3,}|\.{3}|\*+|\$[a-z_]+|\$[{(].*|\{\{.*|\{[\w.]*\}|<[\w -]+>|%s|\?"
-    r"|(?:os|process|self|args|settings|config|request|var)\.\w.*"
+    r"|%[a-z_]+%|your[_-][a-z_-]*(?:key|token|secret|password|here)|(?:bearer|basic) \$?\{[\w.]+\}"
+    r"|(?:os|process|self|this|args|settings|config|request|req|var|import\.meta)\.\w.*"
+    # Code that fetches a value: a member that is named like a secret, an item, or a call.
+    r"|(?:[a-z_]+\.)+[a-z_]*(?:password|token|secret|key)|[a-z_.]+\[(?:[\"'][\w-]+|[a-z_]+\]?)"
+    r"|[a-z_]+(?:\.[a-z_]+)+\(.*|secretstr|(?:optional|annotated)\[.*"
     r"|[a-z_.]+\([a-z_.]*(?:\).*)?)[.,:)]*"
 )
 
 
 def bare_credential(text: str) -> str:
     """What a span holds, as it would be repeated elsewhere."""
-    return text.strip(QUOTES)
+    return (text[1:] if text[:2] in ("f'", 'f"') else text).strip(QUOTES)
 
 
 def is_value(text: str) -> bool:

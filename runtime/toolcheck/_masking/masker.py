@@ -11,13 +11,15 @@ from .._schema.schema import Schema
 from .._text.jsontext import JsonPath, kind_of
 from .._text.strings import unused
 from .credentials import credential_spans
-from .keynames import Level, is_a_key, level_of_name, may_name_a_key, names_a_business_number
+from .keynames import Level, is_a_key, level_of_name, names_a_business_number
 from .literals import bare_credential
 from .numbers import is_card
 from .pairs import implied_by_sibling, item_levels, may_hold_a_named_value
+from .plausible import level_of
 from .scrubber import EVERYTHING, NOTHING, Scrubber
 from .shapes import MASK, is_plainly_ordinary, mask_shapes, personal_spans
 from .spans import Span, without
+from .tables import headings_of
 
 __all__ = ["EVERYTHING", "NOTHING", "Masker", "Scrubber", "outline"]
 
@@ -49,7 +51,7 @@ class Masker:
             key
             for key in ([] if self.root.sensitive else self.root.declared)
             if not (self.root.at(key).holds_sensitive or level_of_name(key))
-            and not (may_hold_a_named_value(key) or may_name_a_key(key))
+            and not may_hold_a_named_value(key, self.root.declared)
         )
 
     def masked(self, value: Any, valid: bool, known: Scrubber = NOTHING) -> tuple[Any, Scrubber]:
@@ -87,16 +89,25 @@ class Masker:
             kind = type(value)
             if key not in self._ordinary or kind is dict or kind is list:
                 return False
-            if kind is str and mask_shapes(value) != value:
+            needs_a_look = kind is str and not is_plainly_ordinary(value)
+            if needs_a_look and (mask_shapes(value) != value or is_a_key(key, value)):
                 return False
             if kind is int and value >= _SMALLEST_CARD:
                 return False
         return True
 
-    def _hide(self, place: Place, value: Any, key: str, level: int, search: _Search) -> Any:
+    def _hide(
+        self,
+        place: Place,
+        value: Any,
+        key: str,
+        level: int,
+        search: _Search,
+        beside: dict[str, Any] | None = None,
+    ) -> Any:
         """Hide what a mark or a name makes sensitive, and note the shapes in what is left.
 
-        `level` is what the value's name implies.
+        `level` is what the value's name implies, and `beside` is the object that holds it.
         """
         kind = type(value)
         if value is None:
@@ -110,14 +121,16 @@ class Masker:
             search.hidden.append((key, value))
             return MASK
         if kind is list:
-            return [
-                self._hide(place.at(i), value[i], key, implied, search)
-                for i, implied in enumerate(item_levels(value))
-            ]
+            return self._hide_items(place, value, key, search, beside or {})
         if kind is dict:
             return {
                 name: self._hide(
-                    place.at(name), member, name, self._level(place, value, name, search), search
+                    place.at(name),
+                    member,
+                    name,
+                    self._level(place, value, name, search),
+                    search,
+                    value,
                 )
                 for name, member in value.items()
             }
@@ -127,6 +140,19 @@ class Masker:
             elif kind is int and _is_card_number(key, value):
                 return MASK
         return value
+
+    def _hide_items(
+        self, place: Place, items: list[Any], key: str, search: _Search, beside: dict[str, Any]
+    ) -> list[Any]:
+        shown = [
+            self._hide(place.at(i), items[i], key, implied, search)
+            for i, implied in enumerate(item_levels(items))
+        ]
+        if items and type(items[0]) is list:
+            headings, first = headings_of(items, beside)
+            for row in shown[first:] if headings else ():
+                _hide_cells(row, headings, search)
+        return shown
 
     def _level(self, place: Place, members: dict[str, Any], key: str, search: _Search) -> Level:
         if key in place.exempt:
@@ -138,7 +164,8 @@ class Masker:
                 return Level.SECRET
         if is_a_key(key, members[key]):
             return Level.SECRET
-        return level_of_name(key) or implied_by_sibling(members, key)
+        level = level_of(key, members[key]) or implied_by_sibling(members, key)
+        return Level.PLAIN if level and _is_listed(place.at(key), members[key]) else level
 
     def _note_shapes(self, place: Place, text: str, key: str, search: _Search) -> None:
         if is_plainly_ordinary(text) or (key, text) in search.shapes:
@@ -161,6 +188,25 @@ class Masker:
         if len(text) > 128 or "@" in text or len(text.split()) != 1:
             return False
         return any(_is_id_pattern(p) and patterns.matches(p, text) for p in _patterns(place))
+
+
+def _hide_cells(row: Any, headings: list[str], search: _Search) -> None:
+    """`row` is our own copy, in which marks have been applied."""
+    for i, (heading, cell) in enumerate(
+        zip(headings, row, strict=False) if type(row) is list else ()
+    ):
+        if (
+            cell not in (None, MASK)
+            and type(cell) is not bool
+            and level_of(heading, cell) >= search.least
+        ):
+            search.hidden.append((heading, cell))
+            row[i] = MASK
+
+
+def _is_listed(place: Place, value: Any) -> bool:
+    """Whether the contract offers this value as a choice, so that every model has read it."""
+    return any(value in node.get("enum", ()) for node in place.nodes)
 
 
 def _is_map(place: Place) -> bool:

@@ -60,7 +60,9 @@ def _is_cpf(number: str) -> bool:
 
 
 def _is_dni(number: str) -> bool:
-    return "TRWAGMYFPDXBNJZSQVHLCKE"[int(number[:8]) % 23] == number[-1]
+    """A foreigner's number starts with a letter that stands for a digit."""
+    digits = number[:8].translate(str.maketrans("XYZ", "012"))
+    return "TRWAGMYFPDXBNJZSQVHLCKE"[int(digits) % 23] == number[-1]
 
 
 def _is_international(number: str) -> bool:
@@ -96,7 +98,8 @@ def _shapes() -> tuple[_Shape, ...]:
         return _Shape(re.compile(pattern, re.ASCII), check, certain)
 
     def labelled(label: str, number: str) -> _Shape:
-        link = r"(?:[ :#.=\"'-]{1,4}(?:number|no|nr|is|me|us|him|her|them|back|at|on|to)\b){0,3}"
+        link = r"(?:[ :#.=\"'-]{1,4}(?:number|no|nr|is|me|us|him|her|them|back|at|on|to|from"
+        link += r"|(?:the|my|our) [a-z]{2,12} (?:at|on))\b){0,3}"
         before = rf"(?i:(?<![a-z])(?:{label}){link})[号码是为]{{0,3}}[ :#.=\"'-]{{0,4}}"
         return shape(f"{before}({number})(?![A-Za-z0-9])", _is_no_date, certain=True)
 
@@ -115,7 +118,7 @@ def _shapes() -> tuple[_Shape, ...]:
         ),
         shape(rf"{_ALONE}(?!000|666)\d{{3}}-(?!00)\d\d-\d{{4}}{_ENDS_ALONE}"),
         shape(rf"{_ALONE}\d{{3}}\.\d{{3}}\.\d{{3}}-\d\d{_END}", _is_cpf, certain=True),
-        shape(rf"{_ALONE}\d{{8}}-?[A-Z]{_END}", _is_dni),
+        shape(rf"{_ALONE}[\dXYZ]\d{{7}}-?[A-Z]{_END}", _is_dni),
         shape(rf"{_ALONE}[A-CEGHJ-PR-TW-Z]{{2}}(?: \d\d \d\d \d\d |\d{{6}})[A-D]{_END}"),
         # Phones: with a country code, North American, Chinese mobile, and with a leading zero.
         shape(
@@ -140,12 +143,15 @@ def _shapes() -> tuple[_Shape, ...]:
         shape(rf"{_ALONE}07\d{{9}}{_ENDS_ALONE}"),
         labelled(
             r"(?:tele|cell)?phone|tel|telefon|mobile|cell|fax|whatsapp|call|text|ring|dial|sms"
+            r"|phoned|called|texted|mob|ph(?=[.:])|t[ée]l|tel[ée]fono|telefone|ll[áa]mame al"
+            r"|(?:message|me|him|her|reached|reachable) (?:at|on)"
             r"|reach|contact|voicemail from|(?:my|his|her|their) number|手机|电话|致电|拨打",
             r"[+(]{0,2}\d(?:[ ()./-]{0,2}\d){6,14}",
         ),
         labelled(r"card|visa|mastercard|amex|pan|卡号|银行卡", r"\d(?:[ -]?\d){12,18}"),
         labelled(
             r"ssn|social security|sin|aadhaar|cpf|nhs|national id|tax id|bank account|身份证"
+            r"|acct|a/c|routing|(?:checking|savings) account|my social"
             r"|account (?:number|no)|sort code [\d-]{6,8},? account",
             r"\d(?:[ .-]?\d){7,17}[Xx]?",
         ),
@@ -160,8 +166,9 @@ _IBAN = re.compile(
 )
 _UNIT = re.compile(
     r" ?(?:bytes|[kMGT]i?B|bits|ms|ns|seconds|characters|tokens|rows|records|items|units|times"
-    r"|views|USD|EUR|CNY|RMB|JPY|dollars|euros)\b|元|字节"
+    r"|mm|cm|px|kg|views|USD|EUR|CNY|RMB|JPY|dollars|euros)\b|元|字节"
 )
+_AND = re.compile(r",? (?:and|or) |, ")
 _CLAUSE_END = re.compile(r"[\n,;!?。、]")
 
 
@@ -172,6 +179,7 @@ def number_spans(text: str, name: str = "") -> Iterator[Span]:
     if not text.isascii():
         text = text.translate(_PLAIN)
     for pattern, check, is_certain in _shapes():
+        listed = -1  # where a business number ended, since the next in a list is one too
         for found in pattern.finditer(text):
             start, end = found.span(pattern.groups)
             if check is _is_international:
@@ -179,8 +187,11 @@ def number_spans(text: str, name: str = "") -> Iterator[Span]:
             is_quantity = check is not is_card and _UNIT.match(text, end)
             if end > start and check(text[start:end]) and not is_quantity:
                 label = _CLAUSE_END.split(text[max(start - 40, 0) : start])[-1] if start else name
-                if is_certain or not names_a_business_number(label):
+                is_next = listed >= 0 and _AND.fullmatch(text, listed, start)
+                if is_certain or not (is_next or names_a_business_number(label)):
                     yield start, end
+                else:
+                    listed = end
     for found in _IBAN.finditer(text):
         start, end = found.span(1)
         if (end := _passing_end(text, start, end, _is_iban)) > start:

@@ -3,27 +3,33 @@
 import bisect
 import itertools
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 from .commands import command_spans
 from .keynames import Level, level_of_name
+from .plausible import level_of
 from .spans import lowered
 
-_VALUE_KEY = re.compile(r"\w{0,40}(?:[vV]alues?|VALUE)|val|v|text|answer")
+_VALUE_KEY = re.compile(r"\w{0,40}(?:[vV]alues?|VALUE)|val|v|text|answer|input")
 _NAME_KEY = re.compile(
     r"(?i)(\w{0,40}?)_?(?:name|key)|k|id|header|field|label|type|var(?:iable)?|param(?:eter)?"
-    r"|setting|option|property|attribute|path|question|selector|locator|element"
+    r"|setting|option|property|attribute|path|question|selector|locator|element|target"
 )
-_FIELD_KEYS = ("selector", "locator", "element")  # the field of a web page that is typed into
+# What is typed into a web page, and the field that gets it.
+_TYPED_KEYS = ("text", "input")
+_FIELD_KEYS = ("selector", "locator", "element", "target", "field")
+_KIND_OF_FIELD = re.compile(r"(?i)[ _-]?field$")  # `Password field` gets the password itself
 _MAX_MEMBERS = 20
 _NAME = re.compile(r"""[\w./ ?#=\[\]"'-]{1,100}""")
 # A header's or a variable's name, which a column's name or an ordinary word does not look like.
 _HEADER_OR_VARIABLE = re.compile(r"(?i:authorization|cookie|\w+(?:-\w+)+)|[A-Z]+(?:_[A-Z0-9]+)+")
 
 
-def may_hold_a_named_value(key: str) -> bool:
-    return bool(_VALUE_KEY.fullmatch(key))
+def may_hold_a_named_value(key: str, siblings: Iterable[str]) -> bool:
+    if key in _TYPED_KEYS:
+        return any(other in _FIELD_KEYS for other in siblings)
+    return bool(_VALUE_KEY.fullmatch(key)) and any(map(_NAME_KEY.fullmatch, siblings))
 
 
 def implied_by_sibling(members: dict[str, Any], key: str) -> Level:
@@ -33,12 +39,13 @@ def implied_by_sibling(members: dict[str, Any], key: str) -> Level:
     if key == "answer" and (type(members[key]) is not str or " " in members[key]):
         return Level.PLAIN  # a sentence, as in the answer to "How do I reset my password?"
     level = Level.PLAIN
-    for other in _FIELD_KEYS if key == "text" else itertools.islice(members, _MAX_MEMBERS):
+    for other in _FIELD_KEYS if key in _TYPED_KEYS else itertools.islice(members, _MAX_MEMBERS):
         name, found = members.get(other), _NAME_KEY.fullmatch(other)
         if found and type(name) is str and _NAME.fullmatch(name):
+            name = _KIND_OF_FIELD.sub("", name)
             # Beside `secret_name`, the value is a secret whatever that name is.
             is_secret = (found[1] or "").lower() == "secret"
-            level = max(level, Level.SECRET if is_secret else level_of_name(name))
+            level = max(level, Level.SECRET if is_secret else level_of(name, members[key]))
     return level
 
 

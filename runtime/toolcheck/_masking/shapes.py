@@ -19,7 +19,8 @@ _ORDINARY = re.compile(
     r"[A-Za-z0-9]{,8}+|(?!TEL|FAX|SSN)(?:[A-Z]{1,6}+[-_]?+|#)?+(?:20\d\d-)?+\d{1,10}+"
     r"|\d{4}-\d\d-\d\d(?:T[\d:.]{5,15}+(?:Z|[+-]\d\d:\d\d)?)?"
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-    r"|(?:[A-Z]?+[a-z]*+[ ,.]++)*+[A-Z]?+[a-z]*+|[a-z]{1,12}+(?:_[a-z]{1,7}+){1,3}",
+    r"|(?:[A-Z]?+[a-z]*+[ ,.]++)*+[A-Z]?+[a-z]*+|[a-z]{1,12}+(?:_[a-z]{1,7}+){1,3}"
+    r"|/[a-z]{1,12}+(?:[/.-][a-z]{1,12}+)*+",
     re.ASCII,
 )
 
@@ -44,10 +45,12 @@ def mask_text(text: str, known: Scrubber = NOTHING) -> str:
 
 
 def is_plainly_ordinary(text: str) -> bool:
-    """The quick answer for most values: short ids, dates, UUIDs and plain sentences."""
+    """The quick answer for most values: short ids, dates, UUIDs, paths and plain sentences."""
     if len(text) < 5:
         return True
-    return _ORDINARY.fullmatch(text) is not None and not ("earer " in text or " login " in text)
+    if _ORDINARY.fullmatch(text) is None:
+        return False
+    return " " not in text or not ("earer " in text or " login " in text or "assword " in text)
 
 
 def personal_spans(text: str, credentials: list[Span], name: str = "") -> Iterator[Span]:

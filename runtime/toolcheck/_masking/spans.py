@@ -1,5 +1,7 @@
 """Stretches of a text, and the text without them."""
 
+import itertools
+import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -16,6 +18,17 @@ def without(text: str, spans: Iterable[Span]) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join(pieces) + text[done:] if pieces else text
+
+
+def any_of(words: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of the words. Grouped by their first letter, few are tried at each place."""
+    groups = itertools.groupby(sorted(words), key=lambda word: word[0])
+    return re.compile(
+        "|".join(
+            f"{re.escape(first)}(?:{'|'.join(re.escape(word[1:]) for word in group)})"
+            for first, group in groups
+        )
+    )
 
 
 def lowered(text: str) -> str:
