@@ -73,6 +73,7 @@ OTHERS = [
     ("review-narrowed", {"review_if": at_least(10)}, {"confirm_if": at_least(10)}),
     ("sensitive-lost", arguments(a=SECRET), arguments(a=TEXT)),
     ("sensitive-lost", arguments(token=TEXT), arguments(token={**TEXT, "x-sensitive": False})),
+    ("sensitive-lost", arguments(map_key=TEXT), arguments(map_key={**TEXT, "x-sensitive": False})),
     ("sensitive-lost", {"returns": closed(a=SECRET)}, {"returns": closed(a=TEXT)}),
     (
         "undecided",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from .._masking.keynames import level_of_name
+from .._masking.keynames import level_of_name, may_name_a_key
 from .._samples.joined import spelling
 from .._samples.maker import Maker
 from .._samples.negation import holding, reaching
@@ -44,7 +44,8 @@ class Members:
     def _newly_exempt(self, path: JsonPath, old: Place, new: Place) -> Iterator[Change]:
         exempted = new.exempt - old.exempt
         for key in old.declared:
-            if key in exempted and level_of_name(key) and not old.at(key).sensitive:
+            is_named = key in exempted and (level_of_name(key) or may_name_a_key(key))
+            if is_named and not old.at(key).sensitive:
                 at, fix = (*path, key), 'Take "x-sensitive": false out.'
                 message = f"{dotted(at)} is no longer masked for its name, so it may be logged"
                 yield Change(rules.SENSITIVE_LOST, self._key, message, fix, at)
