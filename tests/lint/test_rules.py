@@ -129,6 +129,7 @@ BROKEN = {
     ],
     "redundant-confirmation": [
         tool(risk="high", confirm_when={"is_new": "A new guest."}),
+        tool(risk="high", confirm_if=True),
         budgeted(tool(risk="high"), over="confirm"),
     ],
     "bypassable-bound": [

@@ -70,6 +70,10 @@ def redundant_confirmation(tool: Subject, _: Conventions) -> Problems:
     if tool.contract.risk != "high":
         return
     reason = "asks for a confirmation, which a high risk needs for every call"
+    if tool.contract.confirm_if not in (None, False):
+        yield Problem(
+            tool.key("confirm_if"), f"confirm_if {reason}", "remove it, or lower the risk"
+        )
     for name in tool.contract.confirm_when:
         fix = "move it to review_when, unless it is there to show its message"
         yield Problem(tool.key("confirm_when", name), f"the condition {name} {reason}", fix)
