@@ -100,8 +100,8 @@ def authenticate(request):
 class Shop:
     """The application as a project on disk."""
 
-    def __init__(self, folder):
-        self.folder, self.box, self._earlier_records = Path(folder), toolbox(folder), 0
+    def __init__(self, folder, **options):
+        self.folder, self.box, self._earlier_records = Path(folder), toolbox(folder, **options), 0
 
     @classmethod
     def create(cls, folder):

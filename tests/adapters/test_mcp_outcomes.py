@@ -9,10 +9,17 @@ from toolcheck._adapters import mcp_outcomes
 from toolcheck.mcp import local_server
 
 from adapters.mcp_host import MODERN, NO, YES, talk, told
-from adapters.shop import ALICE
+from adapters.shop import ALICE, Shop
 
 REFUND = {"order": "A1", "cents": 500}
 DISMISSED = types.ElicitResult(action="cancel")
+
+
+@pytest.fixture
+def shop(store, tmp_path):
+    shop = Shop(tmp_path, store=store)
+    with shop.box:
+        yield shop
 
 
 def refund(box, arguments=REFUND, caller=ALICE, mode=MODERN, answer=None):
