@@ -10,7 +10,7 @@ from mcp import Client
 from support import npm
 
 CLIENTS = ("python-2025", "python-2026", "typescript-1", "typescript-2")
-_PINS = ("@modelcontextprotocol/sdk@1.32.3", "@modelcontextprotocol/client@2.6.0")
+PINS = ("@modelcontextprotocol/sdk@1.32.3", "@modelcontextprotocol/client@2.6.0")
 
 
 def converse(client, server, calls=()):
@@ -19,7 +19,7 @@ def converse(client, server, calls=()):
     if language == "python":
         return asyncio.run(_in_python("legacy" if version == "2025" else "auto", server, calls))
     plan = {
-        "folder": str(npm.install(*_PINS)),
+        "folder": str(npm.install(*PINS)),
         "major": int(version),
         "server": server.model_dump(
             mode="json", include={"command", "args", "env", "cwd"}, exclude_none=True
