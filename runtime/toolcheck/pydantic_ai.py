@@ -1,7 +1,6 @@
 """A Toolbox as a pydantic-ai capability. It needs the `pydantic-ai` extra."""
 
 import copy
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -40,6 +39,7 @@ from pydantic_ai import (  # noqa: E402
     UserError,
     UserPromptPart,
 )
+from pydantic_ai._run_context import get_current_run_context  # noqa: E402
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult  # noqa: E402
 from pydantic_ai.models import ModelRequestContext  # noqa: E402
 
@@ -252,8 +252,7 @@ class _Capability(AbstractCapability[Any]):
 
 def _is_inside_a_tool() -> bool:
     """Whether another agent's tool starts this run. pydantic-ai has no public way to tell."""
-    module = sys.modules.get("pydantic_ai._run_context")
-    outer = getattr(module, "get_current_run_context", lambda: None)()
+    outer = get_current_run_context()
     return outer is not None and outer.tool_name is not None
 
 
