@@ -186,9 +186,7 @@ def _definition(target: TargetName, function: dict[str, Any]) -> dict[str, Any]:
 
 def _marked(response: ModelResponse[Any], bridge: Bridge, heard: Listener) -> ModelResponse[Any]:
     messages = [
-        marked(message, bridge, heard.calls_of(message))
-        if isinstance(message, AIMessage)
-        else message
+        marked(message, bridge, heard) if isinstance(message, AIMessage) else message
         for message in response.result
     ]
     return replace(response, result=messages)

@@ -89,6 +89,7 @@ NO_WHOLE_CALL = {
     "a new id for each piece": [entry(0, f"c{n}", "pay", text) for n, text in enumerate(PIECES)],
     "a new index for each piece": [entry(n, "a", "pay", text) for n, text in enumerate(PIECES)],
     "arguments under no name": [entry(0, "a", "pay", ""), entry(1, arguments='{"to": "bob"}')],
+    "braces, then no name": [entry(0, "a", "pay", "{}"), entry(1, arguments='{"to": "bob"}')],
 }
 
 
@@ -104,10 +105,47 @@ def test_a_write_does_not_run_on_its_defaults_when_its_arguments_went_astray(way
     is_hidden = (way.framework, habit) in (
         ("openai-agents", "braces first, then cut"),
         ("pydantic-ai", "arguments under no name"),
+        ("pydantic-ai", "braces, then no name"),
     )
     assert pay.runs in (
         [[{"to": "all", "cents": 1}]] if is_hidden else ([], [{"to": "bob", "cents": 1}])
     )
+
+
+@ways(STREAMED, "openai", without=("openai-agents", "pydantic-ai"))
+@pytest.mark.parametrize(("text", "finish"), [("", None), ("", "stop"), ("{}", None)])
+def test_a_stop_reason_before_a_call_does_not_show_its_end(way, box, pay, text, finish):
+    chunks = [delta("stop", role="assistant", content="Hi"), entry(0, "a", "pay", text, finish)]
+    run = way.agent(box)
+    way.server.script = [on_the_wire("openai", chunks), way.response(turn=1)]
+    run("Pay.")
+    assert (pay.runs, way.told()) == ([], ["INVALID_JSON"])
+    way.server.script = [on_the_wire("openai", [*chunks, delta("tool_calls")]), way.response()]
+    run("Pay.")
+    assert pay.runs == [{"to": "all", "cents": 1}]
+
+
+def gemini_chunk(call, stop=None):
+    content = {"role": "model", "parts": [{"functionCall": call}]}
+    return {"candidates": [{"content": content, **({"finishReason": stop} if stop else {})}]}
+
+
+@ways(STREAMED, "gemini", without=("pydantic-ai",))
+def test_a_write_whose_partial_arguments_were_dropped_does_not_run(way, box, pay):
+    piece = {"partialArgs": [{"jsonPath": "$.to", "stringValue": "bob"}], "willContinue": True}
+    calls = [({"name": "pay", "willContinue": True}, None), (piece, None), ({}, "STOP")]
+    chunks = [gemini_chunk(*call) for call in calls]
+    way.server.script = [on_the_wire("gemini", chunks), way.response(turn=1)]
+    way.agent(box)("Pay.")
+    assert (pay.runs, way.told()) == ([], ["INVALID_JSON"])
+
+
+@ways(STREAMED, "gemini")
+def test_geminis_whole_calls_run_with_a_stop_reason_beside_each(way, box, pay):
+    chunks = [gemini_chunk({"name": "pay", "args": args}, "STOP") for args in (BOB, {})]
+    way.server.script = [on_the_wire("gemini", chunks), way.response(turn=1)]
+    way.agent(box)("Pay.")
+    assert paid(pay) == [{"to": "all", "cents": 1}, BOB]
 
 
 @ways(STREAMED, "openai")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .._providers.wire import is_early_stop, stop_name
+from .._providers.wire import is_early_stop, shows_its_end, stop_name
 
 #: How the response ended: with a normal stop reason, with another one, with none although it was
 #: a stream, or in a way that the framework does not tell.
@@ -62,8 +62,9 @@ def arrival_of(
         return Arrival(ending, namespace)
     values = [(call.name, _value(call.arguments)) for call in calls]
     # Where each piece has a new id or index, a framework makes a call of each.
+    is_blank = not shows_its_end(calls[index].arguments)
     has_fragment = any(
-        not name or (name == calls[index].name and isinstance(value, str))
+        not name or (is_blank and name == calls[index].name and isinstance(value, str))
         for name, value in values[index + 1 :]
     )
     return Arrival(ending, namespace, values[:index].count(values[index]), has_fragment)

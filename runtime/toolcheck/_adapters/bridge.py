@@ -165,9 +165,10 @@ class Bridge:
             call = replace(call, is_cut=True)
         elif is_blank and (arrival.ending == "unknown" or arrival.beside_a_fragment):
             call = replace(call, is_cut=self._is_write_with_arguments(name), cause="call.blank")
-        elif arrival.ending == "missing" and self._is_write_with_arguments(name):
+        elif arrival.ending == "missing" or arrival.beside_a_fragment:
             # Some servers send `{}` ahead of the real arguments.
-            call = replace(call, is_cut=self.parsed(sent) == {})
+            is_cut = self._is_write_with_arguments(name) and self.parsed(sent) == {}
+            call = replace(call, is_cut=is_cut)
         return Received((call,), is_whole=arrival.ending != "early")
 
     def _is_write_with_arguments(self, name: str) -> bool:

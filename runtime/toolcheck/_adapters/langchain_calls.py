@@ -14,6 +14,7 @@ from .._providers.targets import TargetName
 from .._providers.wire import Message, get
 from .arrival import Arrival, Ending, Said, arrival_of, distinct_ids, ending_of, own_text
 from .bridge import Bridge
+from .langchain_streams import Listener
 from .supplies import call_message, result_message, user_message
 
 _MARK = "toolcheck"
@@ -28,7 +29,7 @@ class ReceivedCall:
     arrival: Arrival
 
 
-def marked(message: AIMessage, bridge: Bridge, streamed: list[Said] | None) -> AIMessage:
+def marked(message: AIMessage, bridge: Bridge, heard: Listener) -> AIMessage:
     """`message` with an id of our own, the text of each call, and a distinct id for each call.
 
     An agent skips calls that LangChain could not parse, so ours move in among the others.
@@ -37,7 +38,7 @@ def marked(message: AIMessage, bridge: Bridge, streamed: list[Said] | None) -> A
         return message
     # The middleware of another Toolbox may have been here first.
     if _MARK not in message.response_metadata:
-        message = _with_texts(message, streamed)
+        message = _with_texts(message, heard.calls_of(message))
     earlier = message.response_metadata[_MARK]
     invalid = [call for call in message.invalid_tool_calls if call["name"] in bridge.names]
     ours = {call["id"] for call in message.tool_calls if call["name"] in bridge.names}
@@ -46,6 +47,8 @@ def marked(message: AIMessage, bridge: Bridge, streamed: list[Said] | None) -> A
     unparsed |= {call["id"]: call["args"] or "" for call in invalid}
     mark = earlier | {
         "id": uuid.uuid4().hex,
+        # Gemini sends each call in one piece, wherever the stop reason stands.
+        "stopped_falsely": heard.stopped_falsely(message) and bridge.target != "gemini",
         "unparsed": earlier["unparsed"] | unparsed,
         "targets": earlier.get("targets", {}) | dict.fromkeys(ours | set(unparsed), bridge.target),
     }
@@ -155,6 +158,8 @@ def received(request: ToolCallRequest) -> ReceivedCall:
     ending = ending_of(
         map(metadata.get, _STOP_REASONS), "missing" if mark.get("streamed") else unstated
     )
+    if ending == "normal" and mark.get("stopped_falsely") and _is_last(call, message):
+        ending = "missing"
     block = next((block for block in _blocks(message) if _id_of(block) == call["id"]), None)
     namespace = get(block, "namespace", "toolset_name") or get(
         get(block, "extras"), "namespace", "toolset_name"
@@ -163,6 +168,10 @@ def received(request: ToolCallRequest) -> ReceivedCall:
     said += _calls(message)[len(said) :]
     arrival = arrival_of(call["id"], said, ending, namespace)
     return ReceivedCall(_sent(call, mark), f"{mark['id']}/{call['id']}", arrival)
+
+
+def _is_last(call: Any, message: AIMessage) -> bool:
+    return [each["id"] for each in message.tool_calls[-1:]] == [call["id"]]
 
 
 def _sent(call: Any, mark: dict[str, Any]) -> object:
