@@ -151,6 +151,66 @@ def test_a_discriminator_picks_the_branch(one, body, pet):
     assert [value for value in (*good, *bad) if tool.takes(body=value)] == good
 
 
+@pytest.mark.parametrize("is_closed", [False, True])
+@pytest.mark.parametrize("mapping", [{}, {"card": "Card", "bank": "Bank"}])
+def test_a_union_of_heirs_takes_their_parents_discriminator(one, mapping, is_closed):
+    end = {"additionalProperties": False} if is_closed else {}
+    union = {"oneOf": [ref("Payment"), ref("Card"), ref("Bank")]}
+    tag = {"discriminator": {"propertyName": "kind", "mapping": mapping}}
+    tool = one(
+        {**taking(thing(by=union)), "responses": {"200": content(union)}},
+        Payment=thing("kind", kind=TEXT, cents=NUMBER) | tag | end,
+        Card={"allOf": [ref("Payment"), thing("last4", last4=TEXT) | end]},
+        Bank={"allOf": [ref("Payment")], **thing(branch=TEXT, next=union), **end},
+    )
+    card, bank = mapping or ("Card", "Bank")
+    whole = {"kind": card, "cents": 5, "last4": "1234"}
+    for good in (whole, {"kind": bank, "branch": "b", "next": whole}):
+        assert tool.takes(by=good)
+        assert tool.gives(good)
+    for bad in ({"kind": card}, {**whole, "kind": "cash"}, {**whole, "cents": "5"}):
+        assert not tool.takes(by=bad)
+    assert tool.takes(by={**whole, "other": 1}) is not is_closed
+    assert ("so they are joined" in tool.notes) is is_closed
+
+
+def test_a_closed_heir_that_picks_some_of_its_parents_fields_stays_narrow(one):
+    end = {"additionalProperties": False}
+    heir = {"allOf": [ref("User")], **thing(name=TEXT), **end}
+    tool = one(taking(thing(user=ref("Edit"))), User=thing(name=TEXT, role=TEXT) | end, Edit=heir)
+    assert tool.takes(user={"name": "a"})
+    assert not tool.takes(user={"name": "a", "role": "admin"})
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"type": "integer", "enum": ["1", "-2"]}, -2, 3),
+        ({"type": ["number", "null"], "enum": ["0.5", None]}, 0.5, "0.5"),
+        ({"type": "boolean", "enum": ["true"]}, True, False),
+        ({"type": "string", "enum": [1, 2]}, "2", 2),
+        ({"type": "array", "enum": ["a", "b"], "items": TEXT}, ["b", "a"], ["c"]),
+        ({"type": "array", "enum": ["1"], "items": NUMBER}, [1], [2]),
+    ],
+)
+def test_an_enum_that_its_own_type_refuses_is_read_as_it_was_meant(one, schema, good, bad):
+    tool = one({"parameters": [parameter("v", schema=schema)]})
+    assert (tool.takes(v=good), tool.takes(v=bad)) == (True, False)
+    assert "its enum" in tool.notes
+
+
+@pytest.mark.parametrize("variable", [r"id:\d+", "id: [0-9]{4}", "id=shops/*", "+id", "id?", "*id"])
+def test_a_routers_syntax_in_a_path_makes_no_second_argument(one, variable):
+    tool = one({"parameters": [parameter("id", "path")]}, url=f"/t/{{{variable}}}")
+    assert tool.names == ["id"]
+
+
+def test_a_body_with_a_default_may_be_left_out(one):
+    body = content({**ref("Pair"), "default": {"a": "x", "b": "y"}})
+    tool = one({"requestBody": body}, Pair=thing("a", "b", a=TEXT, b=TEXT))
+    assert (tool.takes(), tool.takes(a="x")) == (True, False)
+
+
 def test_a_form_gives_its_fields_and_an_optional_file_is_left_out(one):
     either = {"oneOf": [{"required": ["file"]}, {"required": ["url"]}]}
     tool = one(taking({**thing(file=FILE, url=TEXT), **either}, MULTIPART))

@@ -75,13 +75,13 @@ class Arguments:
         return {**schema, **relations, "additionalProperties": False}
 
     def _parameters(self, path: str, stated: list[Any]) -> list[_Parameter]:
+        parameters = [self._document.resolved(entry, "a parameter") for entry in stated]
         # A name in the path that the document forgot to declare is needed all the same.
         found: dict[tuple[str, str], dict[str, Any]] = {
             ("path", name): {"name": name, "schema": {"type": "string"}}
-            for name in re.findall(r"\{([^{}]+)\}", path)
+            for name in _names_in(path, {text(parameter, "name") for parameter in parameters})
         }
-        for entry in stated:
-            parameter = self._document.resolved(entry, "a parameter")
+        for parameter in parameters:
             location, name = text(parameter, "in"), text(parameter, "name")
             if location not in _LOCATIONS:
                 places = ", ".join(_LOCATIONS)
@@ -131,6 +131,7 @@ class Arguments:
         for name in (name for name in shown if name not in fields.properties):
             fields.properties[name] = shown[name]
             self.notes.append(f"{name} stands only in an example: describe it, or take it out")
+        is_optional |= bool(members(schema, "default"))
         # Many documents leave `required` out of a body that is plainly needed.
         is_optional = body.get("required") is False or (is_optional and not body.get("required"))
         self._add_fields(fields, self._schemas.unsent(schema, "request"), location, is_optional)
@@ -215,6 +216,13 @@ class Arguments:
         converted = self._schemas.convert(schema, "request", notes, hidden)
         self.notes += [f"{name}: {note}" for note in notes]
         return self._schemas.marked(name, schema, converted)
+
+
+def _names_in(path: str, declared: set[str]) -> list[str]:
+    """The variables of a path, without a router's own syntax such as `{id:\\d+}` or `{+rest}`."""
+    variables = re.findall(r"\{((?:[^{}]|\{[^{}]*\})+)\}", path)
+    bare = (re.split("[:=]", variable)[0].strip(" +*?") for variable in variables)
+    return [v if v in declared else name or v for v, name in zip(variables, bare, strict=True)]
 
 
 def _style_of(parameter: dict[str, Any]) -> dict[str, Any]:

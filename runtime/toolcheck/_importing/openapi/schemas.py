@@ -13,6 +13,7 @@ from ..batch import Unsupported
 from ..keywords import is_secret, or_null, without_faults
 from .credentials import may_be_text
 from .document import ApiDocument, component, members, name_in, text, texts
+from .habits import with_inherited_fields, with_usable_enum
 from .size import check_count
 from .variants import Families, without_choice
 
@@ -111,7 +112,8 @@ class Schemas:
     def _definition(self, name: str) -> Definition:
         if name not in self._definitions:
             key, notes = self._keys[name], list[str]()
-            target = self._document.target(key.reference)
+            stated = self._document.target(key.reference)
+            target = with_inherited_fields(self._document, stated, notes)
             place = _Place(key.side, notes, key.reference, hidden=key.hidden)
             if key.is_base:
                 schema = self._convert(without_choice(target), place)
@@ -141,6 +143,7 @@ class Schemas:
             raise Unsupported(f"a schema is nested more than {MAX_DEPTH} levels deep")
         self._objects += 1
         check_count(self._objects)
+        schema = self._families.with_inherited_discriminator(schema)
         hidden = place.hidden | self._own_unsent(schema, place.side)
         node = _without_unsent(self._keywords(schema, place.notes), hidden, place.side)
         if hidden and "anyOf" not in node and hidden & self._named_in({"oneOf": node.get("oneOf")}):
@@ -171,7 +174,7 @@ class Schemas:
 
     def _keywords(self, schema: dict[str, Any], notes: list[str]) -> dict[str, Any]:
         """One object's own keywords in 2020-12. Its subschemas are left as they are."""
-        node = with_numeric_bounds(schema)
+        node = with_usable_enum(with_numeric_bounds(schema), notes)
         if not isinstance(node.get("dependencies", {}), dict):
             del node["dependencies"]
         node = {k: v for k, v in upgrade(node, LATEST).items() if k in CONSTRAINTS | _ANNOTATIONS}

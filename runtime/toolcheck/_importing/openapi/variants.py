@@ -35,6 +35,18 @@ class Families:
             seen.update(children)
         return [r for r in dict.fromkeys([*_mapping(schema).values(), *found]) if r != reference]
 
+    def with_inherited_discriminator(self, union: dict[str, Any]) -> dict[str, Any]:
+        """Generators for Java and C# list a class's heirs, and mark only the class itself."""
+        branches = [branch for branch in _branches(union) if text(branch, "type") != "null"]
+        if _tag_name(union) or len(branches) < 2 or len(_references(branches)) < len(branches):
+            return union
+        first, *others = (
+            [part for part in self._document.conjuncts(branch) if _tag_name(part)]
+            for branch in branches
+        )
+        common = (parent for parent in first if all(parent in parents for parents in others))
+        return next(({**union, "discriminator": p["discriminator"]} for p in common), union)
+
     def own_tags(self, reference: str) -> dict[str, Any] | None:
         """What marks a value as the parent itself and none of its heirs, if a value can be that."""
         schema = self._document.target(reference)
