@@ -454,3 +454,31 @@ def test_an_operation_that_gets_another_name_is_noted(run_import, stated, name):
     api = document({"/t": {"get": {"operationId": stated}, "put": {"operationId": "kept"}}})
     done = run_import(data=json.dumps(api).encode())
     assert done.stderr == f"  note: the operation {stated} is called {name}\n"
+
+
+@pytest.mark.parametrize("mapping", [{}, {"c": "Cat", "d": "#/components/schemas/Dog"}])
+@pytest.mark.parametrize("pet", [ref("Pet"), {"$ref": "pet.json"}, {"$ref": "either.json"}])
+@pytest.mark.parametrize("parent", ["pet.json", "api.json#/components/schemas/Pet"])
+def test_whole_sections_and_a_family_may_lie_in_files(run_import, tmp_path, mapping, pet, parent):
+    call = {"operationId": "t", "parameters": [parameter("shop")], **taking(thing(pet=pet))}
+    tag = {"discriminator": {"propertyName": "kind", "mapping": mapping}}
+    sections = {"schemas": {"$ref": "index.json"}, "securitySchemes": {"$ref": "keys.json"}}
+    files = {
+        "api": document({"$ref": "paths.json"}, **sections),
+        "paths": {"/t": {"post": json.loads(json.dumps(call).replace('"#/', '"api.json#/'))}},
+        "keys": {"key": {"type": "apiKey", "in": "query", "name": "shop"}},
+        "index": {name: {"$ref": f"{name.lower()}.json"} for name in ("Pet", "Cat", "Dog")},
+        "pet": thing("kind", kind=TEXT) | json.loads(json.dumps(tag).replace('"#/', '"api.json#/')),
+        "cat": {"allOf": [{"$ref": parent}, thing("lives", lives=NUMBER)]},
+        "dog": {"allOf": [{"$ref": parent}]},
+        "either": {"oneOf": [{"$ref": "cat.json"}, {"$ref": "dog.json"}]},
+    }
+    for name, contents in files.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(contents))
+    done = run_import(str(tmp_path / "api.json"))
+    assert done.exit_code == 0, done.stderr
+    parameters = load_contracts(tmp_path / "schemas")["t"].parameters
+    cat, dog = mapping or ("Cat", "Dog")
+    pets = [{"kind": cat, "lives": 9}, {"kind": dog}, {"kind": cat}, {"kind": "fish"}]
+    assert [judged(parameters, {"pet": p})[0].success for p in pets] == [True, True, False, False]
+    assert list(parameters["properties"]) == ["pet"]

@@ -1,5 +1,6 @@
 """An OpenAPI document and the files beside it, with references followed. Nothing is fetched."""
 
+import contextlib
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,10 @@ class ApiDocument:
         self._files: dict[str, Any] = {"": self._absolute(root, "")}
         self._bytes_left = MAX_BYTES
         self.root: dict[str, Any] = self._files[""]
+        self._take_in(self.root, "paths")
+        self._take_in(self.root, "components")
+        for section in members(self.root, "components"):
+            self._take_in(self.root["components"], section)
 
     def target(self, reference: Any) -> Any:
         """What a reference points to. Raises `Unsupported` if that cannot be had."""
@@ -53,6 +58,18 @@ class ApiDocument:
             found = {**as_object(self.target(found["$ref"]), what), **beside}
         raise Unsupported(f"{what} refers to itself")
 
+    def home(self, reference: str) -> str:
+        """Where a schema is written: a component may only point to the file that holds it."""
+        for _ in range(_MAX_HOPS):
+            try:
+                schema = self.target(reference)
+            except Unsupported:
+                break
+            if text(schema, "$ref")[:1] in ("", "#") or len(schema) > 1:
+                break
+            reference = schema["$ref"]
+        return reference
+
     def conjuncts(self, schema: Any) -> list[dict[str, Any]]:
         """A schema and all that `$ref` and `allOf` add to it."""
         found = [schema] if isinstance(schema, dict) else []
@@ -76,6 +93,13 @@ class ApiDocument:
                     seen.add(id(part))
                     queue += [*listed(part, "anyOf"), *listed(part, "oneOf")]
                     yield part
+
+    def _take_in(self, holder: dict[str, Any], section: str) -> None:
+        """Bundlers let a whole section be one `$ref`, although OpenAPI does not."""
+        if text(members(holder, section), "$ref"):
+            # If it cannot be read, what needs it is listed with its own reference.
+            with contextlib.suppress(Unsupported):
+                holder[section] = dict(self.resolved(holder[section], section))
 
     def _read(self, file: str) -> Any:
         if "://" in file or file.startswith("//"):

@@ -195,6 +195,7 @@ class Schemas:
     def _key(self, reference: str, place: _Place) -> _Key:
         target = self._document.target(reference)
         is_base = bool(place.owner) and self._families.is_variant(place.owner, of=reference)
+        reference = self._document.home(reference) if is_base else reference
         hidden = place.hidden
         if hidden:
             hidden = (hidden & self._named_in(target)) - self.unsent(target, place.side)

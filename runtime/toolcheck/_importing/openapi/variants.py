@@ -1,9 +1,11 @@
 """Discriminators and inheritance, which OpenAPI states beside a schema, as plain unions."""
 
+import contextlib
 import functools
 from collections import defaultdict
 from typing import Any
 
+from ..batch import Unsupported
 from .document import ApiDocument, component, listed, members, name_in, text
 
 
@@ -14,14 +16,19 @@ class Families:
         self._document = document
         self.heirs = functools.cache(self._heirs)
         self._children: dict[str, list[str]] = defaultdict(list)
-        for name, schema in members(document.root.get("components"), "schemas").items():
-            for parent in _references(listed(schema, "allOf")):
-                self._children[parent].append(component(name))
+        self._names: dict[str, str] = {}
+        for name in members(document.root.get("components"), "schemas"):
+            home = document.home(component(name))
+            self._names.setdefault(home, name)
+            with contextlib.suppress(Unsupported):
+                for parent in _references(listed(document.target(home), "allOf")):
+                    self._children[document.home(parent)].append(home)
 
     def is_variant(self, reference: str, of: str) -> bool:
         """Whether `of` stands for a choice between schemas, of which `reference` is one."""
-        parent = self._document.target(of)
-        return reference in _references(_branches(parent)) or reference in self.heirs(of)
+        home = self._document.home
+        variants = [*_references(_branches(self._document.target(home(of)))), *self.heirs(home(of))]
+        return home(reference) in map(home, variants)
 
     def _heirs(self, reference: str) -> list[str]:
         """For a schema with a discriminator and no union, the other schemas that it may be."""
@@ -33,7 +40,8 @@ class Families:
             children = [child for child in self._children.get(parent, ()) if child not in seen]
             found += children
             seen.update(children)
-        return [r for r in dict.fromkeys([*_mapping(schema).values(), *found]) if r != reference]
+        mapped = map(self._document.home, _mapping(schema).values())
+        return [heir for heir in dict.fromkeys([*mapped, *found]) if heir != reference]
 
     def with_inherited_discriminator(self, union: dict[str, Any]) -> dict[str, Any]:
         """Generators for Java and C# list a class's heirs, and mark only the class itself."""
@@ -50,7 +58,7 @@ class Families:
     def own_tags(self, reference: str) -> dict[str, Any] | None:
         """What marks a value as the parent itself and none of its heirs, if a value can be that."""
         schema = self._document.target(reference)
-        is_mapped = not _mapping(schema) or reference in _mapping(schema).values()
+        is_mapped = not _mapping(schema) or self._mapped_to(reference, schema)
         return self.tags(schema, {"$ref": reference}) or None if is_mapped else None
 
     def tags(self, union: dict[str, Any], branch: Any) -> dict[str, Any]:
@@ -66,14 +74,19 @@ class Families:
         ]
         if not stated and any(part.get("additionalProperties") is False for part in parts):
             return {}
-        values = [tag for tag, target in _mapping(union).items() if target == reference]
+        values = self._mapped_to(reference, union)
         choices = [[p["const"]] if "const" in p else listed(p, "enum") for p in stated]
         is_text = all(p.get("type") not in ("integer", "number", "boolean") for p in stated)
-        values = values or [name_in(reference)]
+        values = values or [self._names.get(self._document.home(reference)) or name_in(reference)]
         # Where a branch names its own values, those count, and the schema's name may be none.
         if not is_text or any(c and (len(c) == 1 or values[0] not in c) for c in choices):
             return {"required": [name]}
         return {"properties": {name: {"enum": values}}, "required": [name]}
+
+    def _mapped_to(self, reference: str, union: dict[str, Any]) -> list[str]:
+        home, mapping = self._document.home, _mapping(union).items()
+        exact = [tag for tag, target in mapping if target == reference]
+        return exact or [tag for tag, target in mapping if home(target) == home(reference)]
 
 
 def without_choice(schema: dict[str, Any]) -> dict[str, Any]:
