@@ -66,6 +66,7 @@ def test_a_call_in_another_namespace_is_answered_and_does_not_run(target, key, s
     box = make_box(make_tool(run=run))
     [(call_id, told, _)] = answers_in(target, box.respond(target, response, CALLER).messages)
     assert (call_id, told["code"], run.runs) == ("call_0", "UNKNOWN_TOOL", [])
+    assert told["errors"] == ["this call belongs to another toolset, which is not served here"]
 
 
 @pytest.mark.parametrize(

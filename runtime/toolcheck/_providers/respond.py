@@ -104,7 +104,8 @@ class Responder:
     ) -> core.Call:
         name, stop = self._tool_name(call), None
         if not call.is_ours:
-            stop = Stop("UNKNOWN_TOOL")
+            hints = [say("call.foreign", self.setup.options.language)] if call.namespace else []
+            stop = Stop("UNKNOWN_TOOL", hints)
         elif call.is_cut or not received.is_whole:
             cause = call.cause or ("call.cut_off" if received.is_whole else "reply.unusable")
             stop = Stop("INVALID_JSON", [say(cause, self.setup.options.language)], retryable=True)
@@ -127,6 +128,10 @@ class Responder:
         result = await guarded(self.setup, self.mode, call)
         # The model knows only the names that it was given.
         is_unknown = result.code == "UNKNOWN_TOOL"
+        stop = call.translation and call.translation.stop
+        if is_unknown and stop and stop.code == "UNKNOWN_TOOL":
+            # A hint at our tool of that name would steer another toolset's call to it.
+            result.errors = tuple(stop.errors)
         shown = self.exporter.tool_names if is_unknown else self._renamed(str(call.tool))
         if shown and (result.violations or is_unknown):
             result.errors = tuple(_respelt(error, shown) for error in result.errors)

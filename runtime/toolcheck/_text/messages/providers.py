@@ -35,6 +35,10 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "the reply ended before this call was complete, so it did not run; send it again",
         "回复在该调用完整之前就已结束，调用未执行；请重新发送",
     ),
+    "call.foreign": (
+        "this call belongs to another toolset, which is not served here",
+        "该调用属于另一个工具集，此处不提供该工具集",
+    ),
     "call.blank": (
         (
             "the arguments are blank, which is also how a call looks that was cut off, so it did "
