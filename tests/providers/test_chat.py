@@ -272,6 +272,12 @@ CAUSE = "tool choice needs a {flag}"
         events([delta(content="It"), {"object": "error", "message": CAUSE}]),
         events([delta(content="It"), {"code": 500, "message": CAUSE}]),
         events([{"code": 400, "message": CAUSE}]),
+        Raw("text/event-stream", json.dumps({"error": {"message": CAUSE}}).encode()),
+        Raw("text/event-stream", f'error: {{"message": "{CAUSE}"}}\n\ndata: [DONE]\n\n'.encode()),
+        Raw(
+            "text/event-stream", events([delta(content="It")]).data + f"data: {CAUSE}\n\n".encode()
+        ),
+        Raw("text/event-stream", f"event: error\r\ndata: {CAUSE}".encode()),
     ],
 )
 def test_the_user_learns_the_servers_own_cause(talk, model, answer, stream):
@@ -289,6 +295,24 @@ def test_a_body_that_holds_no_message_is_a_failure_and_not_an_empty_answer(talk,
     model.script = [(200, answer)]
     with pytest.raises(ChatError, match="did not answer with a chat completion"):
         talk.send("Hello")
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "application/json", "text/event-stream"])
+def test_a_stream_is_read_whatever_its_content_type(talk, model, content_type):
+    chunks = events([delta(content="好"), delta(content="的"), delta("stop")]).data
+    body = (b": waiting\n\ndata:\n\n" + chunks + b"data: [DONE]").replace(b"\n", b"\r\n")
+    model.script, talk.stream = [Raw(content_type, body)], True
+    turn = talk.send("Hello")
+    assert (turn.stopped, turn.answer) == ("answered", "好的")
+
+
+def test_a_chunk_that_does_not_parse_is_not_skipped(talk, model, pay):
+    pieces = [entry(0, "a", "pay", '{"cents": 19'), entry(arguments="99"), entry(arguments="}")]
+    body = events([*pieces, delta("tool_calls")]).data.replace(b'"99"', b'"99')
+    model.script, talk.stream = [Raw("text/event-stream", body)], True
+    with pytest.raises(ChatError):
+        talk.send("Pay")
+    assert pay.runs == []
 
 
 def test_repeated_and_missing_ids_go_back_distinct_with_one_answer_each(talk, model, pay):

@@ -1,13 +1,13 @@
 """Asking an OpenAI-compatible endpoint, and finding the server's own cause when that fails."""
 
-import json
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import openai
 
 from .._text.strings import printable, shorten
-from .joining import MAX_CHARACTERS, cause_in
+from .framing import documents_in
+from .joining import cause_in
 from .wire import get, has, listed
 
 _CAUSE_CHARACTERS = 500
@@ -38,7 +38,7 @@ def chunks_of(client: openai.OpenAI, request: dict[str, Any]) -> Generator[Any, 
     """The chunks of the answer, or a whole completion as the only one. Raises `RequestFailed`."""
     try:
         with client.chat.completions.with_streaming_response.create(**request) as response:
-            yield from _completion_chunks(_documents(client, response))
+            yield from _completion_chunks(documents_in(response.iter_bytes()))
     except RequestFailed:
         raise
     except openai.APIStatusError as error:
@@ -53,22 +53,6 @@ def chunks_of(client: openai.OpenAI, request: dict[str, Any]) -> Generator[Any, 
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise RequestFailed("the exchange with {} failed", cause) from error
-
-
-def _documents(client: openai.OpenAI, response: openai.APIResponse[Any]) -> Iterator[Any]:
-    """Some servers ignore `stream`, so the answer decides how it is read."""
-    if "event-stream" in response.headers.get("content-type", ""):
-        yield from openai.Stream(cast_to=object, response=response.http_response, client=client)
-        return
-    body = bytearray()
-    for piece in response.iter_bytes():
-        body += piece
-        if len(body) > MAX_CHARACTERS:
-            raise RequestFailed(f"{{}} answered with over {MAX_CHARACTERS:,} bytes")
-    try:
-        yield json.loads(body)
-    except ValueError:
-        yield body.decode(errors="replace")
 
 
 def _completion_chunks(documents: Iterator[Any]) -> Iterator[Any]:
