@@ -1,12 +1,16 @@
 """When two calls are the same, and what the second one gets."""
 
 import asyncio
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
 from toolcheck import Refusal
+from toolcheck._adapters.arrival import Arrival
+from toolcheck._adapters.bridge import Bridge
+from toolcheck._core.call import Occurrence
 from toolcheck._providers.wire import Call, Received
 
 from support.ledger import OPERATOR, PAYER, REVIEWER
@@ -109,6 +113,44 @@ def test_replies_share_a_waiting_call_but_two_in_one_reply_are_two(ledger):
     again = box.respond("openai", reply("b", 100, 100), PAYER).results
     assert ([r.code for r in again], ledger.payments) == (["OK", "NEED_CONFIRM"], [100])
     assert len(set(ids(reply("c", 100, 100))) - {second}) == 1
+
+
+def arriving(box, reply_id, place, total=3):
+    """One of the identical calls of a reply, as a framework hands it over."""
+    arrival = Arrival(occurrence=Occurrence(place, total))
+    return asyncio.run(Bridge(box).call(*CALL, f"{reply_id}{place}", arrival))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("earlier_keys", [[], [None], ["k"], ["k", None]])
+def test_identical_calls_of_a_reply_may_arrive_in_any_order(ledger, order, earlier_keys):
+    box = ledger.box()
+    earlier = {box.call(*CALL, key).pending.id for key in earlier_keys}
+    first, again = (
+        {place: arriving(box, reply_id, place).pending.id for place in places}
+        for reply_id, places in (("a", order), ("b", range(3)))
+    )
+    assert first == again
+    assert len(set(first.values()) | earlier) == len(set(first.values())) == 3
+
+
+def test_a_write_that_its_twin_in_the_reply_has_overtaken_still_runs(ledger):
+    box, seen = ledger.box(WRITE), []
+
+    def overtaken():
+        ledger.before_paying = lambda: None
+        with ThreadPoolExecutor() as pool:
+            seen.append(pool.submit(arriving, box, "a", 0, 2).result().code)
+
+    ledger.before_paying = overtaken
+    assert (arriving(box, "a", 1, 2).code, seen, ledger.payments) == ("OK", ["OK"], [100, 100])
+
+
+def test_one_call_finds_the_last_of_a_reply_that_still_waits(ledger):
+    box = ledger.box()
+    first, second = box.respond("openai", reply("a", 100, 100), PAYER).pending
+    box.confirm(first.id, PAYER)
+    assert box.call(*CALL).pending.id == second.id
 
 
 def test_a_key_never_returns_another_workspaces_result(ledger):

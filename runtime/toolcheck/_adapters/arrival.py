@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from .._core.call import ONLY, Occurrence
 from .._providers.wire import is_early_stop, shows_its_end, stop_name
 
 #: How the response ended: with a normal stop reason, with another one, with none although it was
@@ -15,12 +16,12 @@ Ending: TypeAlias = Literal["normal", "early", "missing", "unknown"]
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """`repeat` counts the identical calls before this one in its response. `beside_a_fragment`
-    says that the response has text which the framework may have parted from this call."""
+    """`beside_a_fragment` says that the response has text which the framework may have parted
+    from this call."""
 
     ending: Ending = "normal"
     namespace: str | None = None
-    repeat: int = 0
+    occurrence: Occurrence = ONLY
     beside_a_fragment: bool = False
 
 
@@ -67,7 +68,8 @@ def arrival_of(
         not name or (is_blank and name == calls[index].name and isinstance(value, str))
         for name, value in values[index + 1 :]
     )
-    return Arrival(ending, namespace, values[:index].count(values[index]), has_fragment)
+    occurrence = Occurrence(values[:index].count(values[index]), values.count(values[index]))
+    return Arrival(ending, namespace, occurrence, has_fragment)
 
 
 def own_text(text: object, arguments: object) -> object:

@@ -159,7 +159,7 @@ class Bridge:
         """One call, as a response that `respond` takes."""
         # A top-level function with `defer_loading` is called in a namespace of its own name.
         namespace = None if arrival.namespace == name else arrival.namespace
-        call = Call(None, name, sent, namespace=namespace, key=key, repeat=arrival.repeat)
+        call = Call(None, name, sent, namespace=namespace, key=key, occurrence=arrival.occurrence)
         is_blank = not (shows_its_end(sent) if isinstance(sent, str) else sent)
         if is_blank and arrival.ending == "missing":
             call = replace(call, is_cut=True)

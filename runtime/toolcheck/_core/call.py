@@ -46,6 +46,16 @@ class Deciding(NamedTuple):
         return "review" if is_review else self.event
 
 
+class Occurrence(NamedTuple):
+    """A call's place, from 0, among the identical calls of its reply, and how many those are."""
+
+    place: int
+    total: int
+
+
+ONLY = Occurrence(0, 1)
+
+
 class Call(NamedTuple):
     """One request to run a tool. Only `tool` and `arguments` come from the model."""
 
@@ -59,8 +69,7 @@ class Call(NamedTuple):
     conversation: "Transcript | None" = None
     #: The key was made from a reply's id, so the host did not ask for a call of its own.
     key_is_derived: bool = False
-    #: How many identical calls stand before this one in its reply.
-    occurrence: int = 0
+    occurrence: Occurrence = ONLY
     translation: Translation | None = None
     deciding: Deciding | None = None
     #: Only the verdict is wanted: no earlier answer is looked for, and no preview is made.

@@ -1,11 +1,9 @@
 """Step 5: what the store already knows of a call."""
 
-import itertools
-
 from .._store import liveness
 from .._store.records import WAITING, Record, State
 from .._values.results import Stop
-from .call import Answer, Call, Checked, Vacancy
+from .call import Answer, Call, Checked, Occurrence, Vacancy
 from .identity import Identity, identity_of
 from .journal import Journal
 
@@ -33,11 +31,18 @@ def earlier_answer(journal: Journal, call: Call, checked: Checked) -> Answer | V
     if call.deciding or _has_own_key(call):
         return Vacancy(identity)
     unfinished = [twin for twin in twins if twin.state in (*WAITING, State.RUNNING)]
-    if call.occurrence < len(unfinished):
-        return Answer(checked, unfinished[call.occurrence], is_twin=True)
-    taken = {twin.slot for twin in twins}
-    free = (slot for slot in map(identity.slot, itertools.count()) if slot not in taken)
-    return Vacancy(identity, next(free))
+    if unfinished and (same := _same_call(identity, call.occurrence, unfinished)):
+        return Answer(checked, same, is_twin=True)
+    return Vacancy(identity, identity.slot(call.occurrence.place))
+
+
+def _same_call(identity: Identity, occurrence: Occurrence, twins: list[Record]) -> Record | None:
+    """Each identical call of a reply has a slot of its own, since they may arrive in any order."""
+    slots = list(map(identity.slot, range(occurrence.total)))
+    holders = dict.fromkeys(slots) | {twin.slot: twin for twin in twins if twin.slot}
+    # A twin that holds none of these slots, such as one with a key, stands in the first empty one.
+    strays = (twin for twin in twins if twin.slot not in slots)
+    return [holders[slot] or next(strays, None) for slot in slots][occurrence.place]
 
 
 def _has_own_key(call: Call) -> bool:

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -72,8 +73,8 @@ class Responder:
     strict: bool | None = None
 
     async def respond(self, received: Received) -> Reply:
-        sent, calls = list[Call](), list[core.Call]()
-        seen, occurrences = set(), Counter[str]()
+        sent, keys, contents = list[Call](), list[str | None](), list[str]()
+        seen = set()
         for call in received.calls:
             arguments, name = self._parsed(call), self._tool_name(call)
             fingerprint = digest(call.id if isinstance(call.id, str) else None, name, arguments)
@@ -81,11 +82,13 @@ class Responder:
             if call.id and fingerprint in seen:
                 continue
             seen.add(fingerprint)
-            content = digest(name, comparable(arguments))
-            key = self._key(received, call, len(sent), fingerprint)
-            calls.append(self._as_call(call, received, key, call.repeat + occurrences[content]))
+            contents.append(digest(name, comparable(arguments)))
+            keys.append(self._key(received, call, len(sent), fingerprint))
             sent.append(call)
-            occurrences[content] += 1
+        calls = [
+            self._as_call(call, received, key, call.occurrence or occurrence)
+            for call, key, occurrence in zip(sent, keys, _occurrences(contents), strict=True)
+        ]
         results: list[Result] = []
         for are_reads, group in itertools.groupby(calls, self._may_run_beside_others):
             if are_reads:
@@ -100,7 +103,7 @@ class Responder:
         return Reply(tools, tuple(results), target, tuple(sent), max_bytes, options.language)
 
     def _as_call(
-        self, call: Call, received: Received, key: str | None, occurrence: int
+        self, call: Call, received: Received, key: str | None, occurrence: core.Occurrence
     ) -> core.Call:
         name, stop = self._tool_name(call), None
         if not call.is_ours:
@@ -159,6 +162,13 @@ class Responder:
         if call.key or not received.response_id:
             return call.key
         return f"{received.response_id}/{index}/{fingerprint}"
+
+
+def _occurrences(contents: list[str]) -> Iterator[core.Occurrence]:
+    totals, before = Counter(contents), Counter[str]()
+    for content in contents:
+        yield core.Occurrence(before[content], totals[content])
+        before[content] += 1
 
 
 def _respelt(error: str, safe: dict[str, str]) -> str:

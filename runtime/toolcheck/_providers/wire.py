@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from .._core.call import Occurrence
+
 Message: TypeAlias = dict[str, Any]
 
 # Any other stop reason means that the calls may be cut off, or were not held to their schema.
@@ -26,7 +28,7 @@ class Call:
     is_cut: bool = False  # nothing shows that all of its arguments have arrived
     our_namespace: str | None = None  # the one in which the host offered our tools
     key: str | None = None  # from an adapter, to find the call again when its run resumes
-    repeat: int = 0  # from an adapter: how many identical calls came before it in its reply
+    occurrence: Occurrence | None = None  # from an adapter, which has seen the rest of its reply
     cause: str | None = None  # the key of the message that says why it counts as cut
 
     @property
