@@ -261,7 +261,7 @@ def _history(items: list[Any], has_user: bool) -> Iterator[Message]:
             full_name = name if namespace in (None, name) else f"{namespace}/{name}"
             yield call_message(call_id, full_name, get(item, "arguments"))
         elif kind == "function_call_output":
-            yield result_message(call_id, "".join(texts(get(item, "output"))), failed=False)
+            yield result_message(call_id, texts(get(item, "output")), failed=False)
         elif has_user and get(item, "role") == "user":
             yield from map(user_message, texts(get(item, "content")))
 

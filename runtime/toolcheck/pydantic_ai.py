@@ -160,7 +160,7 @@ class _Toolset(AbstractToolset[Any]):
                 elif isinstance(part, ToolReturnPart):
                     is_users &= part.tool_name in self.functions
                     failed = part.outcome != "success"
-                    yield result_message(part.tool_call_id, part.model_response_str(), failed)
+                    yield result_message(part.tool_call_id, [part.model_response_str()], failed)
                 elif isinstance(part, UserPromptPart) and (
                     is_users or (self.has_user and part.content == ctx.prompt)
                 ):

@@ -188,6 +188,48 @@ def test_json_as_other_programs_write_it(content, held):
         assert [v for v in ("A1", "B1", "Q1") if has_source(talk, v, source)] == held
 
 
+def in_blocks(target, *texts):
+    """A call of the tool `a`, and an answer with these text blocks."""
+    kind = "input_text" if target == "openai-responses" else "text"
+    parts = [{"type": kind, "text": text} for text in texts]
+    if target == "openai":
+        return [call("a"), answer(parts)]
+    if target == "openai-responses":
+        asked = {"type": "function_call", "call_id": "1", "name": "a", "arguments": "{}"}
+        return [asked, {"type": "function_call_output", "call_id": "1", "output": parts}]
+    if target == "mcp":
+        asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a"}}
+        return [asked, {"jsonrpc": "2.0", "id": 1, "result": {"content": parts}}]
+    asked = {"type": "tool_use", "id": "1", "name": "a", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": parts}
+    if target == "bedrock":
+        asked = {"toolUse": {"toolUseId": "1", "name": "a", "input": {}}}
+        result = {"toolResult": {"toolUseId": "1", "content": [{"text": text} for text in texts]}}
+    return [{"role": "assistant", "content": [asked]}, {"role": "user", "content": [result]}]
+
+
+@pytest.mark.parametrize("target", ["openai", "openai-responses", "anthropic", "bedrock", "mcp"])
+@pytest.mark.parametrize(
+    ("texts", "held"),
+    [
+        (["A1", "B1"], ["A1", "B1"]),
+        (["Found:", '{"id": "B1"}'], ["B1"]),
+        (['{"id": "A', '1"}'], ["A1"]),
+        (['{"success": false, "code": "NO", "message": "", "trace_id": ""}', "A1"], []),
+    ],
+)
+def test_each_block_of_a_result_is_read_by_itself(target, texts, held):
+    talk = Conversation.from_messages(target, in_blocks(target, *texts))
+    assert [value for value in ("A1", "B1", "A1B1") if has_source(talk, value, "a")] == held
+
+
+def test_every_json_block_of_a_bedrock_result_is_data():
+    messages = in_blocks("bedrock", "C1")
+    messages[1]["content"][0]["toolResult"]["content"] += [{"json": {"id": v}} for v in "AB"]
+    talk = Conversation.from_messages("bedrock", messages)
+    assert all(has_source(talk, value, "a") for value in ("A", "B", "C1"))
+
+
 @pytest.mark.parametrize("text", ["12E45", "1.10"])
 def test_a_text_that_looks_like_a_number_keeps_its_spelling(text):
     assert has_source(Conversation.from_messages("openai", [call("a"), answer(text)]), text)

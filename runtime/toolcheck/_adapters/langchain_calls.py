@@ -193,8 +193,7 @@ def history(messages: Sequence[BaseMessage], has_user: bool) -> Iterator[Message
                 call_message(c["id"], c["name"], _sent(c, mark)) for c in message.tool_calls
             )
         elif isinstance(message, ToolMessage):
-            text = "".join(_texts(message))
-            yield result_message(message.tool_call_id, text, message.status == "error")
+            yield result_message(message.tool_call_id, _texts(message), message.status == "error")
 
 
 def _texts(message: BaseMessage) -> list[str]:

@@ -67,6 +67,7 @@ def call_message(call_id: str | None, name: str | None, arguments: Any) -> Messa
     return {"role": "assistant", "tool_calls": [call]}
 
 
-def result_message(call_id: str, text: str, failed: bool) -> Message:
+def result_message(call_id: str, texts: Iterable[str], failed: bool) -> Message:
     """What a tool said in failing gives no value a source."""
-    return {"role": "tool", "tool_call_id": call_id, "content": "" if failed else text}
+    parts = [] if failed else [{"type": "text", "text": text} for text in texts]
+    return {"role": "tool", "tool_call_id": call_id, "content": parts}

@@ -12,7 +12,7 @@ from .._providers.history import guess_target, read_history
 from .._providers.targets import target_named
 from .._sources.entries import ToolCall, ToolOutput
 from .._sources.results import is_envelope, parsed
-from .._sources.transcript import answer_keys
+from .._sources.transcript import answer_keys, texts_of
 from .._text.strings import shorten
 from ..conversation import Conversation
 from .outcomes import Outcome, Possible, Replayed, compared, recorded
@@ -104,8 +104,8 @@ class ConversationReplay:
 
 def _code_of(answer: ToolOutput | None) -> tuple[str, tuple[Cause, ...]]:
     """How a call ended. Unless a result of ours says otherwise, it was let through."""
-    content = answer.content if answer else None
-    result = parsed(content) if isinstance(content, str) and "trace_id" in content else content
-    if not (isinstance(result, dict) and is_envelope(result) and type(result["code"]) is str):
+    values = (parsed(text) for text in (texts_of(answer) if answer else ()) if "trace_id" in text)
+    result = next(filter(is_envelope, values), None)
+    if result is None or type(result["code"]) is not str:
         return "OK", ()
     return shorten(result["code"], 64), causes_in_errors(result)

@@ -1,5 +1,6 @@
 """What a conversation consists of, whichever provider's messages it was read from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -22,11 +23,11 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class ToolOutput:
-    """The answer to a call, as text or a JSON value. The id or the name may be None."""
+    """The answer to a call. Each block is text or a JSON value. The id or the name may be None."""
 
     id: Any
     name: Any
-    content: Any
+    blocks: Sequence[Any]
     is_error: bool = False
 
 

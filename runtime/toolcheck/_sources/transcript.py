@@ -122,16 +122,18 @@ class Transcript:
         calls = self._calls.get(keys[0]) if keys else None
         if calls is None or not calls.unanswered:
             return
-        tool, text = calls.unanswered.popleft(), _readable(output.content)
-        if output.name not in (None, "", tool):
+        tool, texts = calls.unanswered.popleft(), texts_of(output)
+        if not tool or output.name not in (None, "", tool):
             return
-        if not tool or text is None or not self._has_room(len(text)):
+        if not self._has_room(sum(max(len(text), _LEAST_SIZE) for text in texts)):
             return
-        if _NOT_OK.search(text) and is_envelope(refusal := parsed(text)):
+        failures = (parsed(text) for text in texts if _NOT_OK.search(text))
+        if refusal := next(filter(is_envelope, failures), None):
             # A host may give all calls one trace id, so any of them may be the one that waited.
             self._waiting.setdefault((tool, str(refusal["trace_id"])), Sent()).include(calls.sent)
         elif not output.is_error:
-            self._index.add_result(tool, calls.sent, text)
+            for text in texts:
+                self._index.add_result(tool, calls.sent, text)
 
     def _has_room(self, size: int) -> bool:
         """Make room by forgetting, which can only take a value's source away."""
@@ -152,6 +154,14 @@ def answer_keys(entry: ToolCall | ToolOutput) -> list[tuple[str, str]]:
     """What an answer can be matched by, the surest first."""
     stated = {"id": entry.id, "name": entry.name}
     return [(kind, str(value)) for kind, value in stated.items() if value not in (None, "")]
+
+
+def texts_of(output: ToolOutput) -> list[str]:
+    """Each block as text. Blocks that are the pieces of one JSON document are joined."""
+    texts = list(filter(None, map(_readable, output.blocks)))
+    if len(texts) > 1 and type(parsed(joined := "".join(texts))) in (dict, list):
+        return [joined]
+    return texts
 
 
 def _readable(content: Any) -> str | None:

@@ -135,8 +135,7 @@ def _history(message: Any) -> Iterator[Entry]:
             yield ToolCall(call.id, call.full_name, call.arguments)
         elif kind == "tool_result" and role == "user":
             failed = bool(get(block, "is_error")) or get(block, "status") == "failed"
-            output = "".join(texts(get(block, "content")))
-            yield ToolOutput(get(block, "tool_use_id"), None, output, failed)
+            yield ToolOutput(get(block, "tool_use_id"), None, texts(get(block, "content")), failed)
 
 
 ANTHROPIC = Target(

@@ -142,10 +142,10 @@ def _history(message: Any) -> Iterator[Entry]:
             yield ToolCall(call.id, call.name, call.arguments)
         elif role == "user" and (result := get(block, "tool_result")):
             parts = listed(get(result, "content"))
-            values = [value for part in parts if (value := get(part, "json")) is not None]
-            output = values[0] if values else "".join(text(get(part, "text")) for part in parts)
+            values = (get(part, "json", "text") for part in parts)
+            blocks = [value for value in values if value is not None]
             failed = get(result, "status") == "error"
-            yield ToolOutput(get(result, "tool_use_id"), None, output, failed)
+            yield ToolOutput(get(result, "tool_use_id"), None, blocks, failed)
         elif role == "user":
             guarded = get(get(block, "guard_content"), "text")
             # Text that is given as a grounding source is a document, and not the user's words.

@@ -180,7 +180,7 @@ def _history(message: Any) -> Iterator[Entry]:
             keys = list(body) if isinstance(body, dict) else []
             output = body[keys[0]] if keys in (["output"], ["error"], ["result"]) else body
             failed = get(body, "error") is not None
-            yield ToolOutput(get(answer, "id"), get(answer, "name"), output, failed)
+            yield ToolOutput(get(answer, "id"), get(answer, "name"), [output], failed)
         elif role in (None, "user") and (said := text(part) or text(get(part, "text"))):
             yield UserText(said)
 

@@ -82,8 +82,9 @@ def _history(message: Any) -> Iterator[Entry]:
             raise ForeignMessage
         yield from map(UserText, texts([content]) if get(message, "role") == "user" else ())
     elif get(result, "content", "structured_content") is not None:
-        output = get(result, "structured_content") or "".join(texts(get(result, "content")))
-        yield ToolOutput(get(message, "id"), None, output, bool(get(result, "is_error")))
+        structured = get(result, "structured_content")
+        blocks = [structured] if structured else texts(get(result, "content"))
+        yield ToolOutput(get(message, "id"), None, blocks, bool(get(result, "is_error")))
     elif get(message, "type") is None and (request := _read(message)):
         yield from (ToolCall(call.id, call.name, call.arguments) for call in request.calls)
     elif get(message, "jsonrpc") is None:

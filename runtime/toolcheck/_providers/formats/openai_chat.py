@@ -282,8 +282,8 @@ def _history(message: Any) -> Iterator[Entry]:
         yield from map(UserText, texts(content))
     elif role in ("tool", "function"):
         name = get(message, "tool_name", "name")
-        output = content if isinstance(content, dict) else "".join(texts(content))
-        yield ToolOutput(get(message, "tool_call_id"), name, output)
+        blocks = [content] if isinstance(content, dict) else texts(content)
+        yield ToolOutput(get(message, "tool_call_id"), name, blocks)
     elif role == "assistant":
         yield from (ToolCall(c.id, c.full_name, c.arguments) for c in _calls(message))
         if older := get(message, "function_call"):

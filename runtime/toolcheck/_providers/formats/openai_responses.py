@@ -177,7 +177,7 @@ def _history(item: Any) -> Iterator[Entry]:
         call = _call(item)
         yield ToolCall(call.id, call.full_name, call.arguments or get(item, "input"))
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        yield ToolOutput(get(item, "call_id"), None, "".join(texts(get(item, "output"))))
+        yield ToolOutput(get(item, "call_id"), None, texts(get(item, "output")))
     elif kind in (None, "message"):
         check_typed_parts(content)
         if role in (None, "tool", "function") or get(item, "parts", "tool_calls"):
