@@ -1,5 +1,6 @@
 """What goes back to a model: results within a limit, and no run for a call that is not ours."""
 
+import io
 import json
 
 import pytest
@@ -63,10 +64,11 @@ def test_a_call_in_another_namespace_is_answered_and_does_not_run(target, key, s
     sent = stream_of(target, ("tool", "{}")) if streams else response_of(target, ("tool", {}))
     sent = json.loads(json.dumps(sent).replace('"name": "tool"', f'"name": "tool", "{key}": "crm"'))
     response, run = join_stream(target, sent) if streams else sent, Recorder()
-    box = make_box(make_tool(run=run))
+    box = make_box(make_tool(run=run), audit=(log := io.StringIO()))
     [(call_id, told, _)] = answers_in(target, box.respond(target, response, CALLER).messages)
     assert (call_id, told["code"], run.runs) == ("call_0", "UNKNOWN_TOOL", [])
     assert told["errors"] == ["this call belongs to another toolset, which is not served here"]
+    assert json.loads(log.getvalue())["errors"] == told["errors"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ async def evaluate(this: Pass) -> Verdict:
     try:
         tool = setup.compiled(call.tool)  # 1 tool
         if tool is None:
-            raise setup.unknown_tool(call.tool, call.caller)
+            raise setup.unknown_tool(call)
         tool.admit(call.caller)  # 2 caller
         checked = checked_arguments(tool, call, setup.options)  # 3 parse, 4 schema and defaults
         earlier = await _earlier(this, checked) if tool.changes_things else None  # 5

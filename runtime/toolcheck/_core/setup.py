@@ -15,6 +15,7 @@ from .._values.arguments import Limits
 from .._values.context import Context
 from .._values.results import Stop
 from .._values.tool import Tool
+from .call import Call
 from .compiled import CompiledTool, context_needed
 from .execution import OnLoop
 from .flight import InFlight, wait_for_all
@@ -67,11 +68,14 @@ class Setup:
             tool = self._compiled[name] = CompiledTool(self.tools[name], self.options.language)
         return tool
 
-    def unknown_tool(self, name: object, caller: Context) -> Stop:
+    def unknown_tool(self, call: Call) -> Stop:
         """The refusal of a name that no tool has. Its hint names only what the caller may use."""
+        name, stop = call.tool, call.translation and call.translation.stop
+        if stop and stop.code == "UNKNOWN_TOOL":
+            return stop  # a hint at our tool of that name would steer another toolset's call to it
         if not isinstance(name, str):
             return Stop("UNKNOWN_TOOL")
-        held, language = caller.permissions.issuperset, self.options.language
+        held, language = call.caller.permissions.issuperset, self.options.language
         allowed = [n for n, tool in self.tools.items() if held(tool.contract.permissions)]
         inside = set(_NAME.findall(name[:1000])).intersection(allowed)
         if len(inside) == 1:

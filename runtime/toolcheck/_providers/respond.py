@@ -131,10 +131,6 @@ class Responder:
         result = await guarded(self.setup, self.mode, call)
         # The model knows only the names that it was given.
         is_unknown = result.code == "UNKNOWN_TOOL"
-        stop = call.translation and call.translation.stop
-        if is_unknown and stop and stop.code == "UNKNOWN_TOOL":
-            # A hint at our tool of that name would steer another toolset's call to it.
-            result.errors = tuple(stop.errors)
         shown = self.exporter.tool_names if is_unknown else self._renamed(str(call.tool))
         if shown and (result.violations or is_unknown):
             result.errors = tuple(_respelt(error, shown) for error in result.errors)
