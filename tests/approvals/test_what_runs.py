@@ -31,10 +31,11 @@ def test_a_call_runs_with_the_values_it_was_made_with_if_todays_allow_it(box_of)
     assert box.confirm(asked, CALLER.replace(db="live", role="admin")).data == "staging"
 
 
-def test_the_person_sees_in_our_preview_what_the_model_and_the_log_do_not(box_of):
-    result = box_of(closed(token={}), risk="high").call("tool", {"token": "USDC"}, CALLER)
+@pytest.mark.parametrize(("token", "is_ordinary"), [("q7Lm2xVt90", False), ("USDC", True)])
+def test_only_the_person_sees_a_credential_in_our_preview(box_of, token, is_ordinary):
+    result = box_of(closed(token={}), risk="high").call("tool", {"token": token}, CALLER)
     shown = [result.pending.preview, result.pending.masked_preview, result.to_json()]
-    assert ["USDC" in str(text) for text in shown] == [True, False, False]
+    assert [token in str(text) for text in shown] == [True, is_ordinary, is_ordinary]
 
 
 def test_a_key_of_zero_is_a_key(box_of):
