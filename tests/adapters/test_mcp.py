@@ -147,6 +147,7 @@ def test_an_answer_without_a_question_confirms_nothing(shop):
     assert shop.runs() == []
 
 
+@pytest.mark.slow
 def test_with_no_elicit_a_client_cannot_confirm_even_with_a_true_state(shop):
     state = talk(local_server(shop.box, ALICE), first_round, answer=YES).request_state
     result = talk(over_stdio(shop, "--no-elicit"), second_round(state), answer=YES)

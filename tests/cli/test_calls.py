@@ -98,6 +98,7 @@ def test_every_providers_reply_is_read_from_a_file(example):
     assert [line["code"] for line in found] == ["OK"] * len(TARGETS) + ["INVALID_JSON"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "status", "said"),
     [
@@ -155,6 +156,7 @@ def on_a_terminal(*arguments, cwd, stdout=None):
     return shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stdout", [None, subprocess.DEVNULL])
 def test_a_long_file_shows_a_bar_on_a_terminal_and_a_count_by_code(tmp_path, stdout):
     (tmp_path / "calls.jsonl").write_text(lines(*[STATUS] * 9999, {**STATUS, "arguments": {}}) * 2)
@@ -166,6 +168,7 @@ def test_a_long_file_shows_a_bar_on_a_terminal_and_a_count_by_code(tmp_path, std
     assert (b"\r\x1b[Kcalls.jsonl:10000: " in shown) == (stdout is None)
 
 
+@pytest.mark.slow
 def test_generating_many_tools_shows_a_bar_on_a_terminal(tmp_path):
     assert toolcheck("init", "shop", cwd=tmp_path).returncode == 0
     for number in range(25):
@@ -175,6 +178,7 @@ def test_generating_many_tools_shows_a_bar_on_a_terminal(tmp_path):
     assert (b"generating" in shown, b"100%" in shown) == (True, True)
 
 
+@pytest.mark.slow
 def test_calls_are_decided_and_traced_across_processes(example, store):
     def run(*arguments, stdin=""):
         done = toolcheck(
@@ -205,6 +209,7 @@ def test_calls_are_decided_and_traced_across_processes(example, store):
     assert run("audit", "--until", "2020-01-01") == (0, [])
 
 
+@pytest.mark.slow
 def test_an_unknown_outcome_is_listed_settled_and_purged(example):
     handler = example / "runtime/orders/add_order_note.py"
     handler.write_text(
@@ -218,6 +223,7 @@ def test_an_unknown_outcome_is_listed_settled_and_purged(example):
     assert toolcheck("purge", "--older-than", "0s", cwd=example).stdout == "purged 1 record(s)\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "said"),
     [

@@ -11,6 +11,7 @@ def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.py")}
 
 
+@pytest.mark.slow
 def test_output_is_the_same_in_any_place_locale_and_hash_order(example):
     committed = snapshot(example / "generated")
     shutil.rmtree(example / "generated")

@@ -12,6 +12,7 @@ def paste(output, label, cwd):
     return toolcheck(*shlex.split(command), cwd=cwd).stdout
 
 
+@pytest.mark.slow
 def test_a_call_is_confirmed_and_reviewed_with_the_flags_it_was_made_with(example):
     settings = example / "pyproject.toml"
     settings.write_text(
@@ -28,6 +29,7 @@ def test_a_call_is_confirmed_and_reviewed_with_the_flags_it_was_made_with(exampl
     assert "refund_order: OK" in paste(paste(asked, "decide", away), "decide", away)
 
 
+@pytest.mark.slow
 def test_an_unknown_outcome_can_be_found(example):
     handler = example / "runtime/orders/add_order_note.py"
     handler.write_text(handler.read_text().replace("return Result(", "return 1 / 0, Result("))
@@ -35,6 +37,7 @@ def test_an_unknown_outcome_can_be_found(example):
     assert "add_order_note, asked by demo-user" in paste(failed.stdout, "find it", example)
 
 
+@pytest.mark.slow
 def test_a_handler_whose_contract_is_gone_is_named(example):
     (example / "schemas/search_orders.json").unlink()
     said = toolcheck("generate", cwd=example).stdout

@@ -14,6 +14,7 @@ def test_what_is_past_a_limit_is_refused(name):
     assert (result.code, runs) == ("LIMIT_EXCEEDED", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITHIN_THE_LIMITS)
 def test_costly_arguments_get_their_verdict_and_one_audit_line(name, tmp_path):
     schema, make, code = WITHIN_THE_LIMITS[name]

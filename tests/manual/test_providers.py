@@ -40,6 +40,7 @@ def answering(target):
     return response
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "example"), [*zip(TARGETS, EXAMPLES, strict=True)], ids=TARGETS)
 def test_a_refusal_and_a_result_go_back_through_the_sdk(target, example, names, model, capsys):
     assert f'box.respond("{target}"' in example

@@ -33,6 +33,7 @@ def chat_in_terminal(example, url, typed, env=KEY):
     return toolcheck("chat", "--model", "m", "--base-url", url, cwd=example, stdin=typed, env=env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "code", "sent"), [("y", "OK", [("100001",)]), ("n", "CANCELLED", [])]
 )
@@ -62,6 +63,7 @@ def test_the_model_corrects_a_bad_id_and_a_person_decides(example, model, typed,
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "env", "said"),
     [

@@ -8,6 +8,7 @@ from toolcheck import AuditLog, Context
 from support.tools import make_box, make_tool
 
 
+@pytest.mark.slow
 def test_the_table_and_the_file_agree_on_every_mix_of_filters(store, tmp_path, monkeypatch):
     # Small batches, so that a walk changes its term on the way.
     for name, size in (("_FIRST_PAGE", 3), ("_PAGE", 7), ("_MAX_WORDS", 12)):

@@ -26,6 +26,7 @@ def configure(project, settings):
     (project / "pyproject.toml").write_text(head + settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "options", "complaint"),
     [
@@ -42,6 +43,7 @@ def test_it_does_not_start_without_a_safe_identity(example, settings, options, c
     assert complaint in ran.stderr
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_one_line(example):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -50,6 +52,7 @@ def test_a_port_in_use_is_one_line(example):
     assert ran.stderr == f"error: cannot listen on 127.0.0.1, port {port}: Address already in use\n"
 
 
+@pytest.mark.slow
 def test_dev_mode_takes_only_its_own_tokens_and_loopback_names(example):
     configure(example, 'context = {user_id = "demo-user", permissions = ["orders:refund"]}')
     with serve(example, "--dev") as earlier:
