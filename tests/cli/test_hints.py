@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 
+import pytest
+
 from support.projects import toolcheck
 
 

@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import pytest
 from toolcheck import AuditLog, Context
 
 from support.tools import make_box, make_tool
