@@ -38,7 +38,10 @@ test-slow: $(VENV)/.dev .venv-schemathesis/.ready ## Run the others; .ci/run lis
 test-all: $(VENV)/.dev .venv-schemathesis/.ready ## Run every test
 	$(PYTEST)
 
+# pip compiled the peers. An editable install has no bytecode, and under PYTHONDONTWRITEBYTECODE
+# never gets any, so each process of ours would be timed compiling its source.
 bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchmarks
+	$(BIN)/python -m compileall -q runtime/toolcheck
 	PYTHONPATH=tests:runtime $(BIN)/python -m bench $(ONLY)
 
 fuzz: $(VENV)/.dev ## Fuzz calls, repairs and replies with atheris; ONLY=name picks targets

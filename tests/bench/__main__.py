@@ -1,11 +1,8 @@
-import compileall
 import importlib
 import os
 import platform
 import subprocess
 import sys
-
-import toolcheck
 
 # The tests' settings switch off every framework's telemetry.
 import conftest  # noqa: F401
@@ -22,10 +19,6 @@ BENCHMARKS = (
     "trail",
     "gateway",
 )
-
-# pip compiled the peers. An editable install has no bytecode, and under PYTHONDONTWRITEBYTECODE
-# never gets any, so each process of ours would be timed compiling its source.
-compileall.compile_dir(toolcheck.__path__[0], quiet=1)
 
 if len(names := sys.argv[1:] or BENCHMARKS) == 1:
     print(f"{names[0]}: Python {platform.python_version()}, {os.cpu_count()} cores", flush=True)
