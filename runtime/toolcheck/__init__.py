@@ -7,8 +7,6 @@ from ._events.event import Event
 from ._events.search import AuditLog
 from ._providers.respond import Reply
 from ._providers.streams import StreamJoiner, ajoin_stream, join_stream
-from ._schema.explain import Violation
-from ._schema.repair import Repair
 from ._toolbox import Toolbox
 from ._values.arguments import Limits
 from ._values.context import CallContext, Context
@@ -19,8 +17,10 @@ from ._values.results import (
     Pending,
     Preview,
     Refusal,
+    Repair,
     Result,
     UnavailableError,
+    Violation,
 )
 from ._values.tool import Tool, collect_tools
 from .conversation import Conversation

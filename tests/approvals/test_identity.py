@@ -10,8 +10,7 @@ import pytest
 from toolcheck import Refusal
 from toolcheck._adapters.arrival import Arrival
 from toolcheck._adapters.bridge import Bridge
-from toolcheck._core.call import Occurrence
-from toolcheck._providers.wire import Call, Received
+from toolcheck._providers.wire import Call, Occurrence, Received
 
 from support.ledger import OPERATOR, PAYER, REVIEWER
 from support.tools import closed

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .._core.call import ONLY, Occurrence
-from .._providers.wire import is_early_stop, shows_its_end, stop_name
+from .._core.call import ONLY
+from .._providers.wire import Occurrence, is_early_stop, shows_its_end, stop_name
 
 #: How the response ended: with a normal stop reason, with another one, with none although it was
 #: a stream, or in a way that the framework does not tell.

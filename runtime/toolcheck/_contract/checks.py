@@ -14,12 +14,11 @@ from .._schema.describe import requirement
 from .._schema.walk import ASSERTIONS, OWN_KEYWORDS, descendants
 from .._text.jsontext import JsonPath
 from .._text.strings import as_json, nearest, shorten
+from .._values.results import is_reserved
 from .dialect import META_SCHEMAS, draft_named
 from .forms import GUARD_KEYS
 
 Problems: TypeAlias = Iterator[tuple[JsonPath, str]]
-
-_RESERVED_CODES = ("OK", "NEED_CONFIRM", "NEED_REVIEW", "IN_PROGRESS", "STARTED")
 
 
 @functools.cache
@@ -27,11 +26,6 @@ def meta_schema() -> dict[str, Any]:
     """The schema of a contract file."""
     text = resources.files("toolcheck").joinpath("contract.schema.json").read_bytes()
     return dict(json.loads(text))
-
-
-def is_reserved(code: str) -> bool:
-    """Whether a code would tell the model that a call succeeded or is still under way."""
-    return code in _RESERVED_CODES
 
 
 def contract_problems(stated: dict[str, Any]) -> Problems:

@@ -8,13 +8,12 @@ from typing import Any
 from .._events.event import new_trace_id
 from .._schema import patterns
 from .._schema.defaults import TooManyDefaults
-from .._schema.explain import Violation
-from .._schema.repair import Repair, as_repairs, repaired
+from .._schema.repair import as_repairs, repaired
 from .._text.jsontext import JsonError, copy_json
 from .._text.messages import say
 from .._values.arguments import LimitError, Limits, parse_arguments
 from .._values.context import Context
-from .._values.results import Result, Stop
+from .._values.results import Repair, Result, Stop, Violation
 from .call import Call, Checked
 from .compiled import CompiledTool
 from .options import Options

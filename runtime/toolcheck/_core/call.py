@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from .._schema.repair import Repair
+from .._providers.wire import Occurrence
 from .._schema.schema import Schema
 from .._values.context import Context
-from .._values.results import Level, Preview, Stop
+from .._values.results import Level, Preview, Repair, Stop
 from .compiled import CompiledTool
 
 if TYPE_CHECKING:
@@ -44,13 +44,6 @@ class Deciding(NamedTuple):
     def event_name(self) -> str:
         is_review = self.event == "confirm" and self.record.state == "review"
         return "review" if is_review else self.event
-
-
-class Occurrence(NamedTuple):
-    """A call's place, from 0, among the identical calls of its reply, and how many those are."""
-
-    place: int
-    total: int
 
 
 ONLY = Occurrence(0, 1)

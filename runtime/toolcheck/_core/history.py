@@ -1,9 +1,10 @@
 """Step 5: what the store already knows of a call."""
 
+from .._providers.wire import Occurrence
 from .._store import liveness
 from .._store.records import WAITING, Record, State
 from .._values.results import Stop
-from .call import Answer, Call, Checked, Occurrence, Vacancy
+from .call import Answer, Call, Checked, Vacancy
 from .identity import Identity, identity_of
 from .journal import Journal
 

@@ -6,7 +6,6 @@ from decimal import Decimal
 from .._contract.guards import pointer_steps, value_at
 from .._contract.model import Budget
 from .._masking.shapes import MASK
-from .._schema.explain import Violation
 from .._store import budgets
 from .._store.budgets import Charge
 from .._store.database import Database
@@ -14,7 +13,7 @@ from .._store.records import digest
 from .._text.decimals import exact_amount
 from .._text.messages import say
 from .._values.context import Context
-from .._values.results import Stop
+from .._values.results import Stop, Violation
 from .arguments import refusal_of_invalid
 from .call import Checked, Reason
 from .identity import comparable

@@ -22,6 +22,7 @@ from .._values.results import Pending, Result, Stop
 from .answers import Message, for_model, messages_for
 from .export import Exporter
 from .replies import Call, Received
+from .wire import Occurrence
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +104,7 @@ class Responder:
         return Reply(tools, tuple(results), target, tuple(sent), max_bytes, options.language)
 
     def _as_call(
-        self, call: Call, received: Received, key: str | None, occurrence: core.Occurrence
+        self, call: Call, received: Received, key: str | None, occurrence: Occurrence
     ) -> core.Call:
         name, stop = self._tool_name(call), None
         if not call.is_ours:
@@ -160,10 +161,10 @@ class Responder:
         return f"{received.response_id}/{index}/{fingerprint}"
 
 
-def _occurrences(contents: list[str]) -> Iterator[core.Occurrence]:
+def _occurrences(contents: list[str]) -> Iterator[Occurrence]:
     totals, before = Counter(contents), Counter[str]()
     for content in contents:
-        yield core.Occurrence(before[content], totals[content])
+        yield Occurrence(before[content], totals[content])
         before[content] += 1
 
 

@@ -4,9 +4,15 @@ import functools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from .._core.call import Occurrence
+
+class Occurrence(NamedTuple):
+    """A call's place, from 0, among the identical calls of its reply, and how many those are."""
+
+    place: int
+    total: int
+
 
 Message: TypeAlias = dict[str, Any]
 

@@ -7,12 +7,12 @@ the parts that fail, follows one branch of a union, and stops when it has enough
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._text.jsontext import JsonPath, kind_of
 from .._text.messages import say
 from .._text.strings import as_json, nearest, printable, shorten
+from .._values.results import Violation
 from .describe import describe, list_values, requirement, type_message
 from .patterns import budgeted
 from .places import Place
@@ -24,18 +24,6 @@ MAX_VIOLATIONS = 20
 _PLAIN_KEY = re.compile(r"[\w$@-]+")
 _PARTS = IN_PLACE | {"$ref", "unevaluatedProperties", "unevaluatedItems"}
 _CONTAINS = ("contains", "minContains", "maxContains")
-
-
-@dataclass(frozen=True, slots=True)
-class Violation:
-    """One reason why arguments are not valid. `rule` is the schema keyword that failed."""
-
-    path: str
-    rule: str
-    message: str
-
-    def to_dict(self) -> dict[str, str]:
-        return {"path": self.path, "rule": self.rule, "message": self.message}
 
 
 class _Found(NamedTuple):

@@ -1,13 +1,13 @@
 """Lossless, schema-directed repairs to a value that its schema refuses. Nothing is mutated."""
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 from .._text.decimals import exact_amount, parse_decimals
 from .._text.jsontext import JsonError, JsonPath, kind_of, parse_json
 from .._text.strings import nearest
+from .._values.results import Repair
 from .explain import dotted
 from .patterns import budgeted
 from .places import Place
@@ -20,17 +20,6 @@ _MAX_STEPS = 100_000
 
 _Notes: TypeAlias = tuple[tuple[JsonPath, str], ...]
 Repaired: TypeAlias = tuple[Any, _Notes]
-
-
-@dataclass(frozen=True, slots=True)
-class Repair:
-    """One repair: where it was made, and of which kind."""
-
-    path: str
-    kind: str
-
-    def to_dict(self) -> dict[str, str]:
-        return {"path": self.path, "kind": self.kind}
 
 
 class _GaveUp(Exception):

@@ -15,8 +15,9 @@ from uuid import UUID
 from .._text.decimals import DECIMAL_PATTERN, exact_amount
 from .._text.jsontext import JsonPath
 from .._text.messages import say
+from .._values.results import Violation
 from .describe import requirement
-from .explain import MAX_VIOLATIONS, Violation
+from .explain import MAX_VIOLATIONS
 from .patterns import budgeted
 from .places import Place
 from .schema import BOUNDS_ON_TEXT, Schema, unions

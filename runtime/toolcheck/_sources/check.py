@@ -6,12 +6,12 @@ from decimal import Decimal
 from typing import Any
 
 from .._masking.masker import Masker
-from .._schema.explain import Violation
 from .._schema.schema import Schema
 from .._text.decimals import as_parsed
 from .._text.jsontext import JsonPath
 from .._text.messages import say
 from .._text.strings import as_json, printable, shorten
+from .._values.results import Violation
 from .marks import Marks
 from .results import spelling
 from .transcript import Transcript

@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from .._masking.masker import Masker
-from .._schema.explain import MAX_VIOLATIONS, Violation
+from .._schema.explain import MAX_VIOLATIONS
 from .._schema.schema import Schema
 from .._text.messages import say
 from .._text.strings import as_json
+from .._values.results import Violation
 from .marks import Mark, Marks
 
 _MAX_LENGTH = 4096

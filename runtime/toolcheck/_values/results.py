@@ -7,10 +7,6 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import jiter
 
-from .._contract.checks import is_reserved
-from .._schema.explain import Violation
-from .._schema.repair import Repair
-
 DataT_co = TypeVar("DataT_co", covariant=True)
 
 Level: TypeAlias = Literal["confirm", "review"]
@@ -18,6 +14,36 @@ Cause: TypeAlias = Literal["error", "timeout", "cancelled", "crash", "contradict
 CallState: TypeAlias = Literal[
     "confirm", "review", "running", "unknown", "done", "not_done", "rejected", "expired", "replaced"
 ]
+
+_RESERVED_CODES = ("OK", "NEED_CONFIRM", "NEED_REVIEW", "IN_PROGRESS", "STARTED")
+
+
+def is_reserved(code: str) -> bool:
+    """Whether a code would tell the model that a call succeeded or is still under way."""
+    return code in _RESERVED_CODES
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """One reason why arguments are not valid. `rule` is the schema keyword that failed."""
+
+    path: str
+    rule: str
+    message: str
+
+    def to_dict(self) -> dict[str, str]:
+        return {"path": self.path, "rule": self.rule, "message": self.message}
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """One repair: where it was made, and of which kind."""
+
+    path: str
+    kind: str
+
+    def to_dict(self) -> dict[str, str]:
+        return {"path": self.path, "kind": self.kind}
 
 
 class Refusal(Exception):

@@ -5,9 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .._schema.explain import Violation
-from .._schema.repair import Repair
-from .._values.results import Pending
+from .._values.results import Pending, Repair, Violation
 from ._answers import STATUSES
 
 MAX_REASON = 2000
