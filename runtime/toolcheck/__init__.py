@@ -1,16 +1,10 @@
 """Schema-first contracts for LLM tool calls: typed, guarded, approved and audited."""
 
-from ._contract.faults import ContractError
-from ._contract.load import load_contracts, read_contract
-from ._contract.model import Budget, Contract
-from ._events.event import Event
-from ._events.search import AuditLog
-from ._providers.respond import Reply
-from ._providers.streams import StreamJoiner, ajoin_stream, join_stream
-from ._toolbox import Toolbox
-from ._values.arguments import Limits
-from ._values.context import CallContext, Context
-from ._values.results import (
+from ._audit.event import Event
+from ._audit.search import AuditLog
+from ._base.values.arguments import Limits
+from ._base.values.context import CallContext, Context
+from ._base.values.results import (
     CallRecord,
     Decision,
     Ok,
@@ -22,8 +16,14 @@ from ._values.results import (
     UnavailableError,
     Violation,
 )
-from ._values.tool import Tool, collect_tools
-from .conversation import Conversation
+from ._contracts.contract import Budget, Contract
+from ._contracts.loading.faults import ContractError
+from ._contracts.loading.load import load_contracts, read_contract
+from ._contracts.tool import Tool, collect_tools
+from ._guard.conversation import Conversation
+from ._guard.respond import Reply
+from ._guard.toolbox import Toolbox
+from ._providers.streams import StreamJoiner, ajoin_stream, join_stream
 
 __all__ = [
     "AuditLog",

@@ -7,21 +7,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from ._core.execution import ASYNC, SYNC, Mode, drive
-from ._extras import require
+from ._base.extras import require
+from ._base.text.messages import say
+from ._base.values.context import Context
+from ._base.values.results import Pending, Result
+from ._guard.conversation import Conversation
+from ._guard.execution.modes import ASYNC, SYNC, Mode, drive
+from ._guard.respond import Reply
+from ._guard.toolbox import Toolbox
 from ._providers.answers import messages_for
 from ._providers.joining import encodable
 from ._providers.names import safe_names
 from ._providers.replies import read_reply
-from ._providers.respond import Reply
 from ._providers.streams import StreamJoiner
 from ._providers.targets import target_named
 from ._providers.wire import Received, get, is_early_stop, listed
-from ._text.messages import say
-from ._toolbox import Toolbox
-from ._values.context import Context
-from ._values.results import Pending, Result
-from .conversation import Conversation
 
 require("chat", "openai")
 

@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypeAliasType
 
-from ._contract.faults import ContractError, Fault
-from ._contract.model import Contract, contract_from
-from ._schema import rich
-from ._schema.schema import Schema
-from ._schema.walk import OWN_KEYWORDS, Node
-from ._text.jsontext import copy_json, follow
-from ._values.tool import Tool
+from ._base.text.jsontext import copy_json, follow
+from ._contracts.contract import Contract, contract_from
+from ._contracts.loading.faults import ContractError, Fault
+from ._contracts.schema import rich
+from ._contracts.schema.schema import Schema
+from ._contracts.schema.walk import OWN_KEYWORDS, Node
+from ._contracts.tool import Tool
 
 __all__ = ["Model", "contract", "tool"]
 

@@ -8,12 +8,12 @@ from typing import Any, Literal, NoReturn, cast
 
 from typing_extensions import TypedDict
 
-from ._adapters.bridge import Answer, Approved, Bridge, Rejected, question_in
-from ._adapters.supplies import ContextOf, ConversationOf, Supplies
-from ._core.execution import SYNC, drive
-from ._extras import require
+from ._base.extras import require
+from ._guard.execution.modes import SYNC, drive
+from ._guard.toolbox import Toolbox
+from ._integrations.frameworks.bridge import Answer, Approved, Bridge, Rejected, question_in
+from ._integrations.frameworks.supplies import ContextOf, ConversationOf, Supplies
 from ._providers.targets import TARGETS, TargetName
-from ._toolbox import Toolbox
 
 require("langchain", "langchain", "langgraph")
 
@@ -30,8 +30,8 @@ from langgraph.errors import GraphInterrupt  # noqa: E402
 from langgraph.runtime import Runtime, get_runtime  # noqa: E402
 from langgraph.types import Command, interrupt  # noqa: E402
 
-from ._adapters.langchain_calls import history, marked, received, target_of_call  # noqa: E402
-from ._adapters.langchain_streams import Listener, listening  # noqa: E402
+from ._integrations.frameworks.langchain_calls import history, marked, received, target_of_call  # noqa: E402
+from ._integrations.frameworks.langchain_streams import Listener, listening  # noqa: E402
 
 __all__ = ["middleware"]
 

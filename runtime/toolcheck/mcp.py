@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._extras import require
+from ._base.extras import require
+from ._base.text.messages import Language
+from ._base.values.context import Context
+from ._guard.toolbox import Toolbox
+from ._integrations.upstreams.settings import chosen, read_upstreams
+from ._integrations.upstreams.tools import UpstreamTools, build_tools
 from ._project.settings import find_project
-from ._text.messages import Language
-from ._toolbox import Toolbox
-from ._upstream.settings import chosen, read_upstreams
-from ._upstream.tools import UpstreamTools, build_tools
-from ._values.context import Context
 
 require("mcp", "mcp")
 
@@ -19,9 +19,9 @@ import anyio  # noqa: E402
 from mcp import MCPError, types  # noqa: E402
 from mcp.server import Server, ServerRequestContext  # noqa: E402
 
-from ._adapters import mcp_stdio  # noqa: E402
-from ._adapters.mcp_http import HttpApp  # noqa: E402
-from ._adapters.mcp_server import build_server  # noqa: E402
+from ._integrations.mcp_server import stdio as mcp_stdio  # noqa: E402
+from ._integrations.mcp_server.http import HttpApp  # noqa: E402
+from ._integrations.mcp_server.server import build_server  # noqa: E402
 
 __all__ = ["HttpApp", "UpstreamTools", "local_server", "serve_stdio", "upstream_tools"]
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from ._extras import require
+from ._base.extras import require
 
 require("webhooks", "standardwebhooks", "httpx")
 

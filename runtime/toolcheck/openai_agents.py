@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-from ._adapters.arrival import Arrival, Said, arrival_of, ending_of
-from ._adapters.bridge import Answer, Approved, Bridge, Rejected, question_in
-from ._adapters.supplies import (
+from ._base.extras import require
+from ._base.values.results import Pending, Result, UnavailableError
+from ._guard.toolbox import Toolbox
+from ._integrations.frameworks.arrival import Arrival, Said, arrival_of, ending_of
+from ._integrations.frameworks.bridge import Answer, Approved, Bridge, Rejected, question_in
+from ._integrations.frameworks.supplies import (
     ContextOf,
     ConversationOf,
     Supplies,
@@ -17,11 +20,8 @@ from ._adapters.supplies import (
     result_message,
     user_message,
 )
-from ._extras import require
 from ._providers.targets import TargetName
 from ._providers.wire import Message, get, texts
-from ._toolbox import Toolbox
-from ._values.results import Pending, Result, UnavailableError
 
 require("openai-agents", "agents", "openai")
 
@@ -38,7 +38,7 @@ from agents import (  # noqa: E402
 from agents.tool_context import ToolContext  # noqa: E402
 from openai.types.responses import ResponseFunctionToolCall  # noqa: E402
 
-from ._adapters.run_notes import Note, Notes  # noqa: E402
+from ._integrations.frameworks.run_notes import Note, Notes  # noqa: E402
 
 __all__ = ["Approvals", "add_tools"]
 

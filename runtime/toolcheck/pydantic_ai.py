@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ._adapters.arrival import Arrival, Said, arrival_of, distinct_ids, ending_of, own_text
-from ._adapters.bridge import Approved, Bridge, Rejected, question_in
-from ._adapters.supplies import (
+from ._base.extras import require
+from ._guard.toolbox import Toolbox
+from ._integrations.frameworks.arrival import (
+    Arrival,
+    Said,
+    arrival_of,
+    distinct_ids,
+    ending_of,
+    own_text,
+)
+from ._integrations.frameworks.bridge import Approved, Bridge, Rejected, question_in
+from ._integrations.frameworks.supplies import (
     ContextOf,
     ConversationOf,
     Supplies,
@@ -15,11 +24,9 @@ from ._adapters.supplies import (
     result_message,
     user_message,
 )
-from ._extras import require
 from ._providers.targets import TargetName
 from ._providers.wire import Message
 from ._store.records import digest
-from ._toolbox import Toolbox
 
 require("pydantic-ai", "pydantic_ai")
 

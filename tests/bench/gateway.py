@@ -14,8 +14,8 @@ from mcp import Client, StdioServerParameters
 
 from bench.measure import Row
 from bench.workload import SCRATCH
-from upstream.real import node_server
-from upstream.rig import Gateway
+from integrations.upstreams.real import node_server
+from integrations.upstreams.rig import Gateway
 
 ROUNDS, CALLS, LONG_RUN = 15, 100, 20_000
 PROXY = """

@@ -16,8 +16,8 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 from starlette.testclient import TestClient
 from toolcheck import AuditLog, Context, Preview
-from toolcheck._events.event import first_id_at
-from toolcheck._events.table import _terms
+from toolcheck._audit.event import first_id_at
+from toolcheck._audit.table import _terms
 from toolcheck.server import create_app
 
 from bench.measure import Row, interleaved

@@ -34,7 +34,7 @@ test_contract = contract_tests(__file__)
 """
 
 SABOTAGE = """
-from toolcheck._core import agreement, compiled
+from toolcheck._guard import agreement, compiled
 from toolcheck._events.file import FileDestination
 from toolcheck._masking import masker as masking
 from toolcheck._sources import index, paths

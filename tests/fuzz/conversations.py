@@ -3,10 +3,10 @@
 import json
 
 from toolcheck import Conversation
+from toolcheck._guard.checks.sources.results import scalars
+from toolcheck._guard.checks.sources.wording import fold
+from toolcheck._providers.entries import UserText
 from toolcheck._providers.history import read_history
-from toolcheck._sources.entries import UserText
-from toolcheck._sources.results import scalars
-from toolcheck._sources.wording import fold
 
 from support.replies import TARGETS, response_of
 from support.sources import exchange, has_source, user

@@ -6,15 +6,15 @@ import json
 import tempfile
 from pathlib import Path
 
-from toolcheck._contract.load import load_files
-from toolcheck._importing.batch import SourceError
-from toolcheck._importing.openapi import import_openapi, is_openapi
-from toolcheck._importing.reading import read_values
-from toolcheck._importing.selection import Selection
-from toolcheck._importing.tool_lists import import_tool_lists
-from toolcheck._importing.writing import plan_files
-from toolcheck._text.jsontext import JsonError, copy_json, parse_json
-from toolcheck._text.yamltext import YamlError, dump_yaml, parse_yaml
+from toolcheck._base.text.jsontext import JsonError, copy_json, parse_json
+from toolcheck._base.text.yamltext import YamlError, dump_yaml, parse_yaml
+from toolcheck._contracts.loading.load import load_files
+from toolcheck._dev.importing.batch import SourceError
+from toolcheck._dev.importing.openapi import import_openapi, is_openapi
+from toolcheck._dev.importing.reading import read_values
+from toolcheck._dev.importing.selection import Selection
+from toolcheck._dev.importing.tool_lists import import_tool_lists
+from toolcheck._dev.importing.writing import plan_files
 
 # A reference to another file finds only this empty folder.
 EMPTY = tempfile.TemporaryDirectory()

@@ -4,11 +4,11 @@ import io
 import json
 
 from toolcheck import read_contract
-from toolcheck._replay.conversations import ConversationReplay
-from toolcheck._replay.files import UnreadableFile, read_lines
-from toolcheck._replay.logs import LogReplay
-from toolcheck._replay.records import NEW_CALL, is_record
-from toolcheck._replay.statistics import count_calls
+from toolcheck._dev.replay.conversations import ConversationReplay
+from toolcheck._dev.replay.files import UnreadableFile, read_lines
+from toolcheck._dev.replay.logs import LogReplay
+from toolcheck._dev.replay.records import NEW_CALL, is_record
+from toolcheck._dev.replay.statistics import count_calls
 
 from fuzz.conversations import conversation_seeds
 from support.shared import ROOT

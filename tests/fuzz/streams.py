@@ -3,8 +3,8 @@
 import json
 
 from toolcheck import StreamJoiner
+from toolcheck._providers.entries import ToolCall, ToolOutput
 from toolcheck._providers.history import read_history
-from toolcheck._sources.entries import ToolCall, ToolOutput
 
 from support.streams import STREAMING, delta, entry, stream_of
 from support.tools import CALLER, Recorder, closed, make_box, make_tool

@@ -8,8 +8,8 @@ from datetime import timedelta
 
 import pytest
 from toolcheck import Preview, Refusal
-from toolcheck._core import evaluate
-from toolcheck._values.results import Stop
+from toolcheck._base.values.results import Stop
+from toolcheck._guard import evaluate
 from toolcheck.testing import Sandbox
 
 from support.ledger import PAYER, REVIEWER, Ledger

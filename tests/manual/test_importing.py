@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
-from toolcheck._importing import reading
-from toolcheck._importing.openapi import operations, schemas, size
+from toolcheck._dev.importing import reading
+from toolcheck._dev.importing.openapi import operations, schemas, size
 
 from support.docs import blocks, code_blocks
 from support.model_server import completion

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 import toolcheck
+from toolcheck._base.text.messages import BUILT_IN_CODES
 from toolcheck._cli import cli
 from toolcheck._project.settings import find_project
-from toolcheck._text.messages import BUILT_IN_CODES
 
 from support.docs import code_blocks, run_example
 from support.shared import ROOT

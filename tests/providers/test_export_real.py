@@ -7,7 +7,7 @@ import jsonschema_rs
 import pytest
 from pydantic import TypeAdapter
 from toolcheck import Tool, read_contract
-from toolcheck._schema.walk import ASSERTIONS
+from toolcheck._contracts.schema.walk import ASSERTIONS
 
 from support.provider_rules import check_request, nodes, unpack
 from support.random_schemas import LEAVES, SCALARS, random_parameters, random_value

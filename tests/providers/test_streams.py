@@ -5,10 +5,10 @@ import json
 
 import pytest
 from toolcheck import ajoin_stream, join_stream
+from toolcheck._providers.entries import ToolCall
 from toolcheck._providers.history import read_history
-from toolcheck._sources.entries import ToolCall
 
-from adapters.wired import bedrock_client
+from integrations.frameworks.wired import bedrock_client
 from support.replies import answers_in, response_of
 from support.streams import STREAMING, arrived, delta, entry, gemini_chunk, on_the_wire, stream_of
 from support.tools import CALLER, Recorder, closed, make_box, make_tool

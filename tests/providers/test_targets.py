@@ -3,10 +3,10 @@
 import typing
 
 from toolcheck._providers.dialect import LOOSE, NameRule
+from toolcheck._providers.entries import UserText
 from toolcheck._providers.target import Target
 from toolcheck._providers.targets import TARGETS, TargetName
 from toolcheck._providers.wire import Call, received
-from toolcheck._sources.entries import UserText
 
 from support.tools import CALLER, Recorder, closed, make_box, make_tool
 

@@ -14,7 +14,7 @@ import toolcheck
 from click.testing import CliRunner
 from fastapi.routing import iter_route_contexts
 from toolcheck._cli import cli
-from toolcheck._diff.rules import RULES as DIFF_RULES
+from toolcheck._dev.diff.rules import RULES as DIFF_RULES
 from toolcheck.server import _audit_pages, create_app
 from toolcheck.server._answers import STATUSES
 

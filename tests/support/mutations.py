@@ -2,7 +2,7 @@
 
 import copy
 
-from toolcheck._schema.walk import descendants
+from toolcheck._contracts.schema.walk import descendants
 
 KEYS = ("a", "b", "c", "d")
 TEXTS = ("", "a", "b", "ab", "abc", "A1", "12", "123", "1234", "abcdef", "x-1", "2026-01-31")

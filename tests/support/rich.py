@@ -2,7 +2,7 @@
 
 import uuid
 
-from toolcheck._codegen.render import render_package
+from toolcheck._dev.codegen.render import render_package
 
 from support.tools import folder_of
 

@@ -1,8 +1,8 @@
 """Conversations in each provider's shape, and asking whether one gives a value a source."""
 
+from toolcheck._contracts.schema.schema import Schema
+from toolcheck._guard.checks.sources.check import SourceCheck
 from toolcheck._providers.answers import text_message
-from toolcheck._schema.schema import Schema
-from toolcheck._sources.check import SourceCheck
 
 from support.replies import response_of
 from support.tools import closed

@@ -7,8 +7,8 @@ import uuid
 import warnings
 
 from toolcheck import Context, Tool, Toolbox, read_contract
-from toolcheck._codegen.render import render_package
-from toolcheck._contract.load import load_files
+from toolcheck._contracts.loading.load import load_files
+from toolcheck._dev.codegen.render import render_package
 
 CALLER = Context(user_id="u1", tenant_id="t1")
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from .._contract.faults import ContractError
-from .._extras import MissingExtraError
+from .._base.extras import MissingExtraError
+from .._base.values.results import UnavailableError
+from .._contracts.loading.faults import ContractError
 from .._project.settings import ProjectError
-from .._values.results import UnavailableError
 from .terminal import CannotRun
 
 # Each command's module is imported only when the command is used.

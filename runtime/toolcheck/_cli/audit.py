@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from .._events.event import Event
-from .._events.query import Query
-from .._events.search import AuditLog
-from .._replay.statistics import Statistics, count_calls
-from .._text.strings import as_json
+from .._audit.event import Event
+from .._audit.query import Query
+from .._audit.search import AuditLog
+from .._base.text.strings import as_json
+from .._dev.replay.statistics import Statistics, count_calls
 from .audit_input import Reader, application_log, moment, named_log
 from .options import format_option, project_option
 from .tables import show_table

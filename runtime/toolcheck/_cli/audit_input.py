@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from .._events.event import Event
-from .._events.query import Query
-from .._events.search import AuditLog
-from .._replay.files import Line, UnreadableFile, read_lines
-from .._replay.records import Record, is_record
+from .._audit.event import Event
+from .._audit.query import Query
+from .._audit.search import AuditLog
+from .._dev.replay.files import Line, UnreadableFile, read_lines
+from .._dev.replay.records import Record, is_record
 from .._store.location import names_database
 from .options import duration, project_from, toolbox_of
 from .terminal import CannotRun, erase_bar, progress, remark

@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
-from .._contract.model import Contract
+from .._base.text.decimals import parse_keeping_digits
+from .._base.text.jsontext import JsonError, parse_json
+from .._contracts.contract import Contract
+from .._contracts.schema.places import Place
+from .._contracts.schema.schema import Schema
 from .._providers.replies import Received, recognise
-from .._schema.places import Place
-from .._schema.schema import Schema
-from .._text.decimals import parse_keeping_digits
-from .._text.jsontext import JsonError, parse_json
 from .terminal import CannotRun
 
 MAX_DOCUMENT_BYTES = 64 << 20

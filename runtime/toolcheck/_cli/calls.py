@@ -10,13 +10,13 @@ from typing import IO, Any
 
 import click
 
-from .._contract.load import load_contracts
-from .._contract.model import without_application
-from .._core.arguments import result_of_nameless
-from .._toolbox import Toolbox
-from .._values.context import Context
-from .._values.results import Result
-from .._values.tool import Tool
+from .._base.values.context import Context
+from .._base.values.results import Result
+from .._contracts.contract import without_application
+from .._contracts.loading.load import load_contracts
+from .._contracts.tool import Tool
+from .._guard.checks.arguments import result_of_nameless
+from .._guard.toolbox import Toolbox
 from .callfiles import CallReader, FoundCall, FoundReply
 from .hints import show_hints
 from .options import (

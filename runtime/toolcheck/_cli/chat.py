@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._project.conversation import chat_maker
-from .._text.strings import as_json, printable, shorten
-from .._values.results import Pending, Result
+from .._base.text.strings import as_json, printable, shorten
+from .._base.values.results import Pending, Result
+from .chat_model import chat_maker
 from .hints import show_hints
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
 from .terminal import CannotRun, remark, show, show_pending, show_result

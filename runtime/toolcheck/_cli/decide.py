@@ -8,11 +8,11 @@ from typing import IO, Any, TypeVar
 
 import click
 
-from .._approvals.edits import NO_ARGUMENTS, typed_value
-from .._text.strings import printable
-from .._toolbox import Toolbox
-from .._values.context import Context
-from .._values.results import CallRecord, Pending, Result, UnavailableError
+from .._base.text.strings import printable
+from .._base.values.context import Context
+from .._base.values.results import CallRecord, Pending, Result, UnavailableError
+from .._guard.records.edits import NO_ARGUMENTS, typed_value
+from .._guard.toolbox import Toolbox
 from .hints import show_hints
 from .options import (
     F,

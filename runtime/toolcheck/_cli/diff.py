@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from .._contract.faults import ContractError
-from .._contract.load import load_contracts, load_files
-from .._contract.model import Contract
-from .._diff.revisions import RevisionError, find_revision
+from .._contracts.contract import Contract
+from .._contracts.loading.faults import ContractError
+from .._contracts.loading.load import load_contracts, load_files
+from .._dev.diff.revisions import RevisionError, find_revision
 from .._project.settings import Project, ProjectError, find_project, read_pyproject
 from .findings import findings_format_option, show_findings
 from .options import named_folder, project_from, project_option
@@ -27,7 +27,7 @@ def diff_command(old: str, new: str | None, output: str, folder: Path | None) ->
 
     Each is a folder or a git revision. NEW is the working tree by default.
     """
-    from .._diff.compare import diff_contracts
+    from .._dev.diff.compare import diff_contracts
 
     before = _contracts(old, folder)
     if new is None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from .._findings import Finding
-from .._text.strings import as_json, printable
+from .._base.text.strings import as_json, printable
+from .._dev.findings import Finding
 from .terminal import show, show_json
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "notice"}

@@ -20,7 +20,7 @@ def generate_command(check: bool, folder: Path | None) -> None:
 
 def generate(project: Project, *, check: bool = False) -> bool:
     """False if `check` finds drift."""
-    from .._codegen.drift import remove_drift
+    from .._dev.codegen.drift import remove_drift
     from .._project.generation import orphaned_handlers, project_drift, write_stubs
 
     schemas, package = project.load_schemas(), project.shown(project.generated)

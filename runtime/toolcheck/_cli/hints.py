@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from .._contract.model import Contract
-from .._toolbox import Toolbox
-from .._values.results import Result
+from .._base.values.results import Result
+from .._contracts.contract import Contract
+from .._guard.toolbox import Toolbox
 from .options import named_folder
 from .terminal import show
 

@@ -9,13 +9,13 @@ from typing import IO, Any
 
 import click
 
-from .._contract.load import load_files, load_folder
-from .._importing.batch import Batch, SourceError
-from .._importing.openapi import import_openapi, is_openapi, title_of
-from .._importing.reading import read_values
-from .._importing.selection import Selection
-from .._importing.tool_lists import import_tool_lists
-from .._importing.writing import Plan, plan_files, shared_file_for
+from .._contracts.loading.load import load_files, load_folder
+from .._dev.importing.batch import Batch, SourceError
+from .._dev.importing.openapi import import_openapi, is_openapi, title_of
+from .._dev.importing.reading import read_values
+from .._dev.importing.selection import Selection
+from .._dev.importing.tool_lists import import_tool_lists
+from .._dev.importing.writing import Plan, plan_files, shared_file_for
 from .._project.application import import_path, import_reference
 from .._project.settings import Project, ProjectError
 from .options import project_from, project_option
@@ -109,7 +109,7 @@ def _from_python(
     shared_file: Callable[[str], str],
     folder: Path | None,
 ) -> Batch:
-    from .._importing.python import import_python
+    from .._dev.importing.python import import_python
 
     here = Path.cwd()
     try:

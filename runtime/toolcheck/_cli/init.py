@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from .._codegen.naming import identifier
-from .._extras import require_generator
+from .._base.extras import require_generator
+from .._base.text.yamltext import dump_yaml
+from .._dev.codegen.naming import identifier
 from .._project.settings import find_project, read_pyproject, settings_in
-from .._text.yamltext import dump_yaml
 from .generate import generate
 from .options import named_folder
 from .terminal import CannotRun, show
@@ -30,7 +30,7 @@ def init_command(
 ) -> None:
     """Start a working project: settings, a contract, its handler, a Makefile and tests."""
     require_generator()
-    from .._codegen.render import template
+    from .._dev.codegen.render import template
 
     given = where or named_folder(folder)
     root = Path(given or ".").resolve()

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from .._contract.load import load_folder
-from .._lint.rules import RULES, reference
-from .._lint.run import lint
-from .._lint.settings import KEYS, Settings, SettingsError, read_settings
+from .._contracts.loading.load import load_folder
+from .._dev.lint.rules import RULES, reference
+from .._dev.lint.run import lint
+from .._dev.lint.settings import KEYS, Settings, SettingsError, read_settings
 from .._project.settings import Project, ProjectError
 from .findings import findings_format_option, show_findings
 from .options import named_folder, project_from, project_option, schemas_option

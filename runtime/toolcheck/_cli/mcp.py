@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from .._extras import require
+from .._base.extras import require
 from .._project.settings import Project
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
 from .serving import authenticate_of, listen
@@ -71,8 +71,8 @@ def _serve_stdio(
 ) -> None:
     import anyio
 
-    from .._adapters import mcp_stdio
-    from .._upstream.loop import submit
+    from .._integrations.mcp_server import stdio as mcp_stdio
+    from .._integrations.upstreams.loop import submit
     from ..mcp import local_server
 
     caller = caller_from(project, assignments, permissions)
@@ -102,7 +102,7 @@ def _serve_http(
     from starlette.applications import Starlette
     from starlette.routing import Route
 
-    from .._adapters.mcp_http import LOOPBACK, HttpApp, challenge
+    from .._integrations.mcp_server.http import LOOPBACK, HttpApp, challenge
 
     try:
         challenge(resource_metadata)

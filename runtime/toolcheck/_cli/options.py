@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import click
 
-from .._contract.load import load_contracts
+from .._base.text.strings import nearest
+from .._base.values.context import Context
+from .._contracts.loading.load import load_contracts
+from .._guard.toolbox import Toolbox
 from .._project.settings import Project, find_project, make_context
-from .._text.strings import nearest
-from .._toolbox import Toolbox
-from .._values.context import Context
 from .terminal import remark
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from .._contract.load import load_files
+from .._contracts.loading.load import load_files
+from .._integrations.upstreams.failures import UpstreamError
+from .._integrations.upstreams.loop import submit
+from .._integrations.upstreams.pulling import Pull, fetch, plan_pull
+from .._integrations.upstreams.settings import chosen
+from .._integrations.upstreams.tools import homes_of
 from .._project.upstreams import upstreams_of
-from .._upstream.failures import UpstreamError
-from .._upstream.loop import submit
-from .._upstream.pulling import Pull, fetch, plan_pull
-from .._upstream.settings import chosen
-from .._upstream.tools import homes_of
 from .findings import findings_format_option, show_findings
 from .options import project_from, project_option
 from .terminal import CannotRun, remark, show

@@ -10,16 +10,16 @@ from typing import Any
 
 import click
 
-from .._contract.load import load_contracts
-from .._contract.model import Contract, uses_keyword
-from .._events.query import Query
+from .._audit.query import Query
+from .._base.text.strings import shorten
+from .._contracts.contract import Contract, uses_keyword
+from .._contracts.loading.load import load_contracts
+from .._dev.replay.conversations import ConversationReplay
+from .._dev.replay.logs import LogReplay
+from .._dev.replay.outcomes import Replayed
+from .._dev.replay.records import Cause, is_record
 from .._project.settings import settings_in
 from .._providers.targets import TARGETS
-from .._replay.conversations import ConversationReplay
-from .._replay.logs import LogReplay
-from .._replay.outcomes import Replayed
-from .._replay.records import Cause, is_record
-from .._text.strings import shorten
 from .audit_input import Reader, moment
 from .options import format_option, named_folder, project_from, project_option, schemas_option
 from .tables import show_table

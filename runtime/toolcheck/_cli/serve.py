@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from .._extras import require
+from .._base.extras import require
+from .._base.values.context import Context
 from .._project.settings import Project, ProjectError, make_context
-from .._values.context import Context
 from .options import project_from, project_option, toolbox_of
 from .serving import authenticate_of, listen
 from .terminal import CannotRun, remark, show, show_json
@@ -63,9 +63,9 @@ def serve_command(
     import uvicorn
 
     from .._project.application import load_toolbox
-    from .._project.conversation import chat_maker
     from ..server import create_app
     from ..server._dev import LOOPBACK_HOSTS, dev_app, in_url
+    from .chat_model import chat_maker
 
     if dev and host not in LOOPBACK_HOSTS:
         raise CannotRun(f"--dev listens on loopback alone: {', '.join(LOOPBACK_HOSTS)}")

@@ -2,7 +2,7 @@
 
 import socket
 
-from .._identity import Authenticate
+from .._integrations.identity import Authenticate
 from .._project.settings import Project, ProjectError
 from .terminal import CannotRun
 

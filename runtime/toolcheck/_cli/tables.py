@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._text.strings import printable
+from .._base.text.strings import printable
 from .terminal import show
 
 

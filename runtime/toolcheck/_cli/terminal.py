@@ -9,8 +9,8 @@ from typing import IO, Any
 import click
 import jiter
 
-from .._text.strings import as_json, printable
-from .._values.results import CallRecord, Decision, Pending, Result
+from .._base.text.strings import as_json, printable
+from .._base.values.results import CallRecord, Decision, Pending, Result
 
 _DECIDED = {
     "confirm": "confirmed",

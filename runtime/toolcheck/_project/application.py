@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._codegen.drift import stale_modules
-from .._codegen.header import our_files
-from .._contract.faults import ContractError
-from .._contract.load import Folder
-from .._contract.model import Contract
-from .._toolbox import Toolbox
+from .._contracts.contract import Contract
+from .._contracts.loading.faults import ContractError
+from .._contracts.loading.load import Folder
+from .._dev.codegen.drift import stale_modules
+from .._dev.codegen.header import our_files
+from .._guard.toolbox import Toolbox
 from .settings import Project, ProjectError
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from .._codegen.drift import Drift, find_drift, imported_modules, missing_stubs
-from .._codegen.naming import module_names
-from .._contract.load import Folder
-from .._extras import require_generator
+from .._base.extras import require_generator
+from .._contracts.loading.load import Folder
+from .._dev.codegen.drift import Drift, find_drift, imported_modules, missing_stubs
+from .._dev.codegen.naming import module_names
 from .application import import_path
 from .misplaced import check_paths
 from .settings import Project
@@ -17,7 +17,7 @@ def project_drift(
 ) -> list[Drift]:
     """Generate in memory, and compare. `on_file` is called as each file is ready."""
     require_generator()
-    from .._codegen.render import render_package
+    from .._dev.codegen.render import render_package
 
     folder = project.own_part(folder)
     check_paths(project, set(module_names(folder.contracts.values())))
@@ -38,7 +38,7 @@ def orphaned_handlers(project: Project, drifts: list[Drift]) -> list[Path]:
 
 def write_stubs(project: Project, folder: Folder) -> list[Path]:
     """Write a stub for each tool that has no handler. No file is ever overwritten."""
-    from .._codegen.render import render_stub
+    from .._dev.codegen.render import render_stub
 
     handlers, written = project.handlers, []
     if handlers is None:

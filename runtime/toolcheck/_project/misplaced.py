@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._codegen.header import is_ours, read_source
+from .._dev.codegen.header import is_ours, read_source
 from .settings import Project, ProjectError
 
 # Copies of the project's code, and other people's.

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .._contract.load import Folder, load_folder
-from .._text.strings import nearest
-from .._values.context import Context
+from .._base.text.strings import nearest
+from .._base.values.context import Context
+from .._contracts.loading.load import Folder, load_folder
 
 _TEXTS = ("schemas", "generated", "handlers", "app", "authenticate", "sign_in_url", "types")
 _TABLES = ("context", "lint", "diff", "chat", "identities", "upstreams")

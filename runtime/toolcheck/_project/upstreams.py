@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from .._contract.load import Folder
-from .._toolbox import Toolbox
-from .._upstream.settings import Upstream, read_upstreams
-from .._upstream.tools import build_tools, servers_of
+from .._contracts.loading.load import Folder
+from .._guard.toolbox import Toolbox
+from .._integrations.upstreams.settings import Upstream, read_upstreams
+from .._integrations.upstreams.tools import build_tools, servers_of
 from .settings import Project, ProjectError
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._text.messages import say
-from .._text.strings import as_json, shorten
-from .._values.results import Pending, Result
+from .._base.text.messages import say
+from .._base.text.strings import as_json, shorten
+from .._base.values.results import Pending, Result
 from .export import Exporter
 from .targets import TARGETS
 from .wire import Call, Message

@@ -5,7 +5,7 @@ from typing import Any
 
 import openai
 
-from .._text.strings import printable, shorten
+from .._base.text.strings import printable, shorten
 from .framing import documents_in
 from .joining import cause_in
 from .wire import get, has, listed

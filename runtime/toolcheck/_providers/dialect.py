@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from .._schema.walk import CONSTRAINTS
+from .._contracts.schema.walk import CONSTRAINTS
 from .patterns import PatternExtra
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._contract.model import Contract
-from .._schema.explain import dotted
-from .._schema.nulls import without_refused_nulls
-from .._schema.places import Place
-from .._schema.schema import Schema
-from .._schema.walk import descendants
-from .._text.jsontext import copy_json
+from .._base.text.jsontext import copy_json
+from .._contracts.contract import Contract
+from .._contracts.schema.explain import dotted
+from .._contracts.schema.nulls import without_refused_nulls
+from .._contracts.schema.places import Place
+from .._contracts.schema.schema import Schema
+from .._contracts.schema.walk import descendants
 from .dialect import Budget, SchemaLimits
 from .names import property_names, safe_names, with_own_names
 from .target import Exported, Target

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._schema.schema import Schema, own_kinds
-from .._schema.walk import CONSTRAINTS, Node, declared_properties, descendants, subschemas
+from .._contracts.schema.schema import Schema, own_kinds
+from .._contracts.schema.walk import CONSTRAINTS, Node, declared_properties, descendants, subschemas
 from .dialect import Dialect
 from .patterns import portable
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .._sources.entries import Entry
+from .entries import Entry
 from .targets import TARGETS, target_named
 from .wire import ForeignMessage
 

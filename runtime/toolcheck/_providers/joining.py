@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .._text.jsontext import parse_json
+from .._base.text.jsontext import parse_json
 from .wire import Message, get, is_early_stop, stop_name, text
 
 MAX_CHARACTERS = 16 << 20

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._schema.places import Place
-from .._schema.walk import Node, descendants
+from .._contracts.schema.places import Place
+from .._contracts.schema.walk import Node, descendants
 from .dialect import NameRule
 
 

@@ -9,7 +9,14 @@ import functools
 import re
 from typing import Literal, TypeAlias
 
-from .._schema.regex import LOOK_AHEADS, SHORTHANDS, class_members, nesting, repeat, tokens
+from .._contracts.schema.regex import (
+    LOOK_AHEADS,
+    SHORTHANDS,
+    class_members,
+    nesting,
+    repeat,
+    tokens,
+)
 
 #: Syntax that those engines share, but that some providers refuse all the same.
 PatternExtra: TypeAlias = Literal["look-ahead", "word boundary", "long repeat"]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .._contract.model import Contract
-from .._sources.entries import Entry
-from .._values.results import Result
+from .._base.values.results import Result
+from .._contracts.contract import Contract
 from .dialect import Budget, Dialect, NameRule, SchemaLimits
+from .entries import Entry
 from .joining import Joiner
 from .wire import Call, Message, Received, user_text
 

@@ -9,11 +9,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._schema.describe import describe, requirement
-from .._schema.schema import Schema, choices, own_kinds
-from .._schema.walk import CONSTRAINTS, IN_PLACE, Node, rebuild
-from .._text.jsontext import JsonPath, copy_json, kind_of
-from .._text.strings import as_json
+from .._base.text.jsontext import JsonPath, copy_json, kind_of
+from .._base.text.strings import as_json
+from .._contracts.schema.describe import describe, requirement
+from .._contracts.schema.schema import Schema, choices, own_kinds
+from .._contracts.schema.walk import CONSTRAINTS, IN_PLACE, Node, rebuild
 from .dialect import Dialect
 from .flatten import (
     CONDITIONAL,

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from .._extras import MissingExtraError, require
-from .._values.results import UnavailableError
+from .._base.extras import MissingExtraError, require
+from .._base.values.results import UnavailableError
 from .database import Database, Rows, Transaction
 from .sqlite import Sqlite
 

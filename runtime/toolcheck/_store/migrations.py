@@ -3,7 +3,7 @@
 Each one only adds, so that a worker of the release before can go on while others upgrade.
 """
 
-from .._values.results import UnavailableError
+from .._base.values.results import UnavailableError
 from .database import Transaction
 
 _OPEN = "'confirm', 'review', 'running', 'unknown'"

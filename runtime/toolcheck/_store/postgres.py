@@ -12,8 +12,8 @@ import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy.pool import Pool, QueuePool
 
-from .._threads import reset_after_fork
-from .._values.results import UnavailableError
+from .._base.threads import reset_after_fork
+from .._base.values.results import UnavailableError
 from . import migrations
 from .database import WAIT_SECONDS, Database, Rows, Transaction
 from .postgres_session import PostgresTransaction, Session, Silence

@@ -19,7 +19,7 @@ import psycopg
 import psycopg.adapt
 import psycopg.generators
 
-from .._threads import NoThread, Ticker, reset_after_fork
+from .._base.threads import NoThread, Ticker, reset_after_fork
 from .database import Rows
 
 _PARAMETER = re.compile(r"(?<!:):([a-z_]\w*)")

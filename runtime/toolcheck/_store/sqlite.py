@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._values.results import UnavailableError
+from .._base.values.results import UnavailableError
 from . import migrations
 from .database import WAIT_SECONDS, Database, Rows, Transaction
 

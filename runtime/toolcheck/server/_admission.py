@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import Request
 
-from .._identity import identify
-from .._values.context import Context
+from .._base.values.context import Context
+from .._integrations.identity import identify
 from ._answers import Refused
 from ._service import service_of
 

@@ -10,13 +10,13 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from .._approvals.edits import NO_ARGUMENTS, declared_names, typed_value
-from .._contract.model import Contract
-from .._masking.shapes import MASK
-from .._text.invisible import hidden_characters
-from .._text.strings import printable
-from .._values.context import Context
-from .._values.results import Pending, Result
+from .._audit.masking.shapes import MASK
+from .._base.text.invisible import hidden_characters
+from .._base.text.strings import printable
+from .._base.values.context import Context
+from .._base.values.results import Pending, Result
+from .._contracts.contract import Contract
+from .._guard.records.edits import NO_ARGUMENTS, declared_names, typed_value
 from ._admission import Caller
 from ._answers import status_of
 from ._bodies import read_form, validated

@@ -7,8 +7,8 @@ from typing import Any
 import jiter
 from starlette.responses import Response
 
-from .._text.messages import LANGUAGES, say
-from .._values.results import Result
+from .._base.text.messages import LANGUAGES, say
+from .._base.values.results import Result
 
 STATUSES = {
     "OK": 200,

@@ -9,11 +9,11 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from .._events.search import AuditLog
-from .._identity import Authenticate
+from .._audit.search import AuditLog
+from .._base.values.arguments import Limits
+from .._guard.toolbox import Toolbox
+from .._integrations.identity import Authenticate
 from .._store.location import names_database
-from .._toolbox import Toolbox
-from .._values.arguments import Limits
 from . import (
     _amend_page,
     _audit_pages,

@@ -9,9 +9,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._text.messages import BUILT_IN_CODES
-from .._values.context import Context
-from .._values.results import UnavailableError
+from .._base.text.messages import BUILT_IN_CODES
+from .._base.values.context import Context
+from .._base.values.results import UnavailableError
 from ._admission import Caller
 from ._answers import Refused
 from ._desk import Desk, desk_of

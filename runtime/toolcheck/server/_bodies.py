@@ -8,11 +8,11 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 
-from .._text.decimals import parse_keeping_digits
-from .._text.jsontext import JsonError
-from .._text.messages import say
-from .._text.strings import printable, shorten
-from .._values.arguments import LimitError, Limits, parse_arguments
+from .._base.text.decimals import parse_keeping_digits
+from .._base.text.jsontext import JsonError
+from .._base.text.messages import say
+from .._base.text.strings import printable, shorten
+from .._base.values.arguments import LimitError, Limits, parse_arguments
 from ._admission import require_browser_origin
 from ._answers import Refused
 from ._service import service_of

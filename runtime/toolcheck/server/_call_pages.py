@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
+from .._base.values.context import Context
+from .._base.values.results import CallRecord, Pending, Result, UnavailableError
 from .._store.records import digest
-from .._values.context import Context
-from .._values.results import CallRecord, Pending, Result, UnavailableError
 from ._admission import Caller
 from ._answers import status_of
 from ._bodies import read_form, validated

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
+from .._base.values.context import Context
+from .._base.values.results import CallRecord, Decision, Pending
+from .._guard.toolbox import Toolbox
 from .._store.records import digest
-from .._toolbox import Toolbox
-from .._values.context import Context
-from .._values.results import CallRecord, Decision, Pending
 
 _CODES = {"confirm": "NEED_CONFIRM", "review": "NEED_REVIEW", "settle": "OUTCOME_UNKNOWN"}
 _ENDED_BY_DECISION = ("running", "done", "not_done", "rejected")

@@ -8,8 +8,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._text.strings import printable
-from .._values.results import Result
+from .._base.text.strings import printable
+from .._base.values.results import Result
 from . import _shapes as shapes
 from ._admission import Caller
 from ._answers import Refused, json_response, result_response

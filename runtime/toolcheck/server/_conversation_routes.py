@@ -11,8 +11,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from .._guard.conversation import Conversation
 from .._providers.targets import TargetName
-from ..conversation import Conversation
 from . import _shapes as shapes
 from ._admission import Caller
 from ._answers import call_response, result_response

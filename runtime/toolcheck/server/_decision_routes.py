@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._text.messages import say
-from .._values.results import CallRecord, Pending
+from .._base.text.messages import say
+from .._base.values.results import CallRecord, Pending
 from . import _shapes as shapes
 from ._admission import Caller
 from ._answers import Refused, json_response, result_response

@@ -4,10 +4,10 @@ import contextlib
 from dataclasses import dataclass
 from typing import Any
 
+from .._base.values.context import Context
+from .._base.values.results import UnavailableError
+from .._guard.toolbox import Toolbox
 from .._store.records import digest
-from .._toolbox import Toolbox
-from .._values.context import Context
-from .._values.results import UnavailableError
 
 AUDIT_PERMISSION = "audit:read"
 

@@ -9,8 +9,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from .._toolbox import Toolbox
-from .._values.context import Context
+from .._base.values.context import Context
+from .._guard.toolbox import Toolbox
 from ._answers import Refused
 from ._app import create_app
 from ._rendering import HEADERS, PAGE_TAG

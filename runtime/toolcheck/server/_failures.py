@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._text.messages import say
-from .._values.results import UnavailableError
+from .._base.text.messages import say
+from .._base.values.results import UnavailableError
 from ._answers import Refused, result_response, status_of
 from ._bodies import complaint, invalid
 from ._rendering import PAGE_TAG, render, route_path

@@ -10,10 +10,10 @@ from fastapi import FastAPI
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._contract.model import Contract
-from .._identity import identify
-from .._schema.walk import Node, descendants, rebuild
-from .._text.strings import unused, words
+from .._base.text.strings import unused, words
+from .._contracts.contract import Contract
+from .._contracts.schema.walk import Node, descendants, rebuild
+from .._integrations.identity import identify
 from ._answers import json_response
 from ._service import service_of
 

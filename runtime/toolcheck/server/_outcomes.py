@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .._events.event import Event
-from .._replay.records import causes_of
+from .._audit.event import Event
+from .._dev.replay.records import causes_of
 from ._rendering import tone_of
 from ._timeline import had_effect
 

@@ -14,10 +14,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from .._approvals.edits import declared_names
-from .._masking.shapes import MASK
-from .._text.strings import as_json, printable, shorten
-from .._values.tool import Tool
+from .._audit.masking.shapes import MASK
+from .._base.text.strings import as_json, printable, shorten
+from .._contracts.tool import Tool
+from .._guard.records.edits import declared_names
 from ._language import HTML_LANGUAGES, translate
 from ._service import service_of
 from ._shapes import MAX_REASON

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from starlette.requests import Request
 
-from .._core.execution import ASYNC
-from .._events.search import AuditLog
-from .._identity import Authenticate
-from .._toolbox import Toolbox
-from .._values.arguments import Limits
-from .._values.context import Context
+from .._audit.search import AuditLog
+from .._base.values.arguments import Limits
+from .._base.values.context import Context
+from .._guard.execution.modes import ASYNC
+from .._guard.toolbox import Toolbox
+from .._integrations.identity import Authenticate
 
 if TYPE_CHECKING:
     from ..chat import Chat

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .._values.results import Pending, Repair, Violation
+from .._base.values.results import Pending, Repair, Violation
 from ._answers import STATUSES
 
 MAX_REASON = 2000

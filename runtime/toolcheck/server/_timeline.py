@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .._events.event import Event
+from .._audit.event import Event
 
 _DECISIONS = ("confirm", "review", "amend", "reject", "settle")
 # The first release did not record whether a decision took effect. These codes show that it did not.

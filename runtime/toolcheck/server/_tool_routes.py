@@ -8,12 +8,12 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import Response
 
+from .._base.text.strings import printable
+from .._base.values.context import Context
+from .._base.values.results import Result
+from .._guard.conversation import Conversation
 from .._providers.replies import read_reply
 from .._providers.targets import TargetName
-from .._text.strings import printable
-from .._values.context import Context
-from .._values.results import Result
-from ..conversation import Conversation
 from . import _shapes as shapes
 from ._admission import Caller, admit
 from ._answers import call_response, json_response, result_body, result_response

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from .._events.event import Event
-from .._events.search import AuditLog
+from .._audit.event import Event
+from .._audit.search import AuditLog
 from ._outcomes import Outcome, outcomes_of
 
 #: How many of a search's newest events are counted.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from .._contract.guards import pointer_steps, value_at
-from .._contract.model import Budget
-from .._samples.negation import holding
-from .._schema.walk import Node
-from .._text.decimals import exact_amount
-from .._values.context import Context
+from .._base.text.decimals import exact_amount
+from .._base.values.context import Context
+from .._contracts.contract import Budget
+from .._contracts.loading.guards import pointer_steps, value_at
+from .._contracts.schema.walk import Node
+from .._dev.samples.negation import holding
 from ._calls import Calls, one
 from ._rig import Rig
 from ._steps import reasons, runs_once

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from .._contract.model import Contract
-from .._samples.boundaries import Constraint, constraints
-from .._samples.joined import Joined
-from .._samples.maker import Maker
-from .._schema.defaults import Completer
-from .._schema.patterns import TooCostly
-from .._schema.schema import Schema
-from .._schema.walk import Node
-from .._text.jsontext import copy_json
-from .._values.arguments import Limits
-from .._values.results import Level
+from .._base.text.jsontext import copy_json
+from .._base.values.arguments import Limits
+from .._base.values.results import Level
+from .._contracts.contract import Contract
+from .._contracts.schema.defaults import Completer
+from .._contracts.schema.patterns import TooCostly
+from .._contracts.schema.schema import Schema
+from .._contracts.schema.walk import Node
+from .._dev.samples.boundaries import Constraint, constraints
+from .._dev.samples.joined import Joined
+from .._dev.samples.maker import Maker
 
 Side = Callable[[Maker, Constraint], list[Any]]
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from .._contract.model import Contract
-from .._samples.boundaries import constraints, inside, outside, spots
-from .._samples.maker import Maker
-from .._schema.explain import dotted
-from .._schema.walk import Node, declared_properties, is_sensitive
-from .._text.strings import as_json
-from .._values.results import Level
+from .._base.text.strings import as_json
+from .._base.values.results import Level
+from .._contracts.contract import Contract
+from .._contracts.schema.explain import dotted
+from .._contracts.schema.walk import Node, declared_properties, is_sensitive
+from .._dev.samples.boundaries import constraints, inside, outside, spots
+from .._dev.samples.maker import Maker
 from . import _budget_checks, _mark_checks
 from ._calls import CannotTest, one
 from ._rig import Rig

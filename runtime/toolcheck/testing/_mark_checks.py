@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-from .._contract.guards import pointer_steps
-from .._samples.boundaries import Spot, spots
-from .._samples.guarded import confined, markable_values, with_one_mark
-from .._samples.maker import Maker
-from .._schema.schema import choices, unions
-from .._schema.walk import Node, descendants
-from .._text.jsontext import JsonPath, copy_json
-from ..conversation import Conversation
+from .._base.text.jsontext import JsonPath, copy_json
+from .._contracts.loading.guards import pointer_steps
+from .._contracts.schema.schema import choices, unions
+from .._contracts.schema.walk import Node, descendants
+from .._dev.samples.boundaries import Spot, spots
+from .._dev.samples.guarded import confined, markable_values, with_one_mark
+from .._dev.samples.maker import Maker
+from .._guard.conversation import Conversation
 from ._calls import one
 from ._rig import Outcome, Rig
 from ._steps import admitted, reasons, runs_once

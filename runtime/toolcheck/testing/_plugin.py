@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from .._contract.faults import ContractError
+from .._base.text.strings import printable
+from .._base.values.context import Context
+from .._contracts.loading.faults import ContractError
 from .._project.settings import ProjectError, find_project, read_pyproject
-from .._text.strings import printable
-from .._values.context import Context
 from ._calls import CannotTest
 from ._rig import Failure
 from ._suite import Suite, Supplied, Test

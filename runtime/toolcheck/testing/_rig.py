@@ -11,19 +11,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._contract.model import Contract
-from .._masking.shapes import MASK
-from .._samples.guarded import without_marks
-from .._schema.explain import dotted
-from .._schema.places import Place
-from .._schema.schema import Schema
-from .._text.jsontext import JsonPath
-from .._text.strings import as_json, printable, shorten
-from .._toolbox import Toolbox
-from .._values.context import CallContext, Context
-from .._values.results import Result
-from .._values.tool import Tool
-from ..conversation import Conversation
+from .._audit.masking.shapes import MASK
+from .._base.text.jsontext import JsonPath
+from .._base.text.strings import as_json, printable, shorten
+from .._base.values.context import CallContext, Context
+from .._base.values.results import Result
+from .._contracts.contract import Contract
+from .._contracts.schema.explain import dotted
+from .._contracts.schema.places import Place
+from .._contracts.schema.schema import Schema
+from .._contracts.tool import Tool
+from .._dev.samples.guarded import without_marks
+from .._guard.conversation import Conversation
+from .._guard.toolbox import Toolbox
 from ._calls import Calls
 from ._sandbox import entitled, raising_hidden_errors
 

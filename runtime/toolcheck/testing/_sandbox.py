@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from .._contract.model import Contract
-from .._core.subject import hidden_errors
-from .._samples.guarded import confined
-from .._samples.maker import Maker
-from .._text.strings import nearest
-from .._toolbox import Toolbox
-from .._values.context import CallContext, Context
-from .._values.results import Result
-from .._values.tool import Tool
-from ..conversation import Conversation
+from .._base.text.strings import nearest
+from .._base.values.context import CallContext, Context
+from .._base.values.results import Result
+from .._contracts.contract import Contract
+from .._contracts.tool import Tool
+from .._dev.samples.guarded import confined
+from .._dev.samples.maker import Maker
+from .._guard.conversation import Conversation
+from .._guard.subject import hidden_errors
+from .._guard.toolbox import Toolbox
 
 _OWN_DEPS: Any = object()
 

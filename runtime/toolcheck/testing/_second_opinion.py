@@ -11,9 +11,9 @@ from typing import Any
 import jsonschema
 import referencing
 
-from .._samples.scalars import exact
-from .._schema.schema import Schema
-from .._schema.walk import Node
+from .._contracts.schema.schema import Schema
+from .._contracts.schema.walk import Node
+from .._dev.samples.scalars import exact
 
 # On short, printable ASCII, a pattern without these means the same to Python, and is quick.
 _READ_OTHERWISE = re.compile(r"\\[AZacpPuUk]|\[\^?\]|\[\[|\{,|\)[*+{]")

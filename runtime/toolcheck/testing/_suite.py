@@ -6,19 +6,19 @@ import functools
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-from .._codegen.drift import Drift
-from .._codegen.header import our_files
-from .._codegen.naming import module_names
-from .._contract.model import Contract, Example, uses_keyword
+from .._base.text.strings import nearest, printable, unused
+from .._base.values.context import Context
+from .._contracts.contract import Contract, Example, uses_keyword
+from .._contracts.schema.places import Place
+from .._contracts.schema.schema import Schema
+from .._contracts.tool import Tool
+from .._dev.codegen.drift import Drift
+from .._dev.codegen.header import our_files
+from .._dev.codegen.naming import module_names
+from .._dev.samples.guarded import without_marks
+from .._guard.toolbox import Toolbox
 from .._project.application import StaleError, load_toolbox
 from .._project.settings import Project, ProjectError
-from .._samples.guarded import without_marks
-from .._schema.places import Place
-from .._schema.schema import Schema
-from .._text.strings import nearest, printable, unused
-from .._toolbox import Toolbox
-from .._values.context import Context
-from .._values.tool import Tool
 from ._calls import CannotTest
 from ._checks import Check, checks
 from ._rig import Failure, Outcome, Rig

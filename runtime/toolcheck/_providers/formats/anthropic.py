@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..._sources.entries import Entry, ToolCall, ToolOutput, UserText
-from ..._values.results import Result
+from ..._base.values.results import Result
 from ..dialect import ADDRESS_FORMATS, LOOSE, STRUCTURE, TIME_FORMATS, Budget, Dialect, NameRule
+from ..entries import Entry, ToolCall, ToolOutput, UserText
 from ..joining import Block, Ids, Joiner, StreamedCall, index_in
 from ..target import Exported, Target
 from ..wire import Call, ForeignMessage, Message, Received, get, has, listed, received, text, texts

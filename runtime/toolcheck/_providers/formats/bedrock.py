@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..._sources.entries import Entry, ToolCall, ToolOutput, UserText
-from ..._values.results import Result
+from ..._base.values.results import Result
 from ..dialect import ADDRESS_FORMATS, LOOSE, TIME_FORMATS, NameRule
+from ..entries import Entry, ToolCall, ToolOutput, UserText
 from ..joining import Block, Ids, Joiner, StreamedCall, index_in
 from ..target import Exported
 from ..wire import Call, ForeignMessage, Message, Received, get, listed, received, text

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..._sources.entries import Entry, ToolCall, ToolOutput, UserText
-from ..._values.results import Result
+from ..._base.values.results import Result
 from ..dialect import STRUCTURE, Dialect, NameRule
+from ..entries import Entry, ToolCall, ToolOutput, UserText
 from ..joining import MAX_DEPTH, Arguments, Block, Ids, Joiner, StreamedCall
 from ..target import Exported, Target
 from ..wire import Call, ForeignMessage, Message, Received, get, has, listed, received, text

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..._contract.model import Contract
-from ..._schema.schema import Schema
-from ..._schema.walk import descendants
-from ..._sources.entries import Entry, ToolCall, ToolOutput, UserText
-from ..._values.results import Result
+from ..._base.values.results import Result
+from ..._contracts.contract import Contract
+from ..._contracts.schema.schema import Schema
+from ..._contracts.schema.walk import descendants
 from ..dialect import LOOSE, STRUCTURE, Dialect, NameRule
+from ..entries import Entry, ToolCall, ToolOutput, UserText
 from ..target import Exported, Target
 from ..walker import Walker
 from ..wire import Call, ForeignMessage, Message, Received, get, texts

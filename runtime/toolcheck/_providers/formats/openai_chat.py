@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..._sources.entries import Entry, ToolCall, ToolOutput, UserText
-from ..._values.results import Result
+from ..._base.values.results import Result
 from ..dialect import (
     ADDRESS_FORMATS,
     LOOSE,
@@ -15,6 +14,7 @@ from ..dialect import (
     NameRule,
     SchemaLimits,
 )
+from ..entries import Entry, ToolCall, ToolOutput, UserText
 from ..joining import Block, Ids, Joiner, StreamedCall, index_in
 from ..target import Exported, Target
 from ..wire import (

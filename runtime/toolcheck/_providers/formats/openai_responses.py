@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..._sources.entries import Entry, ToolCall, ToolOutput, UserText
-from ..._values.results import Result
+from ..._base.values.results import Result
+from ..entries import Entry, ToolCall, ToolOutput, UserText
 from ..joining import Arguments, Block, Ids, Joiner, index_in
 from ..target import Exported
 from ..wire import (

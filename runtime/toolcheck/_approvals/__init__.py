@@ -1,1 +1,0 @@
-"""What people see of stored calls, and what they decide."""

@@ -1,0 +1,1 @@
+"""Contracts: reading them, and validating values against their schemas."""

@@ -1,0 +1,176 @@
+"""A contract: everything that is known about one tool, linked and checked."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from .._base.text.jsontext import JsonPath
+from .loading.faults import Document, Origin
+from .schema.schema import Schema
+from .schema.walk import Node
+
+Risk: TypeAlias = Literal["read", "write", "high"]
+
+SCHEMA_KEYS = ("parameters", "returns", "confirm_if", "review_if")
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A limit on what the calls within a sliding window add up to.
+
+    `sum` points to the argument that is added up; without it, calls are counted. `per` holds
+    names of context values, and pointers to arguments. `over` says what happens without room.
+    """
+
+    name: str
+    max: int | float
+    within: str
+    sum: str | None = None
+    per: tuple[str, ...] = ()
+    over: Literal["refuse", "confirm", "review"] = "refuse"
+
+    @property
+    def seconds(self) -> int:
+        """The length of the window."""
+        return int(self.within[:-1]) * _UNIT_SECONDS[self.within[-1]]
+
+    @property
+    def limit(self) -> Decimal:
+        """`max` as an exact number: 0.1 is one tenth."""
+        return Decimal(str(self.max))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The budget as the JSON of a contract file, without the keys that have their default."""
+        stated = {f.name: getattr(self, f.name) for f in fields(self)}
+        return {
+            f.name: _as_json(stated[f.name]) for f in fields(self) if stated[f.name] != f.default
+        }
+
+
+@dataclass(frozen=True)
+class Example:
+    """A call and the code that it must get. `context` and `permissions` replace the caller's."""
+
+    arguments: Any
+    code: str = "OK"
+    description: str = ""
+    context: Mapping[str, Any] | None = None
+    permissions: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where a contract and each of its parts were written."""
+
+    document: Document
+    keys: Mapping[str, JsonPath]  # the contract keys that the file states, and their paths
+    origins: Mapping[int, Origin]  # by the id() of each schema object in the contract
+    shared: Mapping[str, Document]
+    lint_ignore: Mapping[str, str]
+
+    def origin(self, node: Node) -> Origin:
+        return self.origins.get(id(node), Origin(self.document.file, ()))
+
+    def position(self, origin: Origin) -> tuple[str, int]:
+        """The file, as the developer should read it, and the line."""
+        document = self.shared.get(origin.file, self.document)
+        return document.shown, document.locate(origin.path)[0]
+
+
+@dataclass(frozen=True)
+class Contract:
+    """One tool's contract. Its schemas are self-contained draft 2020-12.
+
+    Contracts come from `load_contracts`, `read_contract` or a generated module.
+    """
+
+    name: str
+    parameters: dict[str, Any]
+    description: str = ""
+    risk: Risk = "high"
+    confirm_if: Node | None = None
+    review_if: Node | None = None
+    context: tuple[str, ...] = ()
+    permissions: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    errors: Mapping[str, str] = field(default_factory=dict)
+    returns: Node | None = None
+    timeout_seconds: float | None = None
+    examples: tuple[Example, ...] = field(default=(), compare=False)
+    _source: Source | None = field(default=None, compare=False, repr=False)
+    idempotent: bool = False
+    confirm_when: Mapping[str, str] = field(default_factory=dict)
+    review_when: Mapping[str, str] = field(default_factory=dict)
+    budgets: tuple[Budget, ...] = ()
+    unsourced: Literal["confirm", "refuse"] = "confirm"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The keys that govern a call, as the JSON of a contract file."""
+        stated = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
+        if self.unsourced == "confirm":
+            del stated["unsourced"]
+        order = [key for key in stated if key not in SCHEMA_KEYS] + list(SCHEMA_KEYS)
+        return {
+            key: _as_json(stated[key])
+            for key in order
+            if (key in SCHEMA_KEYS and stated[key] is not None)
+            or (key not in SCHEMA_KEYS and stated[key])
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever `to_dict` does, whatever the order of its keys."""
+        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether any call of this tool could wait for a person."""
+        return (
+            self.risk == "high"
+            or self.confirm_if not in (None, False)
+            or self.review_if not in (None, False)
+            or bool(self.confirm_when or self.review_when)
+            or any(budget.over != "refuse" for budget in self.budgets)
+            or (self.unsourced == "confirm" and uses_keyword(self, "x-from"))
+        )
+
+
+def without_application(contract: Contract) -> Contract:
+    """The part of a contract that can be checked with no function and no store."""
+    return replace(contract, rules=(), confirm_when={}, review_when={}, budgets=())
+
+
+def uses_keyword(contract: Contract, keyword: str) -> bool:
+    """Whether the schema of any argument has this keyword."""
+    schema = Schema(contract.parameters)
+    return any(keyword in node for node in schema.reachable([schema.root]))
+
+
+def contract_from(stated: Mapping[str, Any], source: Source | None = None) -> Contract:
+    """A contract from keys that are already checked and linked."""
+    values = {f.name: stated[f.name] for f in fields(Contract) if f.compare and f.name in stated}
+    for key in values.keys() & {"context", "permissions", "rules"}:
+        values[key] = tuple(values[key])
+    values["budgets"] = tuple(map(_budget_from, stated.get("budgets", ())))
+    examples = tuple(
+        Example(**{**e, "permissions": tuple(e["permissions"]) if "permissions" in e else None})
+        for e in stated.get("examples", ())
+    )
+    return Contract(**values, examples=examples, _source=source)
+
+
+def _budget_from(stated: Mapping[str, Any]) -> Budget:
+    values = {f.name: stated[f.name] for f in fields(Budget) if f.name in stated}
+    return Budget(**{**values, "per": tuple(stated.get("per", ()))})
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [item.to_dict() if isinstance(item, Budget) else item for item in value]
+    return value

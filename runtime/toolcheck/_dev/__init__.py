@@ -1,0 +1,1 @@
+"""A developer's tools: generating, linting, comparing, importing and replaying."""

@@ -1,0 +1,99 @@
+"""One tool, with the checks that its contract describes compiled for use."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from .._audit.masking.masker import Masker
+from .._base.text.decimals import plain_json
+from .._base.text.jsontext import copy_json
+from .._base.text.messages import say
+from .._base.values.context import Context
+from .._base.values.results import Stop
+from .._contracts.contract import Contract
+from .._contracts.schema.defaults import Completer
+from .._contracts.schema.explain import Explainer
+from .._contracts.schema.patterns import TooCostly
+from .._contracts.schema.rich import RichTypes
+from .._contracts.schema.schema import Schema
+from .._contracts.schema.walk import Node
+from .._contracts.tool import Tool
+from .checks.sources.check import SourceCheck
+from .checks.sources.paths import PathCheck
+from .execution.modes import is_async
+
+
+class CompiledTool:
+    """Holds nothing of any call, so all threads share it."""
+
+    def __init__(self, tool: Tool[Any], language: str) -> None:
+        contract = tool.contract
+        self.tool, self.contract, self.name, self.language = tool, contract, contract.name, language
+        self.digest = contract.digest
+        self.schema = Schema(contract.parameters)
+        self.returns = None if contract.returns is None else Schema(contract.returns)
+        self.completer = Completer(self.schema)
+        self.masker = Masker(self.schema)
+        self.result_masker = Masker(self.returns or Schema(True))
+        self.rich = RichTypes(self.schema) if tool._rich else None
+        self.has_decimals = bool(self.rich and self.rich.has_decimals)
+        self.sources = SourceCheck(self.schema)
+        self.paths = PathCheck(self.schema, language)
+        #: Makes the arguments that one function gets, typed if the tool has a model.
+        self.bind, self.binds_immutably = (
+            tool._binder(self.schema) if tool._binder else (copy_json, False)
+        )
+        self.rules = tuple(tool.rules.values())
+        self.confirm_if = self._condition(contract.confirm_if)
+        self.review_if = self._condition(contract.review_if)
+        self.changes_things = contract.risk != "read"
+        #: Whether step 7 has anything to look at.
+        self.may_be_held = contract.may_wait or bool(contract.budgets) or self.sources.applies
+        self.argument_names = tuple(self.masker.root.declared)
+        self._context = context_needed(contract)
+        self._permissions = frozenset(contract.permissions)
+        functions = [tool.run, *self.rules, *tool.conditions.values(), tool.preview or tool.run]
+        self.seconds = contract.timeout_seconds
+        self.has_async_handler = is_async(tool.run)
+        self.is_all_async = all(map(is_async, functions))
+        self.has_sync_rules = not all(map(is_async, self.rules))
+        #: A read that nothing holds, charges or times: it can be dropped at any point.
+        self.is_plain_read = not (self.changes_things or self.may_be_held or self.seconds)
+
+    def admit(self, caller: Context) -> None:
+        """Raises `Stop` unless the caller has the context and the permissions for this tool."""
+        if not self._context <= caller._supplied:
+            raise self.missing(*sorted(self._context - caller._supplied))
+        if not self._permissions <= caller.permissions:
+            raise Stop("PERMISSION_DENIED")
+
+    def missing(self, *names: str) -> Stop:
+        """The refusal of a caller whose context lacks these values."""
+        errors = (say("context.missing", self.language, name=name) for name in names)
+        return Stop("CONTEXT_MISSING", errors)
+
+    def plain(self, arguments: Any) -> Any:
+        """Arguments that any JSON library can write. They may be the same object."""
+        return plain_json(arguments) if self.has_decimals else arguments
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.schema, self.language, self.masker.show_path)
+
+    def _condition(self, node: Node | None) -> Callable[[Any], bool] | None:
+        if node is None or node is False:
+            return None
+        is_valid = Schema(self.rich.condition(node) if self.rich else node).is_valid
+
+        def matches(arguments: Any) -> bool:
+            try:
+                return is_valid(arguments)
+            except TooCostly:
+                return True  # in doubt, a person is asked
+
+        return matches
+
+
+def context_needed(contract: Contract) -> frozenset[str]:
+    """The context values without which no call of this tool runs."""
+    return frozenset(contract.context).union(["user_id"] if contract.risk == "high" else [])

@@ -1,0 +1,1 @@
+"""What the framework adapters share. Nothing here judges a call."""

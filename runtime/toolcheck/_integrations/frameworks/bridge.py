@@ -1,0 +1,181 @@
+"""What every adapter asks of a Toolbox: make a call, and pass on a person's answer."""
+
+import logging
+import uuid
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from ..._base.text.jsontext import JsonError
+from ..._base.text.messages import say
+from ..._base.values.arguments import LimitError, parse_arguments
+from ..._base.values.context import Context
+from ..._base.values.results import Pending, Result, UnavailableError
+from ..._guard.conversation import Conversation
+from ..._guard.execution.modes import ASYNC, Mode
+from ..._guard.toolbox import Toolbox
+from ..._providers.answers import for_model
+from ..._providers.targets import TargetName
+from ..._providers.wire import Call, Received, shows_its_end
+from .arrival import Arrival
+
+log = logging.getLogger("toolcheck")
+
+_WHOLE = Arrival()
+_ONLY_ABOUT_THE_OBJECT = frozenset({"type", "title", "description", "required", "$schema"})
+
+
+@dataclass(frozen=True, slots=True)
+class Approved:
+    """A yes holds only for the pending call that the person saw."""
+
+    pending_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    reason: str | None = None
+
+
+Answer: TypeAlias = Approved | Rejected
+
+
+def question_in(result: Result) -> Pending | None:
+    """The call that its own caller must now confirm. A review is decided elsewhere."""
+    return result.pending if result.code == "NEED_CONFIRM" else None
+
+
+@dataclass(frozen=True, slots=True)
+class Bridge:
+    """Names are those that the model was given. A `key` must belong to one call alone, which a
+    model's call id does not: some servers reuse them."""
+
+    box: Toolbox[Any]
+    target: TargetName = "openai"
+    strict: bool = False
+    mode: Mode = ASYNC
+    # Of one run or connection: set them with `dataclasses.replace`.
+    deps: Any = None
+    metadata: Any = None
+    conversation: Conversation | None = None
+    #: From each tool's name for the model to its contract's.
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.names:
+            object.__setattr__(self, "names", self.box.export(self.target).names)
+
+    def functions(self, caller: Context | None = None) -> dict[str, dict[str, Any]]:
+        """Each tool's `name`, `description`, `parameters` and `strict`, by name."""
+        export = self.box.export(self.target, strict=self.strict, ctx=caller)
+        for note in (note for note in export.notes if note.is_warning):
+            warnings.warn(str(note), stacklevel=2)
+        return {function["name"]: function for function in export.functions}
+
+    def may_wait(self, name: str) -> bool:
+        tool = self.box.tools.get(self.names.get(name, name))
+        return tool is not None and tool.contract.may_wait
+
+    def say(self, sentence: str, **values: Any) -> str:
+        return say(sentence, self.box.language, **values)
+
+    def for_model(self, result: Result) -> Result:
+        """The result itself, or a short stand-in if it is too large for a model."""
+        return for_model(result, self.box.limits.max_result_bytes, self.box.language)
+
+    def parsed(self, sent: object) -> dict[str, Any] | None:
+        """The arguments as a dict, or None if only their text can say what is wrong with them."""
+        try:
+            value = parse_arguments(sent, self.box.limits)[0]
+        except (JsonError, LimitError):
+            return None
+        return value if type(value) is dict else None
+
+    async def call(
+        self,
+        name: str,
+        sent: object,
+        caller: Context,
+        key: str | None = None,
+        arrival: Arrival = _WHOLE,
+    ) -> Result:
+        box, asked = self.box, (self.target, self._response(name, sent, key, arrival), caller)
+        options = self._options | {"metadata": self.metadata}
+        if self.mode is ASYNC:
+            return (await box.arespond(*asked, **options)).results[0]
+        return box.respond(*asked, **options).results[0]
+
+    async def cannot_run_at_once(self, name: str, sent: object, caller: Context) -> bool:
+        """True if `call` is sure to start no handler."""
+        if self.box.tools[self.names[name]].contract.risk == "high":
+            return True
+        asked = (self.target, Received((Call(None, name, sent),)), caller)
+        if self.mode is ASYNC:
+            reply = await self.box.acheck_reply(*asked, **self._options)
+        else:
+            reply = self.box.check_reply(*asked, **self._options)
+        return reply.results[0].needs is not None
+
+    async def decide(
+        self, name: str, caller: Context, key: str, answer: Answer | None
+    ) -> Result | None:
+        """Apply an answer to the call made under `key`. None if there is no such call.
+
+        Without an answer, or with a yes to another pending id, this only says where the call
+        stands: if that is NEED_CONFIRM, ask again.
+        """
+        if not self._keeps_records(caller):
+            return None
+        box, own_name, is_async = self.box, self.names.get(name, name), self.mode is ASYNC
+        try:
+            found = await self.mode.blocking(lambda: box.lookup_key(own_name, key, caller))
+        except UnavailableError as error:
+            trace_id = caller.trace_id or uuid.uuid4().hex
+            log.error("trace %r: %s", trace_id, error)
+            return Result("UNAVAILABLE", self.say("UNAVAILABLE"), trace_id, retryable=True)
+        if found is None:
+            return None
+        current = found.id
+        if isinstance(answer, Rejected):
+            rejection = (current, caller, answer.reason)
+            return await box.areject(*rejection) if is_async else box.reject(*rejection)
+        if answer == Approved(current):
+            if is_async:
+                return await box.aconfirm(current, caller, **self._deps)
+            return box.confirm(current, caller, **self._deps)
+        return await box.aoutcome(current, caller) if is_async else box.outcome(current, caller)
+
+    @property
+    def _deps(self) -> dict[str, Any]:
+        """To a Toolbox, `deps=None` is a value. Here it leaves the Toolbox's own, or its scope."""
+        return {} if self.deps is None else {"deps": self.deps}
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {"strict": self.strict, "conversation": self.conversation, **self._deps}
+
+    def _response(self, name: str, sent: object, key: str | None, arrival: Arrival) -> Received:
+        """One call, as a response that `respond` takes."""
+        # A top-level function with `defer_loading` is called in a namespace of its own name.
+        namespace = None if arrival.namespace == name else arrival.namespace
+        call = Call(None, name, sent, namespace=namespace, key=key, occurrence=arrival.occurrence)
+        is_blank = not (shows_its_end(sent) if isinstance(sent, str) else sent)
+        if is_blank and arrival.ending == "missing":
+            call = replace(call, is_cut=True)
+        elif is_blank and (arrival.ending == "unknown" or arrival.beside_a_fragment):
+            call = replace(call, is_cut=self._is_write_with_arguments(name), cause="call.blank")
+        elif arrival.ending == "missing" or arrival.beside_a_fragment:
+            # Some servers send `{}` ahead of the real arguments.
+            is_cut = self._is_write_with_arguments(name) and self.parsed(sent) == {}
+            call = replace(call, is_cut=is_cut)
+        return Received((call,), is_whole=arrival.ending != "early")
+
+    def _is_write_with_arguments(self, name: str) -> bool:
+        contract = self.box.tools[self.names[name]].contract
+        stated = contract.parameters.items()
+        takes_some = any(value for key, value in stated if key not in _ONLY_ABOUT_THE_OBJECT)
+        return contract.risk != "read" and takes_some
+
+    def _keeps_records(self, caller: Context) -> bool:
+        return bool(self.box.has_store and (caller.user_id or "").strip())

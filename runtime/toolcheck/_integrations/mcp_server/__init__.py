@@ -1,0 +1,1 @@
+"""A Toolbox as an MCP server. Nothing here judges a call."""

@@ -1,0 +1,132 @@
+"""The webhook, against a local receiver that verifies with the Standard Webhooks library."""
+
+import base64
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import standardwebhooks
+from toolcheck._audit import delivery
+from toolcheck.notify import Webhook
+
+from support.ledger import OPERATOR, PAYER, REVIEWER
+from support.shared import ROOT
+from support.waiting import eventually
+
+KEY = "whsec_" + base64.b64encode(b"a key for these tests alone....").decode()
+SECRET = "Zq81-hidden-account"
+
+
+class Receiver(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Inbox)
+        self.url = f"http://127.0.0.1:{self.server_port}/hook"
+        self.messages, self.tries, self.status, self.may_answer = {}, 0, 204, threading.Event()
+        self.may_answer.set()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def heard(self, count):
+        assert eventually(lambda: len(self.messages) >= count), self.messages
+        return sorted((m["type"], m["data"]["state"]) for m in self.messages.values())
+
+
+class Inbox(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        message = standardwebhooks.Webhook(KEY).verify(body, dict(self.headers))
+        self.server.tries += 1
+        self.server.may_answer.wait(60)
+        if self.server.status == 204:
+            self.server.messages[self.headers["webhook-id"]] = message
+        self.send_response(self.server.status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+        server.may_answer.set()
+        server.shutdown()
+
+
+def test_each_wait_decision_and_unknown_outcome_is_posted_masked_and_linked(ledger, receiver):
+    box = ledger.box(notify=Webhook(receiver.url, KEY, page_url="https://review.example/"))
+    call = box.call("pay", {"cents": 60_000, "account": SECRET}, PAYER).call_id
+    box.confirm(call, PAYER, f"to {SECRET}")
+    ledger.before_paying = lambda: 1 / 0
+    box.confirm(call, REVIEWER)
+    box.settle(call, OPERATOR, done=True)
+    assert receiver.heard(6) == [
+        ("call.decided", "done"),
+        ("call.decided", "review"),
+        ("call.decided", "running"),
+        ("call.unknown", "unknown"),
+        ("call.waiting", "confirm"),
+        ("call.waiting", "review"),
+    ]
+    links = {message["data"]["link"] for message in receiver.messages.values()}
+    assert (links, SECRET in str(receiver.messages)) == (
+        {f"https://review.example/calls/{call}"},
+        False,
+    )
+
+
+@pytest.mark.slow
+def test_an_expiry_is_posted_while_no_call_comes(ledger, receiver, pass_time):
+    ledger.box(notify=Webhook(receiver.url, KEY)).call("pay", {"cents": 1}, PAYER)
+    receiver.heard(1)
+    pass_time(3600)
+    assert receiver.heard(2) == [("call.expired", "expired"), ("call.waiting", "confirm")]
+
+
+def test_a_receiver_that_hangs_delays_no_call(ledger, receiver):
+    receiver.may_answer.clear()
+    box = ledger.box(notify=Webhook(receiver.url, KEY))
+    call = box.call("pay", {"cents": 1}, PAYER).call_id
+    assert eventually(lambda: receiver.tries)
+    assert (box.confirm(call, PAYER).code, receiver.messages) == ("OK", {})
+    receiver.may_answer.set()
+    assert len(receiver.heard(2)) == 2
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from toolcheck.notify import Webhook
+from support.ledger import PAYER, Ledger
+box = Ledger(Path(sys.argv[1]), sys.argv[2]).box(notify=Webhook(*sys.argv[3:]))
+for cents in range(5):
+    box.reject(box.call("pay", {"cents": cents}, PAYER).call_id, PAYER)
+input()
+"""
+
+
+@pytest.mark.slow
+def test_every_message_arrives_after_an_outage_and_a_restart(ledger, receiver, pass_time):
+    receiver.status = 503
+    command = [sys.executable, "-c", KILLED, ledger.folder, ledger.store, receiver.url, KEY]
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as first:
+        assert eventually(lambda: receiver.tries > 10 and len(ledger.box().calls(PAYER)) == 5)
+        first.kill()
+    receiver.status = 204
+    pass_time(delivery._SEND_SECONDS)
+    ledger.box(notify=Webhook(receiver.url, KEY))
+    assert (
+        receiver.heard(10) == [("call.decided", "rejected")] * 5 + [("call.waiting", "confirm")] * 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "key"), [("hooks.example/x", KEY), ("https://hooks.example", "whsec_!")]
+)
+def test_a_bad_address_or_secret_is_refused_at_once(url, key):
+    with pytest.raises(ValueError, match="webhook"):
+        Webhook(url, key)
