@@ -32,6 +32,7 @@ class Call:
     is_custom: bool = False  # a free-text tool, which no contract describes
     namespace: Any = None  # OpenAI's `namespace`, or Anthropic's `toolset_name`
     is_cut: bool = False  # nothing shows that all of its arguments have arrived
+    may_be_cut: bool = False  # its framework hides whether the stream was cut
     our_namespace: str | None = None  # the one in which the host offered our tools
     key: str | None = None  # from an adapter, to find the call again when its run resumes
     occurrence: Occurrence | None = None  # from an adapter, which has seen the rest of its reply

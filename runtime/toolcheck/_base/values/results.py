@@ -70,6 +70,10 @@ class Refusal(Exception):
         self.retryable = retryable
 
 
+class PartialFailure(Refusal):
+    """A write failed, and part of it may have been done. It stays charged, and keeps its key."""
+
+
 class UnavailableError(Exception):
     """The store or the audit log cannot be used."""
 
