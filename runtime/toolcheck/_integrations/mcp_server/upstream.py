@@ -24,10 +24,10 @@ from ..._contracts.schema.walk import rebuild
 from ..._providers.export import Exporter
 from ..._providers.targets import TARGETS
 from ..frameworks.bridge import Bridge
-from ..upstreams.channel import Message
 from ..upstreams.definitions import as_published
-from ..upstreams.forwarding import UPSTREAM_ERROR, Forwarder
-from ..upstreams.relay import Relay, current_relay
+from ..upstreams.mcp.channel import Message
+from ..upstreams.mcp.forwarding import UPSTREAM_ERROR, Forwarder
+from ..upstreams.mcp.relay import Relay, current_relay
 from ..upstreams.tools import servers_of
 from .stdio import client_has_left
 

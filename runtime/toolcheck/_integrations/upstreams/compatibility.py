@@ -13,9 +13,9 @@ from ..._contracts.schema.explain import dotted
 from ..._contracts.schema.places import Place
 from ..._contracts.schema.schema import Schema
 from ..._dev.findings import Finding, Severity
-from .channel import Message
 from .closing import says_nothing
 from .definitions import as_published, is_read, needs_tasks
+from .mcp.channel import Message
 from .pins import pinned_form
 
 _FIXES = {

@@ -9,7 +9,7 @@ from ..._contracts.loading.load import read_contract
 from ..._contracts.schema.walk import rebuild
 from ..._dev.importing.keywords import without_faults
 from ..._dev.importing.tool_lists import import_definition
-from .channel import Message
+from .mcp.channel import Message
 
 
 def is_read(tool: Message) -> bool:

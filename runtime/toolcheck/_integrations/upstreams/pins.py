@@ -8,7 +8,7 @@ from ..._base.text.strings import printable
 from ..._contracts.contract import Contract
 from ..._contracts.loading.faults import ContractError
 from ..._contracts.loading.load import Folder
-from .channel import Message
+from .mcp.channel import Message
 
 _VERSION = 1
 _COMMENT = "Written by `toolcheck pull`. Guards go in the contracts beside this file."

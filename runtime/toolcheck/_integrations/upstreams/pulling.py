@@ -15,14 +15,14 @@ from ..._contracts.loading.load import Folder, read_contract
 from ..._contracts.schema.walk import descendants
 from ..._dev.codegen.naming import identifier
 from ..._dev.findings import Finding, Severity
-from .channel import Message
 from .closing import closed, says_nothing
 from .compatibility import changes, finding
 from .definitions import as_published, is_read, needs_tasks
 from .failures import NotSent, UpstreamError
+from .mcp.channel import Message
+from .mcp.servers import misfits
+from .mcp.session import Session
 from .pins import Pin, contracts_of, pin_file, pin_text, pinned_form, read_pin, reviewable
-from .servers import misfits
-from .session import Session
 from .settings import Upstream
 from .tools import clashes
 

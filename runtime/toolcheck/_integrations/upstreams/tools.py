@@ -8,9 +8,9 @@ from ..._base.text.strings import nearest
 from ..._contracts.loading.faults import ContractError, Fault
 from ..._contracts.loading.load import Folder
 from ..._contracts.tool import Tool
-from .forwarding import Forwarder
+from .mcp.forwarding import Forwarder
+from .mcp.servers import PinnedServer, stop_all
 from .pins import contracts_of, pin_file, read_pin
-from .servers import PinnedServer, stop_all
 from .settings import Upstream
 
 log = logging.getLogger("toolcheck.upstream")

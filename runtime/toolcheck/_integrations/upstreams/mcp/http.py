@@ -13,11 +13,11 @@ from typing import Any
 import httpx2
 from mcp.shared import inbound
 
+from ..failures import NotSent, Unanswered, UpstreamError
+from ..loop import Tasks
+from ..secrets import Secrets
+from ..settings import Upstream
 from .channel import MAX_MESSAGE_BYTES, STATELESS_REVISION, TOO_LARGE, Listener, Message, encoded
-from .failures import NotSent, Unanswered, UpstreamError
-from .loop import Tasks
-from .secrets import Secrets
-from .settings import Upstream
 
 _SESSION = "mcp-session-id"
 _BEFORE_SENDING = (

@@ -10,11 +10,11 @@ import subprocess
 from collections import deque
 from typing import Any
 
-from ..._base.text.strings import printable, shorten
+from ...._base.text.strings import printable, shorten
+from ..failures import NotSent
+from ..secrets import Secrets
+from ..settings import Upstream
 from .channel import MAX_MESSAGE_BYTES, TOO_LARGE, Listener, Message, encoded
-from .failures import NotSent
-from .secrets import Secrets
-from .settings import Upstream
 
 log = logging.getLogger("toolcheck.upstream")
 

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from ..._base.text.strings import printable, shorten
+from ...._base.text.strings import printable, shorten
+from ..failures import NotSent, TimedOut, UpstreamError, Withheld
+from ..loop import Tasks
+from ..settings import Upstream
 from .channel import Message
-from .failures import NotSent, TimedOut, UpstreamError, Withheld
-from .loop import Tasks
 from .session import OnProgress, Session
-from .settings import Upstream
 
 log = logging.getLogger("toolcheck.upstream")
 

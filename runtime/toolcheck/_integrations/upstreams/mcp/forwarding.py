@@ -5,12 +5,12 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from ..._base.text.strings import printable, shorten
-from ..._base.values.results import Refusal
-from ..._contracts.contract import Contract
+from ...._base.text.strings import printable, shorten
+from ...._base.values.results import Refusal
+from ...._contracts.contract import Contract
+from ..failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError, Withheld
+from ..loop import on_the_loop
 from .channel import Message
-from .failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError, Withheld
-from .loop import on_the_loop
 from .relay import Relay, current_relay
 from .servers import PinnedServer
 

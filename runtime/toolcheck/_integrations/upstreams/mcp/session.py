@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
-from ..._base.extras import require
-from ..._base.text.strings import as_json, shorten
+from ...._base.extras import require
+from ...._base.text.strings import as_json, shorten
+from ..failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError
+from ..settings import Upstream, resolved
 from .channel import STATELESS_REVISION, Channel, Message
-from .failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError
-from .settings import Upstream, resolved
 from .stdio import StdioChannel
 
 #: Gets the parameters of a progress notification.

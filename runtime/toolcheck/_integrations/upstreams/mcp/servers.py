@@ -7,15 +7,15 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 
-from ..._base.text.messages import say
-from ..._base.text.strings import printable
-from ..._contracts.contract import Contract
+from ...._base.text.messages import say
+from ...._base.text.strings import printable
+from ...._contracts.contract import Contract
+from ..compatibility import incompatibility, unknown_parameters
+from ..failures import NotSent
+from ..loop import submit
+from ..pins import Pin
+from ..settings import Upstream, resolved
 from .channel import Message
-from .compatibility import incompatibility, unknown_parameters
-from .failures import NotSent
-from .loop import submit
-from .pins import Pin
-from .settings import Upstream, resolved
 from .supervisor import Supervisor
 
 log = logging.getLogger("toolcheck.upstream")

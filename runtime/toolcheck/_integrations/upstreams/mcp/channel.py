@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
-from .failures import UpstreamError
+from ..failures import UpstreamError
 
 Message: TypeAlias = dict[str, Any]
 
