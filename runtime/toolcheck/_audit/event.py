@@ -58,6 +58,10 @@ class Event:
     took_effect: bool | None = None
     metadata: Any = None
     candidate: Mapping[str, Any] | None = None
+    rule: str | None = None
+    checks: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    bad_result: tuple[Mapping[str, str], ...] = ()
     _line: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
