@@ -109,12 +109,15 @@ class Contract:
     review_when: Mapping[str, str] = field(default_factory=dict)
     budgets: tuple[Budget, ...] = ()
     unsourced: Literal["confirm", "refuse"] = "confirm"
+    on_bad_result: Literal["refuse", "log"] = "refuse"
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that govern a call, as the JSON of a contract file."""
         stated = {f.name: getattr(self, f.name) for f in fields(self) if f.compare}
         if self.unsourced == "confirm":
             del stated["unsourced"]
+        if self.on_bad_result == "refuse":
+            del stated["on_bad_result"]
         order = [key for key in stated if key not in SCHEMA_KEYS] + list(SCHEMA_KEYS)
         return {
             key: _as_json(stated[key])
@@ -144,6 +147,11 @@ class Contract:
 def without_application(contract: Contract) -> Contract:
     """The part of a contract that can be checked with no function and no store."""
     return replace(contract, rules=(), confirm_when={}, review_when={}, budgets=())
+
+
+def request_of(contract: Contract) -> Any:
+    """The `x-openapi` of the contract's file, unchecked. None if there is none."""
+    return contract._source and contract._source.document.value.get("x-openapi")
 
 
 def uses_keyword(contract: Contract, keyword: str) -> bool:

@@ -56,6 +56,7 @@ WEAKER = [
     ("condition-dropped", {"confirm_when": FLAGGED}, {}),
     ("condition-dropped", {"review_when": FLAGGED, "risk": "high"}, {"risk": "high"}),
     ("condition-dropped", {"review_when": FLAGGED}, {"confirm_when": FLAGGED}),
+    ("result-unchecked", {"returns": TEXT}, {"returns": TEXT, "on_bad_result": "log"}),
     ("budget-loosened", budget(), {}),
     ("budget-loosened", budget(), budget(max=100.5)),
     ("budget-loosened", budget(), budget(within="23h")),
@@ -248,3 +249,10 @@ def test_contracts_that_come_from_no_file_can_be_compared():
     assert [(f.rule, f.file, f.witness) for f in diff_contract(old, new)] == [
         ("arguments-narrowed", "pay", {"n": 9})
     ]
+
+
+def test_another_request_for_the_same_call_is_reported():
+    get, delete = ({"x-openapi": {"method": method, "url": "/a"}} for method in ("GET", "DELETE"))
+    [finding] = findings(get, delete)
+    assert (finding.rule, finding.message) == ("request-changed", "x-openapi changed in method")
+    assert findings(get, get) == []

@@ -11,6 +11,7 @@ from ..schema.walk import CONSTRAINTS
 GUARD_KEYS = (
     *("risk", "idempotent", "confirm_if", "review_if", "confirm_when", "review_when", "budgets"),
     *("unsourced", "context", "permissions", "rules", "errors", "timeout_seconds"),
+    "on_bad_result",
 )
 CONTRACT_KEYS = (
     *("name", "description", *GUARD_KEYS),

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._base.text.jsontext import pointer
 from ..._base.text.strings import as_json, nearest
-from ..._contracts.contract import SCHEMA_KEYS, Contract
+from ..._contracts.contract import SCHEMA_KEYS, Contract, request_of
 from ..._contracts.loading.faults import Origin
 from ..._contracts.schema.places import Place
 from ..._contracts.schema.schema import Schema
@@ -43,7 +43,7 @@ def diff_contract(
 ) -> Iterator[Finding]:
     """What changed between two versions of one contract. They need not come from files."""
     changes = list(_changes(old, new)) if old.digest != new.digest else []
-    for change in (*changes, *wording_changes(old, new)):
+    for change in (*changes, *_request_changes(old, new), *wording_changes(old, new)):
         finding = _located(change, new)
         is_raised = fail_on_widening and change.rule is rules.ARGUMENTS_WIDENED
         yield replace(finding, severity="error") if is_raised else finding
@@ -59,6 +59,14 @@ def _changes(old: Contract, new: Contract) -> Iterator[Change]:
     # A widening breaks no caller, so it is a compatible change as well.
     reported = {change.key for change in found if change.rule is not rules.ARGUMENTS_WIDENED}
     yield from (change for change in _harmless(old, new) if change.key not in reported)
+
+
+def _request_changes(old: Contract, new: Contract) -> Iterator[Change]:
+    before, after = request_of(old), request_of(new)
+    if isinstance(before, dict) and isinstance(after, dict) and before != after:
+        keys = ", ".join(key for key in before | after if before.get(key) != after.get(key))
+        fix = "See that the risk and the guards still fit the request."
+        yield Change(rules.REQUEST_CHANGED, "name", f"x-openapi changed in {keys}", fix)
 
 
 def _differences(old: Contract, new: Contract) -> Iterator[Change]:

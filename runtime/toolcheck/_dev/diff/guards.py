@@ -60,6 +60,12 @@ def _switches(old: Contract, new: Contract) -> Iterator[Change]:
             yield Change(rules.SOURCE_WIDENED, "unsourced", message, RESTORE)
         else:
             yield Change(rules.GUARD_CHANGED, "unsourced", message)
+    if old.on_bad_result != new.on_bad_result:
+        message = f"on_bad_result went from {old.on_bad_result} to {new.on_bad_result}"
+        if new.on_bad_result == "log" and old.returns is not None:
+            yield Change(rules.RESULT_UNCHECKED, "on_bad_result", message, RESTORE)
+        else:
+            yield Change(rules.GUARD_CHANGED, "on_bad_result", message)
 
 
 def _names(old: Contract, new: Contract) -> Iterator[Change]:

@@ -11,9 +11,15 @@ PARAMETER_DROPPED = Rule(
     "parameter-dropped", "error", "An open object lost a parameter, which it would now ignore."
 )
 RESULT_WIDENED = Rule("result-widened", "error", "A result may hold what it could not before.")
+RESULT_UNCHECKED = Rule(
+    "result-unchecked", "error", "A result that breaks `returns` is passed on, and not refused."
+)
 CODE_REMOVED = Rule("code-removed", "error", "A result code is gone.")
 DEFAULT_CHANGED = Rule(
     "default-changed", "warning", "A call that leaves a parameter out gets another value, or none."
+)
+REQUEST_CHANGED = Rule(
+    "request-changed", "warning", "The same call sends another HTTP request, by `x-openapi`."
 )
 UNDECIDED = Rule("undecided", "warning", "A change was neither proved safe nor shown to break.")
 RISK_LOWERED = Rule("risk-lowered", "error", "The risk is lower.")

@@ -55,6 +55,9 @@ def ineffective_guard(tool: Subject, _: Conventions) -> Problems:
     if contract.unsourced == "refuse" and not uses_keyword(contract, "x-from"):
         message = "unsourced does nothing, since no argument has x-from"
         yield Problem(tool.key("unsourced"), message, 'add "x-from" to an argument, or remove it')
+    if contract.on_bad_result == "log" and contract.returns is None:
+        message = "on_bad_result does nothing, since there is no returns"
+        yield Problem(tool.key("on_bad_result"), message, "add returns, or remove it")
     for key, schema in tool.schemas.items():
         for path, part in descendants(schema.root):
             if isinstance(part.get("x-form"), list):

@@ -96,7 +96,7 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "ineffective-guard",
         "warning",
         guards.ineffective_guard,
-        "`idempotent`, `unsourced`, `x-from` and `x-under` stand only where they have an effect.",
+        "A guard, such as `idempotent` or `x-from`, stands only where it has an effect.",
     ),
     (
         "redundant-confirmation",
