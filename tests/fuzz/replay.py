@@ -4,10 +4,10 @@ import io
 import json
 
 from toolcheck import read_contract
+from toolcheck._audit.records import NEW_CALL, is_record
 from toolcheck._dev.replay.conversations import ConversationReplay
 from toolcheck._dev.replay.files import UnreadableFile, read_lines
 from toolcheck._dev.replay.logs import LogReplay
-from toolcheck._dev.replay.records import NEW_CALL, is_record
 from toolcheck._dev.replay.statistics import count_calls
 
 from fuzz.conversations import conversation_seeds

@@ -11,9 +11,9 @@ import click
 
 from .._audit.event import Event
 from .._audit.query import Query
+from .._audit.records import Record, is_record
 from .._audit.search import AuditLog
 from .._dev.replay.files import Line, UnreadableFile, read_lines
-from .._dev.replay.records import Record, is_record
 from .._store.location import names_database
 from .options import duration, project_from, toolbox_of
 from .terminal import CannotRun, erase_bar, progress, remark

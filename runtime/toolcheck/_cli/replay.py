@@ -11,13 +11,13 @@ from typing import Any
 import click
 
 from .._audit.query import Query
+from .._audit.records import Cause, is_record
 from .._base.text.strings import shorten
 from .._contracts.contract import Contract, uses_keyword
 from .._contracts.loading.load import load_contracts
 from .._dev.replay.conversations import ConversationReplay
 from .._dev.replay.logs import LogReplay
 from .._dev.replay.outcomes import Replayed
-from .._dev.replay.records import Cause, is_record
 from .._project.settings import settings_in
 from .._providers.targets import TARGETS
 from .audit_input import Reader, moment

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._audit.event import Event
-from .._dev.replay.records import causes_of
+from .._audit.records import causes_of
 from ._rendering import tone_of
 from ._timeline import had_effect
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._audit.masking.shapes import mask_shapes
+from ..._audit.records import Cause, causes_in_errors
 from ..._base.text.strings import shorten
 from ..._contracts.contract import Contract
 from ..._guard.checks.sources.results import is_envelope, parsed
@@ -16,7 +17,6 @@ from ..._providers.export import Exporter
 from ..._providers.history import guess_target, read_history
 from ..._providers.targets import target_named
 from .outcomes import Outcome, Possible, Replayed, compared, recorded
-from .records import Cause, causes_in_errors
 from .unseen import Unseen
 from .verdicts import Verdicts
 

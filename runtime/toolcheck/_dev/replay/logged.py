@@ -4,6 +4,7 @@ import functools
 from dataclasses import replace
 from typing import Any
 
+from ..._audit.records import Cause
 from ..._base.text.decimals import exact_amount, plain_json
 from ..._base.text.jsontext import JsonError, JsonPath
 from ..._base.values.arguments import LimitError, parse_arguments
@@ -16,7 +17,6 @@ from ..._contracts.schema.schema import Schema
 from .files import keeping_digits
 from .masked import MaskedCheck, masked_paths
 from .outcomes import Outcome, Possible
-from .records import Cause
 from .verdicts import LIMITS, Verdicts
 
 # These refuse a key, whatever its value.

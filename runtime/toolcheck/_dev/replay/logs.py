@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..._audit.records import NEW_CALL, Record, causes_of, text_of
 from ..._base.text.jsontext import JsonPath
 from ..._contracts.contract import Contract
 from ..._contracts.schema.explain import dotted
 from .logged import LoggedCalls
 from .outcomes import Outcome, Possible, Replayed, compared, passed_the_schema, recorded
-from .records import NEW_CALL, Record, causes_of, text_of
 from .unseen import Unseen
 
 MAX_WAITING = 100_000

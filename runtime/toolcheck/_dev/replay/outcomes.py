@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from .records import Cause
+from ..._audit.records import Cause
 
 Status: TypeAlias = Literal["unchanged", "changed", "undecided", "skipped"]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from .records import WAITING, Cause, Record, causes_of, text_of
+from ..._audit.records import WAITING, Cause, Record, causes_of, text_of
 
 # A later record can still change these.
 _NOT_FINAL = (*WAITING, "STARTED", "IN_PROGRESS", "OUTCOME_UNKNOWN")

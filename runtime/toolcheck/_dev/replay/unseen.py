@@ -1,8 +1,8 @@
 """The guards that replay cannot apply, since they need the application or its state."""
 
+from ..._audit.records import Cause
 from ..._contracts.contract import Contract, uses_keyword
 from .outcomes import Outcome, Possible
-from .records import Cause
 
 
 class Unseen:

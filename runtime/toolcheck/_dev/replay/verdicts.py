@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
+from ..._audit.records import Cause
 from ..._base.values.arguments import Limits
 from ..._base.values.context import Context
 from ..._contracts.contract import Contract
@@ -13,7 +14,6 @@ from ..._guard.candidate import judge
 from ..._guard.checks.sources.transcript import Transcript
 from ..._guard.setup import bare_setup
 from .outcomes import Outcome, Possible
-from .records import Cause
 
 # The application may have raised its own limits, and a recorded call was within them.
 LIMITS = Limits(max_bytes=64 << 20, max_depth=128, max_values=10_000_000)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from ..._base.text.messages import LANGUAGES, say
+from .._base.text.messages import LANGUAGES, say
 
 Record: TypeAlias = Mapping[str, Any]
 
