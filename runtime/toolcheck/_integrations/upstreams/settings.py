@@ -22,7 +22,7 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _KEYS = (
     *("command", "env", "cwd", "url", "headers", "prefix", "exclude"),
-    *("timeout_seconds", "start_timeout_seconds"),
+    *("timeout_seconds", "start_timeout_seconds", "pass_caller"),
 )
 _MINIMAL_ENVIRONMENT = (
     ("APPDATA", "COMSPEC", "LOCALAPPDATA", "PATH", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE")
@@ -45,6 +45,7 @@ class Upstream:
     exclude: tuple[str, ...] = ()
     timeout_seconds: float = 60
     start_timeout_seconds: float = 30
+    pass_caller: bool = False
 
     def excludes(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.exclude)
@@ -159,6 +160,8 @@ def _unmet(key: str, value: Any) -> str | None:
             return "up to 64 letters, digits, _, - and ."
         case "exclude" if not _are_texts(value):
             return "a list of the server's names for its tools, where * is a wildcard"
+        case "pass_caller" if not isinstance(value, bool):
+            return "true or false"
         case "timeout_seconds" | "start_timeout_seconds" if not (
             type(value) in (int, float) and 0 < value <= 86400
         ):

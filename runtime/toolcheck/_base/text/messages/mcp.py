@@ -10,6 +10,10 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "{state}人工决定之后，再次发送同一调用即可得到结果，不会重复执行。",
     ),
     "upstream.error": ("The tool's server reported an error.", "工具所在的服务器报告了错误。"),
+    "upstream.partial": (
+        "Part of this call may have been done. Check what changed before you try again.",
+        "此调用可能已部分执行。重试之前，请先检查哪些内容已经改变。",
+    ),
     "upstream.down": ("The server {server} is not answering.", "服务器 {server} 没有响应。"),
     "upstream.changed": (
         (
