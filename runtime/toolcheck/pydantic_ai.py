@@ -36,6 +36,7 @@ from pydantic_ai import (  # noqa: E402
     CallToolsNode,
     ModelRequestNode,
     ModelResponse,
+    ModelRetry,
     RunContext,
     TextContent,
     ToolCallPart,
@@ -151,6 +152,9 @@ class _Toolset(AbstractToolset[Any]):
             result = await bridge.call(name, sent, caller, key, _arrival(response, made))
         if pending := question_in(result):
             raise ApprovalRequired(metadata={_METADATA: pending.to_dict()})
+        if result.code == "PERMISSION_DENIED" and name not in bridge.functions(caller):
+            # After any other answer, pydantic-ai tells the model that it once had this tool.
+            raise ModelRetry(result.to_json())
         # Not a retry: those are counted, and the last one would end the run.
         shown = bridge.for_model(result)
         if shown is result:
@@ -198,9 +202,7 @@ class _Capability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """Offer only what the caller may use. A call to another tool is still ours to refuse."""
-        bridge, parameters = self.tools.bridge, request_context.model_request_parameters
-        allowed = bridge.functions(await self.tools.supplies.caller(bridge, ctx))
-        hidden = self.tools.functions.keys() - allowed.keys()
+        parameters, hidden = request_context.model_request_parameters, await self._hidden(ctx)
         offered = [tool for tool in parameters.function_tools if tool.name not in hidden]
         request_context.model_request_parameters = replace(parameters, function_tools=offered)
         return request_context
@@ -208,9 +210,13 @@ class _Capability(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        """Answers and approvals find their call by its id, which some servers repeat."""
         calls = response.tool_calls
+        if calls and ctx.tool_manager and (known := ctx.tool_manager.tools):
+            # pydantic-ai answers an unknown name with a list of all the tools that it knows.
+            for name in await self._hidden(ctx) - {call.tool_name for call in calls}:
+                known.pop(name, None)
         if any(call.tool_name in self.tools.functions for call in calls):
+            # Answers and approvals find their call by its id, which some servers repeat.
             dropped = set()
             for call, own in zip(calls, distinct_ids(_said(response)), strict=True):
                 call.tool_call_id = own or call.tool_call_id
@@ -246,6 +252,11 @@ class _Capability(AbstractCapability[Any]):
                 if isinstance(part, ToolReturnPart) and part.outcome == "denied":
                     await self._reject(ctx, node.model_response, part)
         return result
+
+    async def _hidden(self, ctx: RunContext[Any]) -> set[str]:
+        """The tools that this run's caller may not use."""
+        caller = await self.tools.supplies.caller(self.tools.bridge, ctx)
+        return self.tools.functions.keys() - self.tools.bridge.functions(caller).keys()
 
     async def _reject(
         self, ctx: RunContext[Any], response: ModelResponse, denial: ToolReturnPart

@@ -44,6 +44,18 @@ def test_the_model_gets_our_schemas_and_only_permitted_tools(shop, model, strict
     assert told["code"] == ("OK" if strict else "INVALID_ARGUMENT")
 
 
+@pytest.mark.parametrize("called", ["no_such_tool", "wipe"])
+def test_the_model_is_never_told_the_name_of_a_hidden_tool(shop, model, called):
+    provider = OpenAIProvider(base_url=model.url, api_key="none")
+    model.script += [completion((called, {})), completion(text="Done.")]
+    run(make_agent(shop.box, model=OpenAIChatModel("m", provider=provider)), "Go.")
+    sent = model.requests[-1]
+    told = [message for message in sent["messages"] if message["role"] != "assistant"]
+    assert [message["role"] for message in told] == ["user", "tool"]
+    assert ("PERMISSION_DENIED" if called == "wipe" else "look_up") in told[-1]["content"]
+    assert "wipe" not in json.dumps([sent["tools"], told])
+
+
 def test_an_approval_without_the_pending_id_is_an_error(shop):
     agent = make_agent(shop.box)
     with pytest.raises(UserError, match=r"metadata=requests\.metadata"):
