@@ -67,3 +67,17 @@ def test_a_hosts_slips_are_named(box_of):
         box.confirm(box.call("tool", {}, CALLER).pending, CALLER)
     with pytest.raises(TypeError, match="did you mean permissions"):
         Context(permission={"pay"})
+
+
+def test_a_retry_that_loses_a_race_gets_the_result_and_not_the_refusal_that_it_caused(box_of):
+    run, is_racing = Recorder("paid"), [True]
+
+    def not_paid_yet(args, ctx):
+        if is_racing and is_racing.pop():
+            assert box.call("tool", {}, CALLER, "k").code == "OK"  # overtakes this call
+        if run.runs:
+            raise Refusal("ALREADY_PAID", "It is paid already.")
+
+    box = box_of(risk="write", run=run, rules={"not_paid_yet": not_paid_yet})
+    retry = box.call("tool", {}, CALLER, "k")
+    assert (retry.code, retry.data, retry.replayed, len(run.runs)) == ("OK", "paid", True, 1)
