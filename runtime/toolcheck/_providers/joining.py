@@ -79,6 +79,7 @@ class StreamedCall:
     is_custom: bool = False
     is_cut: bool = False
     came_whole: bool = False  # in one piece, and not as deltas
+    caller: Any = None
     arguments: Arguments = field(default_factory=Arguments)
 
     def as_object(self) -> dict[str, Any]:
@@ -173,7 +174,11 @@ class Joiner(ABC):
             raise ValueError(f"a chunk may be nested at most {MAX_DEPTH} deep")
         self._count(value)
         if hasattr(value, "model_dump"):
-            value = value.model_dump(by_alias=True, exclude_none=True, warnings=False)
+            # As the SDKs send an object back: all that the server sent, and nothing that they added.
+            added = getattr(value, "__api_exclude__", None)
+            value = value.model_dump(
+                by_alias=True, exclude_unset=True, exclude=added, warnings=False
+            )
         if isinstance(value, Mapping):
             return {self.keep(key): self.keep(member, depth + 1) for key, member in value.items()}
         if isinstance(value, list | tuple):
@@ -224,6 +229,11 @@ class Block:
 
     def extend(self, key: str, piece: str) -> None:
         self._pieces.setdefault(key, [text(self.start.get(key))]).append(piece)
+
+    def collect(self, key: str, items: list[Any]) -> None:
+        if not isinstance(self.start.get(key), list):
+            self.start[key] = []
+        self.start[key] += items
 
     def joined(self) -> Message:
         return self.start | {key: joined_text(pieces) for key, pieces in self._pieces.items()}

@@ -85,7 +85,9 @@ class StreamJoiner:
             # Some servers send `{}` ahead of the real arguments, so alone it shows no end.
             may_go_on = call.arguments.is_empty_object and not (self.ended or call.came_whole)
             name, sent, is_cut = encodable(call.name), call.arguments.text, call.is_cut or may_go_on
-            calls.append(Call(own_id, name, sent, call.is_custom, call.namespace, is_cut))
+            calls.append(
+                Call(own_id, name, sent, call.is_custom, call.namespace, is_cut, caller=call.caller)
+            )
         return received(calls, self._joiner.response_id, self.stop_reason, needs_stop=True)
 
 

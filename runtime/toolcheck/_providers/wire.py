@@ -37,6 +37,7 @@ class Call:
     key: str | None = None  # from an adapter, to find the call again when its run resumes
     occurrence: Occurrence | None = None  # from an adapter, which has seen the rest of its reply
     cause: str | None = None  # the key of the message that says why it counts as cut
+    caller: Any = None  # OpenAI's hosted program that made the call, which the answer must name
 
     @property
     def is_ours(self) -> bool:

@@ -17,6 +17,7 @@ STRICT = Dialect(
     recursion="refuse",
     min_items_up_to=1,
 )
+_THINKING = ("thinking", "redacted_thinking", "connector_text")
 
 
 def _definition(tool: Exported) -> Message:
@@ -27,9 +28,25 @@ def _read(response: Any) -> Received | None:
     content = response if isinstance(response, list) else get(response, "content")
     if not isinstance(content, list | str) or get(response, "tool_calls"):
         return None
-    calls = [_call(block) for block in listed(content) if get(block, "type") == "tool_use"]
+    calls = [_call(block) for block in _standing(content) if get(block, "type") == "tool_use"]
     needs_stop = has(response, "stop_reason") or has(response, "usage")
     return received(calls, get(response, "id"), get(response, "stop_reason"), needs_stop=needs_stop)
+
+
+def _standing(content: Any) -> list[Any]:
+    """A turn without what was withdrawn. Whatever comes before the last `fallback` block was
+    written by a model that then refused. Its thinking and its unanswered calls must not go back,
+    and the model that took over makes its own calls."""
+    blocks = listed(content)
+    last = max((n for n, block in enumerate(blocks) if get(block, "type") == "fallback"), default=0)
+    answered = {text(get(block, "tool_use_id")) for block in blocks} - {""} if last else ()
+
+    def stands(block: Any) -> bool:
+        kind = text(get(block, "type"))
+        is_open = kind.endswith("tool_use") and text(get(block, "id")) not in answered
+        return not is_open and kind not in _THINKING
+
+    return [*filter(stands, blocks[:last]), *blocks[last:]]
 
 
 def _call(block: Any) -> Call:
@@ -42,6 +59,7 @@ class _Joiner(Joiner):
         super().__init__()
         self._blocks: list[Block] = []
         self._by_index: dict[Any, Block] = {}
+        self._incomplete: set[Block | None] = set()
 
     def add(self, chunk: Any) -> str | None:
         kind, index = get(chunk, "type"), index_in(chunk, "index")
@@ -59,7 +77,9 @@ class _Joiner(Joiner):
             return self._start(index, get(chunk, "content_block"))
         if kind == "content_block_delta":
             return self._extend(index, get(chunk, "delta"))
-        if kind == "message_delta":
+        if kind == "content_block_stop" and get(chunk, "incomplete"):
+            self._incomplete.add(self._by_index.pop(index, None))
+        elif kind == "message_delta":
             self.stop(get(get(chunk, "delta"), "stop_reason"))
         elif kind == "error":
             self.fail(get(chunk, "error"))
@@ -90,13 +110,22 @@ class _Joiner(Joiner):
         if block.call:
             block.call.arguments.add(self.keep_arguments(delta.get("partial_json")))
         elif kind == "citations_delta":
-            if not isinstance(block.start.get("citations"), list):
-                block.start["citations"] = []
-            block.start["citations"].append(delta.get("citation"))
+            block.collect("citations", [delta.get("citation")])
+        elif kind == "compaction_delta":  # it comes whole, and null means that it failed
+            block.start |= {"content": None, **delta}
         else:
+            # Only text is a piece of the block. A count of tokens, for one, reports progress.
             for key, piece in delta.items():
-                block.extend(key, text(piece))
+                if isinstance(piece, str):
+                    block.extend(key, piece)
         return text(delta.get("text"))
+
+    def finish(self) -> None:
+        whole = [block for block in self._blocks if block not in self._incomplete]
+        standing = set(map(id, _standing([block.start for block in whole])))
+        self._blocks = [block for block in whole if id(block.start) in standing]
+        kept = {block.call for block in self._blocks}
+        self.calls = [call for call in self.calls if call in kept]
 
     def messages(self, ids: Ids) -> list[Message]:
         content = []
@@ -124,7 +153,7 @@ def _history(message: Any) -> Iterator[Entry]:
     role, content = get(message, "role"), get(message, "content")
     if role not in ("user", "assistant", "system") or get(message, "tool_calls", "parts"):
         raise ForeignMessage
-    for block in [{"type": "text", "text": content}] if text(content) else listed(content):
+    for block in [{"type": "text", "text": content}] if text(content) else _standing(content):
         kind = get(block, "type")
         if kind is None:
             raise ForeignMessage

@@ -98,15 +98,18 @@ class _Joiner(Joiner):
             block.call.arguments.add(self.keep_arguments(get(piece, "input")))
         elif kind == "text":
             (block or self._start(index, kind, {})).extend("text", text(piece))
+        elif kind == "citation":
+            cited = self._by_address.get((index, "text")) or self._start(index, "text", {})
+            cited.collect("citations", [piece])
         elif kind == "reasoningContent" and isinstance(piece, dict):
             block = block or self._start(index, kind, {})
             for key in piece.keys() & {"text", "signature"}:
                 block.extend(key, text(piece[key]))
             block.start |= {key: piece[key] for key in piece.keys() & {"redactedContent"}}
         elif kind == "toolResult" and block:
-            if not isinstance(block.start.get("content"), list):
-                block.start["content"] = []
-            block.start["content"] += listed(piece)
+            block.collect("content", listed(piece))
+        elif kind == "image" and block and (source := get(piece, "source")):
+            block.collect("source", [source])
 
     def messages(self, ids: Ids) -> list[Message]:
         content: list[Message] = []
@@ -117,12 +120,17 @@ class _Joiner(Joiner):
             if block.call and (block.call in ids or whole.get("type") == "server_tool_use"):
                 content.append({kind: {**whole, "input": block.call.as_object()}})
             elif kind == "text" and text(whole.get("text")).strip():  # blank text is refused
-                content.append({"text": whole["text"]})
+                said, citations = {"text": whole["text"]}, whole.get("citations")
+                cited = {"citationsContent": {"content": [said], "citations": citations}}
+                content.append(cited if citations else said)
             elif kind == "reasoningContent":
                 thought = {"reasoningText": {"text": "", **whole}}
                 content.append({kind: whole if "redactedContent" in whole else thought})
             elif kind == "toolResult":
                 content.append({kind: {"content": [], **whole}})
+            elif kind == "image" and (sources := listed(whole.get("source"))):
+                data = b"".join(d for s in sources if isinstance(d := get(s, "bytes"), bytes))
+                content.append({kind: whole | {"source": {"bytes": data} if data else sources[-1]}})
         return [{"role": "assistant", "content": content}] if content else []
 
 

@@ -93,6 +93,7 @@ class _Joiner(Joiner):
         super().__init__()
         self._parts_kept: list[Block] = []
         self._open: _PartialArguments | None = None
+        self._call_part = Block({})
         self._last: Any = None
 
     def add(self, chunk: Any) -> str | None:
@@ -130,7 +131,8 @@ class _Joiner(Joiner):
         name, arguments = get(sent, "name"), get(sent, "args")
         if name:
             call = self.new_call(get(sent, "id"), name, is_cut=True, came_whole=True)
-            self._parts_kept.append(Block(rest, call))
+            self._call_part = Block({}, call)
+            self._parts_kept.append(self._call_part)
             self._open = _PartialArguments(call, self.keep_object(arguments))
             if arguments is not None and not isinstance(arguments, dict):
                 raise ValueError("the arguments of a call must be an object")
@@ -138,6 +140,7 @@ class _Joiner(Joiner):
             if sent:
                 raise ValueError("the stream has arguments for a call that it never started")
             return
+        self._call_part.start |= rest  # its signature may come with any piece
         pieces = listed(get(sent, "partial_args"))
         for piece in pieces:
             self._open.add(piece)

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, which DeepSeek, Qwen, vLLM, Ollama and many others also speak."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -77,6 +78,8 @@ def _read(response: Any) -> Received | None:
         return None
     if any(get(block, "type") == "tool_use" for block in listed(get(message, "content"))):
         return None
+    if any(map(_is_flat, listed(get(message, "tool_calls")))):
+        return None  # a framework has parsed these, and may have completed them
     # Ollama's own API, which has `done`, sends a call only once it has all of it.
     needs_stop = choice is not message and get(response, "done") is None
     response_id = _response_id(response) if choices else None
@@ -84,12 +87,18 @@ def _read(response: Any) -> Received | None:
     return received(_calls(message), response_id, stop_reason, needs_stop=needs_stop)
 
 
+def _is_flat(entry: Any) -> bool:
+    """As in LangChain's messages and many traces, with `name` and `args` at the top."""
+    return get(entry, "function", "custom") is None and get(entry, "name") is not None
+
+
 def _calls(message: Any) -> Iterator[Call]:
     for entry in listed(get(message, "tool_calls")):
-        function = get(entry, "function")
+        function = entry if _is_flat(entry) else get(entry, "function")
         name = get(function or get(entry, "custom"), "name")
         namespace = get(entry, "namespace") or get(function, "namespace")
-        yield Call(get(entry, "id"), name, get(function, "arguments"), not function, namespace)
+        arguments = get(function, "arguments", "args")
+        yield Call(get(entry, "id"), name, arguments, not function, namespace)
 
 
 def _response_id(response: Any) -> str | None:
@@ -106,6 +115,7 @@ class _Joiner(Joiner):
         self._said = Block({"role": "assistant", "content": ""})
         self._details: list[Block] = []
         self._extras: dict[StreamedCall, Message] = {}
+        self._custom: defaultdict[StreamedCall, Block] = defaultdict(lambda: Block({"input": ""}))
         self._by_address: dict[tuple[Any, Any], StreamedCall] = {}
         self._named_again: set[StreamedCall] = set()
         self._displaced: dict[StreamedCall, StreamedCall] = {}  # by a later call of the same tool
@@ -166,6 +176,8 @@ class _Joiner(Joiner):
                 self._add_details(value)
             elif value is not None:
                 self._said.start[name] = value
+        if audio := self.keep_text(get(get(delta, "audio"), "id")):
+            self._said.start["audio"] = {"id": audio}  # the server keeps the sound under this id
         if said := self.keep_text("".join(texts(content))):
             self._said.extend("content", said)
         return said
@@ -208,6 +220,8 @@ class _Joiner(Joiner):
         if piece and not call.arguments.is_closed:
             self._doubt_the_stop()
         call.arguments.add(piece)
+        if call.is_custom:
+            self._custom[call].extend("input", self.keep_text(get(custom, "input")))
         for address in ((index, call.id), (index, None), (None, call.id), (None, None)):
             self._by_address[address] = call
         if (extra := get(entry, "extra_content")) is not None:
@@ -258,12 +272,15 @@ class _Joiner(Joiner):
             message["reasoning_details"] = [detail.joined() for detail in self._details]
         if ids:
             message["tool_calls"] = [self._entry(call, own) for call, own in ids.items()]
-        return [message] if ids or message["content"] else []
+        return [message] if ids or message["content"] or "audio" in message else []
 
     def _entry(self, call: StreamedCall, own_id: str | None) -> Message:
         arguments = call.as_text() if self.needs_ids else call.as_object()
         function = {"name": call.name, "arguments": arguments}
         address = {"id": own_id} if own_id else {}
+        if call.is_custom:
+            custom = {"name": call.name, **self._custom[call].joined()}
+            return {**address, "type": "custom", "custom": custom}
         return {**address, "type": "function", "function": function, **self._extras.get(call, {})}
 
 

@@ -50,7 +50,10 @@ def _call(item: Any) -> Call:
     name, namespace = get(item, "name"), get(item, "namespace")
     # A top-level function with `defer_loading` is called in a namespace of its own name.
     namespace = None if namespace == name else namespace
-    return Call(get(item, "call_id"), name, get(item, "arguments"), is_custom, namespace)
+    caller = get(item, "caller")
+    caller = dict(caller) if get(caller, "type") else None
+    arguments = get(item, "arguments")
+    return Call(get(item, "call_id"), name, arguments, is_custom, namespace, caller=caller)
 
 
 class _Joiner(Joiner):
@@ -110,6 +113,7 @@ class _Joiner(Joiner):
             item.call = self.new_call(
                 sent.id, sent.name, namespace=sent.namespace, is_custom=sent.is_custom
             )
+            item.call.caller = sent.caller
             item.call.arguments.add(self.keep_arguments(sent.arguments))
         else:
             self.new_part()
@@ -127,6 +131,7 @@ class _Joiner(Joiner):
         if item.call:
             item.call.name = text(whole.get("name")) or item.call.name
             item.call.namespace = _call(whole).namespace or item.call.namespace
+            item.call.caller = _call(whole).caller or item.call.caller
             item.call.is_cut = whole.get("status") not in (None, "completed")
             self._replace_arguments(item, self.keep_arguments(whole.get("arguments")))
 
@@ -161,12 +166,16 @@ class _Joiner(Joiner):
                 items.append(whole)
             elif said := text(item.joined().get("content")):
                 items.append({"role": "assistant", "content": said})
+        # The API refuses reasoning without the item that it led to.
+        while items and items[-1].get("type") == "reasoning":
+            items.pop()
         return items
 
 
 def _answer(call: Call, result: Result) -> Message:
     kind = "custom_tool_call_output" if call.is_custom else "function_call_output"
-    return {"type": kind, "call_id": call.id, "output": result.to_json()}
+    caller = {"caller": call.caller} if call.caller else {}
+    return {"type": kind, "call_id": call.id, "output": result.to_json(), **caller}
 
 
 def _history(item: Any) -> Iterator[Entry]:
@@ -178,7 +187,7 @@ def _history(item: Any) -> Iterator[Entry]:
         yield ToolCall(call.id, call.full_name, call.arguments or get(item, "input"))
     elif kind in ("function_call_output", "custom_tool_call_output"):
         yield ToolOutput(get(item, "call_id"), None, texts(get(item, "output")))
-    elif kind in (None, "message"):
+    elif kind in (None, "message") or get(item, "tool_calls"):
         check_typed_parts(content)
         if role in (None, "tool", "function") or get(item, "parts", "tool_calls"):
             raise ForeignMessage
