@@ -174,7 +174,7 @@ class Joiner(ABC):
             raise ValueError(f"a chunk may be nested at most {MAX_DEPTH} deep")
         self._count(value)
         if hasattr(value, "model_dump"):
-            # As the SDKs send an object back: all that the server sent, and nothing that they added.
+            # As the SDKs send an object back: all that the server sent, and nothing more.
             added = getattr(value, "__api_exclude__", None)
             value = value.model_dump(
                 by_alias=True, exclude_unset=True, exclude=added, warnings=False

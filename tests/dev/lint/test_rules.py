@@ -124,6 +124,7 @@ BROKEN = {
     "ineffective-guard": [
         tool(risk="read", idempotent=True),
         tool(unsourced="refuse"),
+        needs(room=sourced("book_room#/room")),
         tool(on_bad_result="log"),
         tool(returns=sourced("user")),
         needs(room=text(**{"x-form": ["user"]})),

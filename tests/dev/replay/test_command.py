@@ -92,6 +92,25 @@ def test_a_file_as_people_have_it(replay, content):
     assert "3 call(s): 2 changed" in replay(content).stderr
 
 
+CALL = {"id": "1", "function": {"name": "add", "arguments": '{"lines": [9]}'}}
+TALK = [{"role": "user", "content": "Add."}, {"role": "assistant", "tool_calls": [CALL]}]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    ("array", "last"),
+    [([{"messages": TALK}] * 2, "log[1]#1"), ([TALK] * 2, "log[1]#1"), (TALK, "log[0]#1")],
+)
+def test_a_json_array_of_conversations(replay, array, last, indent):
+    done = replay("\ufeff" + json.dumps(array, indent=indent))
+    assert (done.exit_code, f"{last}  add  OK -> INVALID_ARGUMENT" in done.stdout) == (1, True)
+
+
+def test_a_call_with_its_name_at_the_top_is_read(replay):
+    said = {"role": "assistant", "tool_calls": [{"id": "1", "name": "add", "args": {"lines": [1]}}]}
+    assert "1 unchanged" in replay(json.dumps({"messages": [said]})).stderr
+
+
 def test_standard_input(replay):
     assert "2 changed" in run("replay", "-", "--schemas", "next", stdin=TEXT).stderr
 
@@ -102,10 +121,12 @@ def test_standard_input(replay):
         (b"", "there is no call"),
         (TEXT.encode("utf-16"), "must be UTF-8"),
         (gzip.compress(TEXT.encode(), mtime=0), "zcat"),
-        (json.dumps(RECORDS, indent=2), "each must be one whole JSON object"),
+        (json.dumps(RECORDS[0], indent=2), "each must be one whole JSON object"),
+        (json.dumps(RECORDS, indent=2)[:-9], "log is not one whole JSON array"),
+        ("[\n" + "{},\n" * (1 << 18), "an array may have at most 1 MiB"),
         (TEXT + " " * (1 << 20) + TEXT, "log:4: a line may have at most 1 MiB"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_file_that_cannot_be_read(replay, content, cause, monkeypatch):
     monkeypatch.setattr(files, "MAX_LINE_BYTES", 1 << 20)

@@ -130,3 +130,21 @@ def test_what_passes_leads_inside_by_either_reading(root, steps):
     if not outside(path, root / "docs"):
         for reading in (path, os.path.normpath(path)):
             assert f"{os.path.realpath(reading)}/".startswith(f"{root}/docs/")
+
+
+def test_a_name_that_is_too_long_only_when_decomposed_passes(root):
+    path = root / "docs" / ("한" * 80)
+    path.write_text("text")
+    assert outside(str(path), root / "docs") == ()
+    assert outside(f"{path}/../../secret/key", root / "docs") != ()
+
+
+def test_links_cannot_hide_behind_a_path_that_is_too_long_to_resolve(tmp_path):
+    short = tmp_path
+    for _ in range(17):  # each short link stands for a long name
+        (short / ("d" * 250)).mkdir()
+        (short / "s").symlink_to("d" * 250)
+        short /= "s"
+    (short / "out").symlink_to("/etc")
+    assert (short / "out/passwd").exists()
+    assert outside(str(short / "out/passwd"), tmp_path) != ()

@@ -11,7 +11,7 @@ from toolcheck._guard.checks.sources import transcript
 
 from support.replies import TARGETS
 from support.sources import exchange, has_source, user
-from support.tools import CALLER, make_box, make_tool
+from support.tools import CALLER, closed, make_box, make_tool
 
 CHATS = [target for target in TARGETS if target != "mcp"]
 PAYEES = {
@@ -151,6 +151,31 @@ def test_a_result_that_a_host_joined_to_the_users_words():
     talk = Conversation()
     talk.add_user(f"U1\n{result.to_json()}\nU2")
     assert [v for v in ("U1", "U2", "A1", "Q1") if has_source(talk, v)] == ["U1", "U2"]
+
+
+@pytest.mark.parametrize("written", [json.dumps, repr, lambda v: json.dumps(v, indent=2)])
+@pytest.mark.parametrize("code", [500, "NOT_FOUND"])
+def test_another_apis_answer_is_the_users_words_and_ours_inside_it_is_not(written, code):
+    pasted = {"success": False, "code": code, "message": "E1 isn't {", "data": None}
+    ours = {**desk().call("orders.list", {"q": "Q1"}, CALLER).to_dict(), "message": '}"'}
+    talk = Conversation()
+    talk.add_user(f"{written(pasted)} U1 {written({**pasted, 'data': ours})} U2")
+    talk.add_user(f"U3 {written(ours).partition('errors')[0]}")  # a host may shorten a result
+    values = ("E1", "U1", "U2", "U3", "A1")
+    assert [v for v in values if has_source(talk, v)] == ["E1", "U1", "U2", "U3"]
+
+
+def test_a_model_is_not_sent_to_repeat_a_look_up_that_only_echoed_the_value():
+    parameters = closed(order={"type": "string", "x-from": ["get#/id"]})
+    box, talk = make_box(make_tool(parameters, name="ship", unsourced="refuse")), Conversation()
+
+    def told():
+        return box.call("ship", {"order": "W1"}, CALLER, conversation=talk).errors[0]
+
+    assert "look it up with get" in told()
+    talk.add_result("get", {"id": "W1"}, {"id": "W1"})
+    assert "look it up with" not in told()
+    assert "repeats your own argument" in told()
 
 
 def test_the_system_prompt_and_the_models_own_words_are_no_source():

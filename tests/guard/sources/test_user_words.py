@@ -41,6 +41,7 @@ def said(*texts):
         ("A1002", "A1001,A1002;A1003"),
         ("A1002", "订单A1001、A1002。"),
         ("#W2378156", "Return #W2378156."),
+        ("#W9502127", "It is order W9502127."),
         ("kim@example.co", "Send it to kim@example.co."),
         ("kim@example.co", "Kim <KIM@example.co>"),
         ("kim@example.co", "发给kim@example.co，谢谢"),
@@ -95,6 +96,8 @@ def test_a_whole_value_has_a_source(value, text):
     [
         ("A100", "A1001"),
         ("1001", "A1001"),
+        ("#1001", "A1001"),
+        ("#", "A1001"),
         ("A100", "查一下订单A1001的状态"),
         ("A1001", "A1001-B"),
         ("A1001", "A1001_2"),

@@ -47,8 +47,16 @@ def weak_budget(tool: Subject, _: Conventions) -> Problems:
                 yield Problem(tool.key("budgets", index, "per", position), *fault)
 
 
-def ineffective_guard(tool: Subject, _: Conventions) -> Problems:
-    contract = tool.contract
+def ineffective_guard(tool: Subject, conventions: Conventions) -> Problems:
+    contract, parameters = tool.contract, tool.schemas["parameters"]
+    for part in parameters.reachable([parameters.root]):
+        for index, source in enumerate(part.get("x-from", ())):
+            name, _, field = source.partition("#/")
+            named = conventions.contracts.get(name)
+            if named and field and field in named.parameters.get("required", ()):
+                message = f"x-from names what {name} must be sent, and an echo is never a source"
+                fix = "name user, or a tool that finds the value"
+                yield Problem(Spot(part, ("x-from", index)), message, fix)
     if contract.idempotent and contract.risk == "read":
         message = "idempotent does nothing on a read, which can always be repeated"
         yield Problem(tool.key("idempotent"), message, "remove it, or correct the risk")

@@ -12,6 +12,13 @@ MESSAGES: dict[str, tuple[str, str]] = {
     "source.ask": ("ask the user for it", "向用户询问"),
     "source.look_up": ("look it up with a tool", "用工具查询"),
     "source.look_up_with": ("look it up with {tools}", "用 {tools} 查询"),
+    "source.echoed": (
+        (
+            "find it with a look-up that is not sent this value, since an answer that repeats "
+            "your own argument does not count; if there is none, tell the user and stop"
+        ),
+        "通过不传入该值的查询获得，因为仅重复你所传参数的结果不算来源；若没有这样的查询，请告知用户并停止",
+    ),
     "source.or": (" or ", "或"),
     "source.user": ("the user", "用户"),
     "source.any_tool": ("a tool's result", "工具的结果"),

@@ -26,11 +26,14 @@ class Unsourced:
     json_path: JsonPath
     value: str | int | float = field(repr=False)
     sources: tuple[str, ...]
+    was_echoed: bool = False
 
     def violation(self, language: str) -> Violation:
         """What the model is told. It does not repeat the value."""
         ways = [say("source.ask", language)] if "user" in self.sources else []
-        if "*" in self._tools:
+        if self.was_echoed:  # the model has looked it up, and must not be sent round again
+            ways.append(say("source.echoed", language))
+        elif "*" in self._tools:
             ways.append(say("source.look_up", language))
         elif self._tools:
             ways.append(say("source.look_up_with", language, tools=", ".join(self._tools)))
@@ -84,5 +87,7 @@ class SourceCheck:
                 if index and index.steps <= last_step and index.holds(source, text, tools):
                     break
             else:
-                missing.append(Unsourced(self._masker.show_path(path), path, value, sources))
+                echoed = index is not None and any(index.was_echoed(s, text) for s in sources)
+                shown = self._masker.show_path(path)
+                missing.append(Unsourced(shown, path, value, sources, echoed))
         return tuple(missing)

@@ -26,6 +26,7 @@ class _Vouched:
     """The values of one source, among the first `results_read` results."""
 
     values: set[str] = field(default_factory=set)
+    echoes: set[str] = field(default_factory=set)  # returned by a call that was sent them
     results_read: int = 0
 
 
@@ -56,11 +57,17 @@ class Index:
         if source == "user":
             if self._texts_read < len(self._texts):
                 self._read_texts()
-            return self._wording.holds(value)
+            # People leave out the sign in front of an order's number or a channel's name.
+            holds = self._wording.holds
+            return holds(value) or (value.startswith("#") and holds(value[1:]))
         vouched = self._vouched.get(source) or self._vouched.setdefault(source, _Vouched())
         if vouched.results_read < len(self._results):
             self._read_results(source, vouched, tools)
         return value in vouched.values
+
+    def was_echoed(self, source: str, value: str) -> bool:
+        """Whether `holds` found the value only in the answer to a call that was sent it."""
+        return source in self._vouched and value in self._vouched[source].echoes
 
     def _read_texts(self) -> None:
         with _indexing:
@@ -76,7 +83,9 @@ class Index:
                 if names is None or result.tool in names:
                     new = set(_values(result.text, pointer if has_pointer else None))
                     new -= vouched.values
-                    vouched.values.update(v for v in new if not result.sent.is_echoed_by(v))
+                    echoes = set(filter(result.sent.is_echoed_by, new))
+                    vouched.values |= new - echoes
+                    vouched.echoes |= echoes
                 vouched.results_read += 1
 
 

@@ -1,5 +1,6 @@
 """`x-under`: which marked paths in a call lead out of their folders."""
 
+import errno
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -98,3 +99,13 @@ def _resolved(path: str) -> str:
         return os.path.realpath(path, strict=True)
     except (FileNotFoundError, NotADirectoryError):
         return os.path.realpath(path)
+    except OSError as error:
+        # No file has a name that is too long, as a Korean one soon is when it is decomposed.
+        # A whole path that is too long is different: links can still lead through it.
+        if error.errno == errno.ENAMETOOLONG and _is_short(error.filename):
+            return os.path.realpath(path)
+        raise
+
+
+def _is_short(path: str) -> bool:
+    return len(os.fsencode(path)) < os.pathconf(os.sep, "PC_PATH_MAX")

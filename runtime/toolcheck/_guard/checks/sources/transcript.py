@@ -19,15 +19,17 @@ _LEAST_SIZE = 100  # what any entry counts for, since even an empty one takes me
 
 log = logging.getLogger("toolcheck")
 
-# Our outcome message, or a bare result of ours, to the end of its line. A host may have joined
-# it to what the user wrote next.
+# Our outcome message to the end of its line, or the start of what may be a bare result of ours.
+# A host may have joined either to what the user wrote next.
 _OPENINGS = (
     say("outcome", language, tool="\0", result="").split("\0")[0] for language in LANGUAGES
 )
 _OURS = re.compile(
     rf"(?:{'|'.join(map(re.escape, _OPENINGS))})(?P<tool>\S*)[^\n{{]*(?P<result>.*)"
-    r"""|\{\s*["']success["']: ?\w+,\s*["']code["']:(?s:.*?)(?:["']trace_id["']:.*|\Z)"""
+    r"""|\{\s*["']success["']: ?\w+,\s*["']code["']: ?["']"""
 )
+_TRACE_ID = re.compile(r"""["']trace_id["']:""")
+_STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[{}]""", re.DOTALL)
 _NOT_OK = re.compile(r'"success": ?false')
 
 
@@ -94,10 +96,15 @@ class Transcript:
     def _read_user(self, text: str) -> None:
         if not self._has_room(len(text)):
             return
-        start = 0
-        for ours in _OURS.finditer(text):
+        start = end = 0
+        while ours := _OURS.search(text, end):
+            closed = ours.end() if ours["result"] is not None else _object_end(text, ours.start())
+            end = closed or len(text)
+            # Many APIs begin an answer as we do. One that the user pasted has no `trace_id`.
+            if closed and ours["result"] is None and not _TRACE_ID.search(text, ours.start(), end):
+                continue
             self._index.add_user(text[start : ours.start()])
-            start = ours.end()
+            start = end
             outcome = parsed(ours["result"] or "")
             # An outcome counts only for a call that is known, since its echoes must be left out.
             if is_envelope(outcome) and (
@@ -148,6 +155,16 @@ class Transcript:
             self._start_afresh()
         self._size += size
         return True
+
+
+def _object_end(text: str, start: int) -> int | None:
+    """Where an object ends, written as JSON or as Python prints it. None if it was cut off."""
+    depth = 0
+    for mark in _STRING_OR_BRACE.finditer(text, start):
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        if depth == 0:
+            return mark.end()
+    return None
 
 
 def answer_keys(entry: ToolCall | ToolOutput) -> list[tuple[str, str]]:
