@@ -3,11 +3,13 @@
 # fmt: off
 # Source: search_orders.json
 # Contract digest: 57ebd2cc5e1ff493f8dcf359edb9fd846b9cec2b830f123beb66b4756ba510ed
+# Types: rich
 """List the caller's orders that were placed within a range of at most 92 days."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from datetime import date
 from typing import Any, Generic, TypeAlias, TypedDict
 
 from pydantic import ConfigDict
@@ -22,12 +24,12 @@ class Arguments(Model):
     model_config = ConfigDict(
         extra="forbid",
     )
-    start_date: str
+    start_date: date
     """
     The first day.
     Must have the format date, such as 2026-01-31.
     """
-    end_date: str
+    end_date: date
     """
     The last day.
     Must have the format date, such as 2026-01-31.
@@ -50,7 +52,7 @@ class ResultOrdersItem(Model):
     reference: str
     status: shared.OrderStatus
     """Where an order stands."""
-    placed_on: str
+    placed_on: date
     """Must have the format date, such as 2026-01-31."""
     total_cents: int
 
@@ -169,7 +171,7 @@ CONTRACT = generated_v1.contract({
             },
         },
     },
-})
+}, requires=["rich_types"])
 
 
 def bind(
@@ -180,7 +182,13 @@ def bind(
 ) -> Tool[DepsT]:
     """The tool, served by these functions."""
     return generated_v1.tool(
-        CONTRACT, Arguments, {}, run=run, rules=rules, preview=preview
+        CONTRACT,
+        Arguments,
+        {},
+        run=run,
+        rules=rules,
+        preview=preview,
+        rich_types=True,
     )
 
 

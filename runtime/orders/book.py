@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from generated._shared import OrderStatus
@@ -76,10 +77,12 @@ class OrderBook:
         with self.transaction() as db:
             return find_order(db, id_or_reference)
 
-    def placed_between(self, owner: str | None, first_day: str, last_day: str) -> list[Order]:
+    def placed_between(self, owner: str | None, first_day: date, last_day: date) -> list[Order]:
         query = f"{_ORDERS} WHERE owner = ? AND placed_on BETWEEN ? AND ? ORDER BY placed_on"
         with self.transaction() as db:
-            return [Order(*row) for row in db.execute(query, (owner, first_day, last_day))]
+            return [
+                Order(*row) for row in db.execute(query, (owner, str(first_day), str(last_day)))
+            ]
 
 
 def find_order(db: sqlite3.Connection, id_or_reference: str) -> Order | None:

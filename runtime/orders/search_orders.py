@@ -18,11 +18,7 @@ def range_runs_forward(args: Arguments, ctx: Desk) -> None:
 
 
 def range_is_short(args: Arguments, ctx: Desk) -> None:
-    # The date format allows the year 0, which Python's calendar lacks.
-    first, last = (
-        date.fromisoformat(max(d, "0001-01-01")) for d in (args.start_date, args.end_date)
-    )
-    if (last - first).days >= MAX_DAYS:
+    if (args.end_date - args.start_date).days >= MAX_DAYS:
         raise Refusal("RANGE_TOO_LONG")
 
 
@@ -38,7 +34,7 @@ def run(args: Arguments, ctx: Desk) -> Result:
             order_id=order.id,
             reference=order.reference,
             status=order.status,
-            placed_on=order.placed_on,
+            placed_on=date.fromisoformat(order.placed_on),
             total_cents=order.total_cents,
         )
         for order in filter(is_wanted, placed)

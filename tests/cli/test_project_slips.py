@@ -31,12 +31,12 @@ def test_a_misspelt_table_is_named_even_beside_tables_that_are_right(example, ta
 
 def test_another_tools_table_is_no_slip(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.typecheck]\n[tool.toolcheck]\ntypes = 'rich'")
-    assert find_project(tmp_path).has_rich_types
+    assert find_project(tmp_path).root == tmp_path
 
 
 def test_an_unknown_kind_of_types_is_refused(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.toolcheck]\ntypes = 'rick'")
-    with pytest.raises(ProjectError, match='"plain" or "rich"'):
+    with pytest.raises(ProjectError, match="no longer a setting"):
         find_project(tmp_path)
 
 
@@ -84,10 +84,10 @@ def test_a_bind_without_rules_lists_them(example):
 
 
 @pytest.mark.slow
-def test_a_new_project_has_rich_types_a_strict_diff_and_yaml_if_asked(tmp_path):
+def test_a_new_project_has_a_strict_diff_and_yaml_if_asked(tmp_path):
     assert toolcheck("init", "--yaml", "--package", "shop", cwd=tmp_path).returncode == 0
     project = find_project(tmp_path)
-    assert project.has_rich_types and project.table("diff") == {"fail_on_widening": True}
+    assert project.table("diff") == {"fail_on_widening": True}
     assert [file.name for file in project.schemas.iterdir()] == ["get_greeting.yaml"]
     for command in (["call", "args.json"], ["generate", "--check"], ["lint"]):
         assert toolcheck(*command, cwd=tmp_path).returncode == 0

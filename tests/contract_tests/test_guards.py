@@ -7,8 +7,7 @@ from toolcheck.testing._checks import checks
 from toolcheck.testing._rig import Rig
 from toolcheck.testing._suite import stand_in
 
-from support.rich import write_rich_package
-from support.tools import CALLER, closed, import_module, make_box
+from support.tools import CALLER, closed, import_module, make_box, write_package
 
 TEXT, CENTS = {"type": "string"}, {"type": "integer", "minimum": 1}
 SOURCES = ["user", "*", "search", "search#/rows/*/id", "search#/a~1b/0"]
@@ -93,7 +92,7 @@ def test_a_tool_with_rich_types_gets_calls_that_its_types_can_hold(tmp_path):
         "review_if": BIG,
         **budget(sum="/cents", max=1000.5),
     }
-    module = import_module(write_rich_package(tmp_path, {"pay.json": stated}), "pay")
+    module = import_module(write_package(tmp_path, {"pay.json": stated}), "pay")
     names = run_all(module.bind(run=print))
     assert {"outside-cents:minimum", "waits-review_if", "budget-cap"} <= {*names}
 

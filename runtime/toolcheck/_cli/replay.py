@@ -15,6 +15,7 @@ from .._audit.records import Cause, is_record
 from .._base.text.strings import shorten
 from .._contracts.contract import Contract, uses_keyword
 from .._contracts.loading.load import load_contracts
+from .._dev.codegen.drift import rich_tools
 from .._dev.replay.conversations import ConversationReplay
 from .._dev.replay.logs import LogReplay
 from .._dev.replay.outcomes import Replayed
@@ -77,16 +78,17 @@ def replay_command(
     report.finish(contracts)
 
 
-def _contracts(folder: Path | None, schemas: Path | None) -> tuple[dict[str, Contract], bool]:
-    """The contracts, and whether the project has rich types. `--schemas` needs no project."""
-    if schemas is None:
-        project = project_from(folder)
-        return project.load_schemas().contracts, project.has_rich_types
+def _contracts(folder: Path | None, schemas: Path | None) -> tuple[dict[str, Contract], set[str]]:
+    """The contracts, and the tools whose handlers take rich types. `--schemas` needs no project."""
     has_project = named_folder(folder) or any(
         settings_in(root / "pyproject.toml") is not None
         for root in (Path.cwd(), *Path.cwd().parents)
     )
-    return load_contracts(schemas), bool(has_project) and project_from(folder).has_rich_types
+    if schemas is not None and not has_project:
+        return load_contracts(schemas), set()
+    project = project_from(folder)
+    contracts = project.load_schemas().contracts if schemas is None else load_contracts(schemas)
+    return contracts, rich_tools(project.generated, contracts.values())
 
 
 @dataclass(slots=True)

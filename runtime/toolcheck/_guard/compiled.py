@@ -35,8 +35,10 @@ class CompiledTool:
         self.completer = Completer(self.schema)
         self.masker = Masker(self.schema)
         self.result_masker = Masker(self.returns or Schema(True))
-        self.rich = RichTypes(self.schema) if tool._rich else None
-        self.has_decimals = bool(self.rich and self.rich.has_decimals)
+        self.rich = RichTypes(self.schema, typed=tool._rich)
+        #: Whether numbers are read as `Decimal`. A handler that takes JSON gets floats, and so the
+        #: checks must see floats too.
+        self.has_decimals = tool._rich and self.rich.has_decimals
         self.sources = SourceCheck(self.schema)
         self.paths = PathCheck(self.schema, language)
         #: Makes the arguments that one function gets, typed if the tool has a model.
@@ -83,7 +85,7 @@ class CompiledTool:
     def _condition(self, node: Node | None) -> Callable[[Any], bool] | None:
         if node is None or node is False:
             return None
-        is_valid = Schema(self.rich.condition(node) if self.rich else node).is_valid
+        is_valid = Schema(self.rich.condition(node)).is_valid
 
         def matches(arguments: Any) -> bool:
             try:

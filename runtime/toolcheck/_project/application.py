@@ -77,8 +77,7 @@ def _load_app(project: Project, folder: Folder) -> Toolbox[Any]:
     package = project.shown(project.generated)
     # An application of untyped tools has no generated package, and needs none.
     is_typed = "generated" in project.settings or our_files(project.generated)
-    is_rich = project.has_rich_types
-    if is_typed and (stale := stale_modules(project.generated, own.values(), is_rich)):
+    if is_typed and (stale := stale_modules(project.generated, own.values())):
         raise StaleError(f"{package}/ is stale ({', '.join(stale[:5])}): run `toolcheck generate`")
     os.chdir(project.root)
     box = import_setting(project, "app")

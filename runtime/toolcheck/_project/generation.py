@@ -5,11 +5,12 @@ from pathlib import Path
 
 from .._base.extras import require_generator
 from .._contracts.loading.load import Folder
+from .._contracts.schema.rich import uses_rich_formats
 from .._dev.codegen.drift import Drift, find_drift, imported_modules, missing_stubs
 from .._dev.codegen.naming import module_names
 from .application import import_path
 from .misplaced import check_paths
-from .settings import Project
+from .settings import Project, ProjectError
 
 
 def project_drift(
@@ -21,11 +22,25 @@ def project_drift(
 
     folder = project.own_part(folder)
     check_paths(project, set(module_names(folder.contracts.values())))
+    _refuse_plain_types(project, folder)
     wanted = {}
-    for name, text in render_package(folder, project.has_rich_types):
+    for name, text in render_package(folder):
         wanted[name] = text
         on_file()
     return find_drift(project.generated, wanted)
+
+
+def _refuse_plain_types(project: Project, folder: Folder) -> None:
+    """Handlers that asked for text and floats must not get other types unawares."""
+    if project.settings.get("types") != "plain":
+        return
+    contracts = folder.contracts.values()
+    if changed := [c.name for c in contracts if uses_rich_formats(c.parameters, c.returns)]:
+        raise ProjectError(
+            'pyproject.toml: types = "plain" can no longer be generated. Change the handlers of '
+            f"{', '.join(changed)} to take date, time, datetime, UUID and Decimal, "
+            "then delete that line. Until then the modules that you have keep working"
+        )
 
 
 def orphaned_handlers(project: Project, drifts: list[Drift]) -> list[Path]:

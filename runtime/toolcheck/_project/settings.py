@@ -15,7 +15,6 @@ from .._contracts.loading.load import Folder, load_folder
 
 _TEXTS = ("schemas", "generated", "handlers", "app", "authenticate", "sign_in_url", "types")
 _TABLES = ("context", "lint", "diff", "chat", "identities", "upstreams")
-_TYPES = ("plain", "rich")
 
 
 class ProjectError(Exception):
@@ -38,11 +37,6 @@ class Project:
     @property
     def handlers(self) -> Path | None:
         return self.root / self.settings["handlers"] if "handlers" in self.settings else None
-
-    @property
-    def has_rich_types(self) -> bool:
-        """Whether generated models use `datetime`, `UUID`, `Decimal` and the like."""
-        return self.settings.get("types") == "rich"
 
     def table(self, name: str, keys: Collection[str] | None = None) -> dict[str, Any]:
         """`[tool.toolcheck.<name>]`. If `keys` are given, any other key is an error."""
@@ -135,8 +129,8 @@ def _check_settings(settings: Mapping[str, Any]) -> None:
         if not isinstance(value, str if key in _TEXTS else dict):
             kind = "a string" if key in _TEXTS else "a table"
             raise ProjectError(f"pyproject.toml: tool.toolcheck.{key} must be {kind}")
-    if settings.get("types", "plain") not in _TYPES:
-        raise ProjectError('pyproject.toml: tool.toolcheck.types must be "plain" or "rich"')
+    if settings.get("types", "rich") not in ("plain", "rich"):  # what earlier releases read
+        raise ProjectError("pyproject.toml: tool.toolcheck.types is no longer a setting: delete it")
 
 
 def _check_keys(table: Mapping[str, Any], keys: Collection[str], where: str) -> None:

@@ -24,10 +24,11 @@ class CannotTest(Exception):
 
 
 class Calls:
-    """With `rich`, a valid call is one that a tool with rich types takes."""
+    """With `typed`, a valid call is one that fits a generated model's types."""
 
-    def __init__(self, contract: Contract, *, rich: bool) -> None:
-        self._contract, self.maker = contract, Maker(contract.parameters, rich=rich)
+    def __init__(self, contract: Contract, *, typed: bool) -> None:
+        self._contract = contract
+        self.maker = Maker(contract.parameters, rich=True, typed=typed)
         self._made: dict[tuple[Side, int], list[Any]] = {}
 
     @cached_property

@@ -152,7 +152,7 @@ def _second_opinion(rig: Rig) -> None:
     for call, verdict in verdicts:
         outcome = rig.check(call)
         # jsonschema knows nothing of what rich types refuse.
-        is_ours = maker.rich and maker.accepts(parameters, call) and not maker.is_valid(call)
+        is_ours = maker.accepts(parameters, call) and not maker.is_valid(call)
         if verdict is not None and outcome.result.code != "LIMIT_EXCEEDED" and not is_ours:
             claim = f"jsonschema {'accepts' if verdict else 'refuses'} this call"
             outcome.expect(outcome.result.success == verdict, claim)

@@ -83,7 +83,7 @@ def _marked_at(rig: Rig, at: int, mark: str) -> Any:
 
 def _call_with_mark(rig: Rig, parameters: Node, mark: str) -> tuple[Spot, Any]:
     """The one subschema with this mark, and a valid call with a value that the mark holds."""
-    maker = Maker(parameters, rich=rig.calls.maker.rich is not None)
+    maker = Maker(parameters, rich=True)
     spot = one([spot for spot in spots(maker) if mark in spot.node], "place for this value")
     exempt = {"not": {"enum": list(_exempt_values(parameters))}} if mark == "x-from" else {}
     value = {"type": ["string", "integer"], "pattern": r"\w", **exempt}

@@ -89,7 +89,7 @@ class Rig:
 
     def __init__(self, toolbox: Toolbox[Any], tool: Tool[Any], **guards: Any) -> None:
         self._toolbox, self._tool, self.contract = toolbox, tool, tool.contract
-        self.calls = Calls(tool.contract, rich=tool._rich)
+        self.calls = Calls(tool.contract, typed=tool._rich)
         self.caller = entitled(Context(), tool.contract)
         self.conditions_that_hold: set[str] = set()
         self.sends_retries = False

@@ -11,9 +11,8 @@ from toolcheck.server import create_app
 
 from support.projects import toolcheck, write_json
 from support.replies import TARGETS, response_of
-from support.rich import write_rich_package
 from support.streams import stream_of
-from support.tools import CALLER, Recorder, closed, import_module, make_box
+from support.tools import CALLER, Recorder, closed, import_module, make_box, write_package
 
 LONG = "12345678901234567890.120"
 AMOUNT = {"type": "number", "format": "decimal"}
@@ -36,7 +35,7 @@ def with_digits(document):
 
 @pytest.fixture(scope="module")
 def module(tmp_path_factory):
-    package = write_rich_package(tmp_path_factory.mktemp("rich"), {"pay.json": PAY})
+    package = write_package(tmp_path_factory.mktemp("rich"), {"pay.json": PAY})
     return import_module(package, "pay")
 
 

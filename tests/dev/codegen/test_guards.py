@@ -8,7 +8,6 @@ from toolcheck import ContractError, read_contract
 from toolcheck._dev.codegen.render import render_stub
 
 from release.released import run_released
-from support.rich import write_rich_package
 from support.shared import ROOT
 from support.tools import CALLER, Recorder, closed, import_module, make_box, write_package
 
@@ -50,7 +49,7 @@ for name in sys.argv[2:]:
 
 @pytest.mark.slow
 def test_the_release_loads_only_a_module_that_uses_nothing_new(tmp_path):
-    package = write_rich_package(tmp_path, {**FILES, "pay.json": {**BASE, "rules": ["is_open"]}})
+    package = write_package(tmp_path, {**FILES, "pay.json": {**BASE, "rules": ["is_open"]}})
     assert run_released("-c", TRY_EACH, package.name, *NEW, "pay", cwd=tmp_path) == "pay\n"
 
 

@@ -13,7 +13,6 @@ from toolcheck._contracts.schema.rich import from_text
 from toolcheck._contracts.schema.walk import descendants
 
 from support import random_schemas
-from support.rich import write_rich_package
 from support.tools import CALLER, import_module, make_box, write_package
 
 RICH_LEAVES = (
@@ -118,7 +117,7 @@ def matches_exactly(schema, sent, value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("types", ["dict", "plain", "rich"])
+@pytest.mark.parametrize("types", ["dict", "rich"])
 def test_conditions_the_person_and_the_handler_get_one_value(types, tmp_path, monkeypatch):
     if types == "rich":
         monkeypatch.setattr(random_schemas, "LEAVES", random_schemas.LEAVES + RICH_LEAVES * 2)
@@ -128,8 +127,7 @@ def test_conditions_the_person_and_the_handler_get_one_value(types, tmp_path, mo
     if types == "dict":
         tools = [Tool(read_contract(tool), **witnesses.functions()) for tool in stated]
     else:
-        write = write_rich_package if types == "rich" else write_package
-        package = write(tmp_path, {f"{tool['name']}.json": tool for tool in stated})
+        package = write_package(tmp_path, {f"{tool['name']}.json": tool for tool in stated})
         tools = [import_module(package, t["name"]).bind(**witnesses.functions()) for t in stated]
     # Another process confirms, so the value has to survive the store.
     asking, confirming = (make_box(*tools, store=tmp_path / "state.db") for _ in range(2))

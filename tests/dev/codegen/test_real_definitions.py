@@ -10,12 +10,10 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel, TypeAdapter
 from toolcheck import ContractError, read_contract
-from toolcheck._contracts.schema.rich import uses_rich_formats
 from toolcheck._contracts.schema.schema import Schema
 from toolcheck._contracts.schema.walk import descendants
 from toolcheck._dev.codegen.naming import identifier
 
-from support.rich import write_rich_package
 from support.shared import ROOT, real_calls, real_tools
 from support.tools import CALLER, Recorder, holds, import_module, make_box, write_package
 
@@ -23,7 +21,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_real_definitions_generate_import_and_pass_mypy_and_ruff(tmp_path):
-    packages, rich_packages, refused, imported = [], [], {}, 0
+    packages, refused, imported = [], {}, 0
     for tools in real_tools().values():
         files = {}
         for tool in tools:
@@ -33,10 +31,6 @@ def test_real_definitions_generate_import_and_pass_mypy_and_ruff(tmp_path):
             except ContractError as error:
                 refused[tool["name"]] = str(error)
         packages.append(write_package(tmp_path, files))
-        has_formats = {
-            n: t for n, t in files.items() if uses_rich_formats(read_contract(t).parameters)
-        }
-        rich_packages += [write_rich_package(tmp_path, has_formats)] if has_formats else []
         for tool in files.values():
             module = import_module(packages[-1], identifier(tool["name"], "tool"))
             assert read_contract(tool) == module.CONTRACT
@@ -47,7 +41,7 @@ def test_real_definitions_generate_import_and_pass_mypy_and_ruff(tmp_path):
     assert list(refused) == ["read_pdf"]
     assert "exclusiveMinimum: must be a number (found true)" in refused["read_pdf"]
     for check in (["mypy", "--strict"], ["ruff", "check", "--isolated"]):
-        command = [sys.executable, "-m", *check, *packages, *rich_packages]
+        command = [sys.executable, "-m", *check, *packages]
         run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
         assert run.returncode == 0, run.stdout[-3000:]
 
@@ -87,10 +81,9 @@ def as_sent_again(got, sent, converted):
 @pytest.mark.parametrize("types", ["plain", "rich"])
 def test_real_calls_get_their_verdict_and_valid_ones_arrive_unaltered(types, tmp_path):
     rows, counts, converted = real_calls(), {True: 0, False: 0}, Counter()
-    write = write_rich_package if types == "rich" else write_package
     tools = [with_rich_formats(row) if types == "rich" else row["tool"] for row in rows]
     files = {f"t{i}.json": {**t, "name": f"t{i}", "risk": "read"} for i, t in enumerate(tools)}
-    package = write(tmp_path, files)
+    package = write_package(tmp_path, files)
     for index, row in enumerate(rows):
         run = Recorder()
         box = make_box(import_module(package, f"t{index}").bind(run=run))

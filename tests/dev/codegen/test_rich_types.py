@@ -1,4 +1,4 @@
-"""With `types = "rich"`, a handler gets Python's own types, and nothing is lost on the way."""
+"""A typed handler gets Python's own types, and nothing is lost on the way."""
 
 import json
 from datetime import UTC, date, datetime, time, timedelta, timezone
@@ -7,11 +7,16 @@ from uuid import UUID
 
 import pytest
 from toolcheck import Conversation
-from toolcheck._dev.codegen.render import render_package
 
 from support.projects import toolcheck, write_json
-from support.rich import write_rich_package
-from support.tools import CALLER, Recorder, closed, folder_of, import_module, make_box
+from support.tools import (
+    CALLER,
+    Recorder,
+    closed,
+    import_module,
+    make_box,
+    write_package,
+)
 
 LONG = "12345678901234567890.12"
 ID = "123E4567-E89B-12D3-A456-426614174000"
@@ -69,7 +74,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
-    return write_rich_package(tmp_path_factory.mktemp("rich"), FILES)
+    return write_package(tmp_path_factory.mktemp("rich"), FILES)
 
 
 def called(package, arguments, **options):
@@ -198,22 +203,19 @@ def test_a_whole_number_with_a_point_has_the_source_of_its_integer(package, tmp_
     assert codes == ["OK", "NEED_CONFIRM"]
 
 
-def test_the_setting_changes_only_the_modules_that_have_a_rich_format():
-    plain = {"name": "plain", "parameters": closed(url=text("uri"))}
-    folder = folder_of({"plain.json": plain, "pay.json": FILES["pay.json"]})
-    before, after = dict(render_package(folder)), dict(render_package(folder, True))
-    assert [name for name in before if before[name] != after[name]] == ["pay.py"]
-    assert "Decimal" not in before["pay.py"]
-
-
 @pytest.mark.slow
-def test_modules_are_stale_once_the_setting_changes(example):
+def test_a_project_that_asked_for_plain_types_runs_but_is_not_generated_over(example):
+    assert toolcheck("generate", cwd=example).returncode == 0
+    settings, table = example / "pyproject.toml", "[tool.toolcheck]\n"
+    before = settings.read_text()
+    settings.write_text(before.replace(table, f'{table}types = "plain"\n'))
+    call = '{"name": "query_order_status", "arguments": {}}'
+    assert "INVALID_ARGUMENT" in toolcheck("validate", "-", stdin=call, cwd=example).stdout
     write_json(example / "schemas/pay.json", FILES["pay.json"])
+    refused = toolcheck("generate", cwd=example)
+    assert refused.returncode == 2 and "Change the handlers of" in refused.stderr
+    assert not (example / "generated/pay.py").exists()
+    settings.write_text(before.replace(table, f'{table}types = "rich"\n'))
     assert toolcheck("generate", cwd=example).returncode == 0
-    settings = example / "pyproject.toml"
-    table = "[tool.toolcheck]\n"
-    settings.write_text(settings.read_text().replace(table, f'{table}types = "rich"\n'))
     call = '{"name": "pay", "arguments": {"amount": "abc"}}'
-    assert "is stale (pay.py" in toolcheck("validate", "-", stdin=call, cwd=example).stderr
-    assert toolcheck("generate", cwd=example).returncode == 0
     assert "must be a decimal" in toolcheck("validate", "-", stdin=call, cwd=example).stdout

@@ -169,7 +169,7 @@ def test_a_decimal_that_is_logged_as_text(tmp_path):
     assert codes == ["OK", "INVALID_ARGUMENT"]
 
     def statuses(**bounds):
-        replay = LogReplay({"pay": contract(**bounds)}, rich=True)
+        replay = LogReplay({"pay": contract(**bounds)}, rich={"pay"})
         return [call.status for line in read_lines(log) for call in replay.add("log", line)]
 
     assert statuses() == ["unchanged", "unchanged"]
@@ -179,7 +179,7 @@ def test_a_decimal_that_is_logged_as_text(tmp_path):
 
 def test_calls_that_nobody_confirmed_take_bounded_memory(monkeypatch):
     monkeypatch.setattr(logs, "MAX_WAITING", 2)
-    replay = LogReplay({"pay": read_contract(pay("high"))}, rich=False)
+    replay = LogReplay({"pay": read_contract(pay("high"))})
     waits = {"event": "call", "tool": "pay", "result": "NEED_CONFIRM", "args": {}}
     early = [len([*replay.add("log", waits | {"call_id": name})]) for name in "abcd"]
     assert (early, len([*replay.finish()])) == ([0, 0, 1, 1], 2)
@@ -229,8 +229,8 @@ def check_against_the_true_arguments(seed, folder):
     statuses = []
     for record, call, *verdicts in zip(read_lines(log), calls, then, now, strict=True):
         record = with_another_digest(record)
-        [same] = LogReplay({"tool": old}, rich=False).add("log", copy.deepcopy(record))
-        [other] = LogReplay({"tool": new}, rich=False).add("log", record)
+        [same] = LogReplay({"tool": old}).add("log", copy.deepcopy(record))
+        [other] = LogReplay({"tool": new}).add("log", record)
         belied = "changed" if verdicts[0] == verdicts[1] else "unchanged"
         assert same.status != "changed", (seed, call)
         assert other.status != belied, (seed, call, verdicts)

@@ -62,12 +62,17 @@ def from_text(text: str, types: list[Any]) -> Any:
 
 
 class RichTypes:
-    """What rich types ask of one tool's arguments, beyond its schema."""
+    """What rich formats ask of one tool's arguments, beyond its schema.
 
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
+    A decimal's text is held to its bounds for every handler. The limits of Python's dates count
+    only for one that is `typed`, since any other gets the text.
+    """
+
+    def __init__(self, schema: Schema, *, typed: bool = True) -> None:
+        self._schema, self._typed = schema, typed
         self._root = Place.root(schema, wide=False)
         self.has_decimals = any(n.get("format") == "decimal" for _, n in descendants(schema.root))
+        self.applies = typed or self.has_decimals
 
     def condition(self, node: Node) -> Node:
         """A `confirm_if` or `review_if` whose bounds also compare a decimal that came as text."""
@@ -99,7 +104,7 @@ class RichTypes:
                 yield from self._walk(taken.at(step), member, (*path, step), language)
 
     def _of_text(self, place: Place, text: str, language: str) -> Iterator[tuple[str, str]]:
-        if place.formats & {"date-time", "date", "time"}:
+        if self._typed and place.formats & {"date-time", "date", "time"}:
             causes = [key for key, pattern in _BEYOND_PYTHON.items() if pattern.search(text)]
             yield from (("format", say(key, language)) for key in causes)
         elif "decimal" in place.formats:

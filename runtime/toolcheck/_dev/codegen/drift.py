@@ -9,15 +9,7 @@ from typing import Literal
 
 from ..._contracts.contract import Contract
 from ..._contracts.loading.faults import ContractError, Fault
-from .features import features_used
-from .header import (
-    RULES_OPTIONAL_AT_RUN_TIME,
-    digest_in,
-    has_rich_header,
-    is_ours,
-    our_files,
-    read_source,
-)
+from .header import digest_in, has_rich_header, is_ours, our_files, read_source
 from .naming import module_names
 
 
@@ -30,12 +22,6 @@ class Drift:
     @property
     def kind(self) -> Literal["missing", "left over", "changed"]:
         return "missing" if self.on_disk is None else "changed" if self.wanted else "left over"
-
-    @property
-    def matters(self) -> bool:
-        """False if the file is as wanted, or as an earlier release wrote the same module."""
-        earlier = self.wanted and self.wanted.removesuffix(RULES_OPTIONAL_AT_RUN_TIME)
-        return self.on_disk not in (self.wanted, earlier)
 
     def diff(self, folder: str) -> Iterable[str]:
         before, after = ((text or "").split("\n") for text in (self.on_disk, self.wanted))
@@ -54,7 +40,7 @@ def find_drift(package: Path, wanted: Mapping[str, str]) -> list[Drift]:
         raise ContractError(faults)
     names = sorted(on_disk.keys() | wanted.keys())
     found = (Drift(name, on_disk.get(name), wanted.get(name)) for name in names)
-    return [drift for drift in found if drift.matters]
+    return [drift for drift in found if drift.on_disk != drift.wanted]
 
 
 def remove_drift(package: Path, drifts: Iterable[Drift]) -> None:
@@ -70,22 +56,25 @@ def remove_drift(package: Path, drifts: Iterable[Drift]) -> None:
             compiled.unlink()
 
 
-def stale_modules(
-    package: Path, contracts: Iterable[Contract], has_rich_types: bool = False
-) -> list[str]:
-    """The modules that were made from other contracts or types. It needs no generator."""
-    wanted = {
-        f"{name}.py": (contract.digest, "rich_types" in features_used(contract, has_rich_types))
-        for name, contract in module_names(contracts).items()
-    }
+def stale_modules(package: Path, contracts: Iterable[Contract]) -> list[str]:
+    """The modules that were made from other contracts. It needs no generator."""
+    wanted = {f"{name}.py": contract.digest for name, contract in module_names(contracts).items()}
     found = {
-        name: (digest, has_rich_header(text))
-        for name, text in our_files(package).items()
-        if (digest := digest_in(text))
+        name: digest for name, text in our_files(package).items() if (digest := digest_in(text))
     }
     return sorted(
         name for name in wanted.keys() | found.keys() if wanted.get(name) != found.get(name)
     )
+
+
+def rich_tools(package: Path, contracts: Iterable[Contract]) -> set[str]:
+    """The tools whose module, as it is on disk, gives a handler dates and decimals as such."""
+    files = our_files(package)
+    return {
+        contract.name
+        for name, contract in module_names(contracts).items()
+        if has_rich_header(files.get(f"{name}.py", ""))
+    }
 
 
 def imported_modules(handlers: Path, package: str) -> dict[Path, set[str]]:

@@ -11,10 +11,10 @@ _FIRST_KEYS = frozenset(
 _GUARDING_KEYWORDS = ("x-from", "x-under")
 
 
-def features_used(contract: Contract, has_rich_types: bool) -> list[str]:
+def features_used(contract: Contract) -> list[str]:
     """The module states these, so that a toolcheck which lacks one refuses to load it."""
     features = [key for key in contract.to_dict() if key not in _FIRST_KEYS]
     features += [keyword for keyword in _GUARDING_KEYWORDS if uses_keyword(contract, keyword)]
-    if has_rich_types and uses_rich_formats(contract.parameters, contract.returns):
+    if uses_rich_formats(contract.parameters, contract.returns):
         features.append("rich_types")
     return features

@@ -32,7 +32,7 @@ class Models:
     branches: Mapping[str, tuple[str, ...]]
 
 
-def shared_module(folder: Folder, has_rich_types: bool) -> Module:
+def shared_module(folder: Folder) -> Module:
     """Every definition of every shared file, used or not, so that no tool can move a name."""
     references = []
     for file, document in folder.shared.items():
@@ -43,7 +43,7 @@ def shared_module(folder: Folder, has_rich_types: bool) -> Module:
         paths = [(key, name) for key in ("$defs", "definitions") for name in root.get(key, ())]
         paths += [()] if "type" in root or "properties" in root else []  # type: ignore[list-item]
         references += [{"$ref": f"{quote(file)}#{quote(pointer(path))}"} for path in paths]
-    module = Module(SHARED, has_rich_types)
+    module = Module(SHARED)
     linked = link(
         {"anyOf": _resolvable(references, folder.library)}, Origin("_", ()), folder.library
     )
@@ -67,7 +67,7 @@ def _resolvable(references: list[dict[str, str]], library: Library) -> list[dict
 
 
 def tool_module(name: str, contract: Contract, shared: Module) -> Module:
-    module = Module(name, shared.has_rich_types)
+    module = Module(name)
     if contract.confirm_when or contract.review_when:
         # Only such a module binds these names. Any other may have a class called Condition.
         module.reserved |= {"Condition", "Conditions"}
@@ -97,7 +97,7 @@ def _render(modules: list[Module], shared: Module) -> list[Models]:
     every = {module.name: module for module in (shared, *modules)}.values()
     definitions = {f"{m.name}.{name}": d for m in every for name, d in m.definitions.items()}
     files = generate(
-        {"$defs": definitions | (rich.DEFINITIONS if shared.has_rich_types else {})},
+        {"$defs": definitions | rich.DEFINITIONS},
         input_file_type=InputFileType.JsonSchema,
         output_model_type=DataModelType.PydanticV2BaseModel,
         target_python_version=PythonVersion.PY_311,

@@ -29,7 +29,7 @@ SHARED = "shared"
 
 _MAX_WAYS = 64
 _SHAPING = CONSTRAINTS - {"type", "$ref", "allOf", "anyOf", "oneOf"}
-_TYPING = ("type", "enum", "const", "properties", "items", "anyOf", "oneOf")
+_TYPING = ("type", "enum", "const", "properties", "items", "anyOf", "oneOf", "format")
 _SCALARS = ("string", "integer", "number", "boolean")
 
 
@@ -38,7 +38,6 @@ class Module:
     """The classes and aliases of one generated module, as schemas for the generator."""
 
     name: str
-    has_rich_types: bool = False
     reserved: frozenset[str] = MODULE_NAMES
     definitions: dict[str, Type] = field(default_factory=dict)
     # For each class in a union of objects, the subschemas that decide whether a value is one.
@@ -77,7 +76,6 @@ class Projector:
         self._open: list[tuple[int, ...]] = []
         self._root: tuple[tuple[int, ...], str] | None = None
         self._held_defaults: set[tuple[int, str]] = set()
-        self._typing = (*_TYPING, "format") if module.has_rich_types else _TYPING
         self.branches: dict[str, tuple[str, ...]] = {}
 
     def root(self, name: str) -> None:
@@ -129,7 +127,7 @@ class Projector:
         ways = [parts]
         for branches in (branches for part in parts for branches in unions(part)):
             below = (part for branch in branches for part in self._schema.conjuncts(branch))
-            if any(keyword in part for part in below for keyword in self._typing):
+            if any(keyword in part for part in below for keyword in _TYPING):
                 options = [way for branch in branches for way in self._ways([branch])]
                 if len(ways) * len(options) <= _MAX_WAYS:
                     ways = [way + option for way, option in itertools.product(ways, options)]
@@ -170,7 +168,7 @@ class Projector:
 
     def _rich_format(self, way: _Way, kinds: frozenset[str]) -> tuple[str, frozenset[str]]:
         """The rich format of one way, and those of its `kinds` that get the format's type."""
-        formats = {part.get("format") for part in way} if self._module.has_rich_types else set()
+        formats = {part.get("format") for part in way}
         for name in (name for name in TYPES if name in formats):
             return name, kinds & (
                 {"string", "integer", "number"} if name == "decimal" else {"string"}

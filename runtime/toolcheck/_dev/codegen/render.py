@@ -12,7 +12,7 @@ from ..._contracts.contract import Contract
 from ..._contracts.loading.load import Folder
 from .docstrings import prose
 from .features import features_used
-from .header import FORMAT_VERSION, RULES_OPTIONAL_AT_RUN_TIME, header
+from .header import FORMAT_VERSION, header
 from .models import Models, render_models, render_shared, shared_module
 from .naming import identifier, module_names
 
@@ -26,13 +26,13 @@ _FRONT = {
 }
 
 
-def render_package(folder: Folder, has_rich_types: bool = False) -> Iterator[tuple[str, str]]:
+def render_package(folder: Folder) -> Iterator[tuple[str, str]]:
     """Each file's name and text: first one for each tool, then the package's own."""
     modules = module_names(folder.contracts.values())
-    shared = shared_module(folder, has_rich_types)
+    shared = shared_module(folder)
     all_models = render_models(list(modules.values()), shared)
     for (module, contract), models in zip(modules.items(), all_models, strict=True):
-        yield f"{module}.py", _tool_module(contract, models, has_rich_types)
+        yield f"{module}.py", _tool_module(contract, models)
     if shared.definitions:
         models = render_shared(shared)
         text = template("shared.py").render(imports=_imports(models.imports), models=models.source)
@@ -54,13 +54,13 @@ def _conditions(contract: Contract) -> list[str]:
     return list({**contract.confirm_when, **contract.review_when})
 
 
-def _tool_module(contract: Contract, models: Models, has_rich_types: bool) -> str:
+def _tool_module(contract: Contract, models: Models) -> str:
     imports, conditions = models.imports | _FRONT, _conditions(contract)
     if contract.rules or conditions:
         imports |= {("typing", "Generic"), ("typing", "TypedDict")}
     if any(name.startswith("shared.") for name in models.branches):
         imports |= {(".", "shared")}
-    features = features_used(contract, has_rich_types)
+    features = features_used(contract)
     text = template("tool.py").render(
         contract=contract,
         conditions=conditions,
@@ -68,7 +68,6 @@ def _tool_module(contract: Contract, models: Models, has_rich_types: bool) -> st
         imports=_imports(imports),
         models=models.source,
         branches=models.branches,
-        rules_optional=RULES_OPTIONAL_AT_RUN_TIME,
     )
     source = contract._source.document.file if contract._source else contract.name
     return header(contract.digest, source, rich="rich_types" in features) + text

@@ -1,7 +1,7 @@
 """Replaying the calls of a conversation, each against the messages that came before it."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +37,7 @@ class ConversationReplay:
         self,
         contracts: Mapping[str, Contract],
         *,
-        rich: bool,
+        rich: Container[str] = (),
         target: str | None = None,
         repair: bool = False,
         strict: bool = False,

@@ -1,6 +1,7 @@
 """What a contract may do to a logged call, whose masked values could have been anything."""
 
 import functools
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -26,15 +27,15 @@ _ON_KEYS = ("additionalProperties", "unevaluatedProperties", "propertyNames", "f
 class LoggedCalls:
     """Every verdict is the core's. Where a mask leaves a check open, it is asked both ways."""
 
-    def __init__(self, contract: Contract, rich: bool) -> None:
+    def __init__(self, contract: Contract, rich: Container[str]) -> None:
         self._contract, self._rich = contract, rich
         self._verdicts = Verdicts([contract], rich)
         self._schema = Schema(contract.parameters)
         self._completer = Completer(self._schema)
-        rich_types = RichTypes(self._schema) if rich else None
-        self._has_decimals = bool(rich_types and rich_types.has_decimals)
+        rich_types = RichTypes(self._schema)
+        self._has_decimals = contract.name in rich and rich_types.has_decimals
         self._conditions = {
-            key: Schema(rich_types.condition(node) if rich_types else node)
+            key: Schema(rich_types.condition(node))
             for key in ("confirm_if", "review_if")
             if isinstance(node := getattr(contract, key), dict)
         }

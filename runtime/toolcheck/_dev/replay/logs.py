@@ -1,7 +1,7 @@
 """Replaying audit records."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,7 +30,7 @@ class LogReplay:
     """Takes records oldest first. A call that waited is reported once its confirmation is read,
     since only that shows whether it needed a review too."""
 
-    def __init__(self, contracts: Mapping[str, Contract], *, rich: bool) -> None:
+    def __init__(self, contracts: Mapping[str, Contract], *, rich: Container[str] = ()) -> None:
         self._contracts, self._rich = contracts, rich
         self._tools: dict[str, LoggedCalls] = {}
         self._unseen: dict[str, Unseen] = {}

@@ -1,6 +1,6 @@
 """The core's verdict on a recorded call, by contracts alone."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from dataclasses import replace
 from typing import Any
 
@@ -25,12 +25,14 @@ _OUTCOMES = {"OK": Outcome.RUN, "NEED_CONFIRM": Outcome.CONFIRM, "NEED_REVIEW": 
 class Verdicts:
     """A record does not hold its caller's rights, so no contract asks for any."""
 
-    def __init__(self, contracts: Collection[Contract], rich: bool, repair: bool = False) -> None:
+    def __init__(
+        self, contracts: Collection[Contract], rich: Container[str], repair: bool = False
+    ) -> None:
         self._setup = bare_setup(
             (replace(contract, context=(), permissions=()) for contract in contracts),
             LIMITS,
             repair=repair,
-            rich={contract.name for contract in contracts if rich},
+            rich=rich,
         )
 
     def of(

@@ -44,12 +44,12 @@ class _GaveUp(Exception):
 class Maker:
     """Makes values for goals whose references point into one linked schema.
 
-    With `rich`, a value is valid only if a tool with rich types would take it.
+    With `rich`, a value is valid only if it also meets what its formats ask.
     """
 
-    def __init__(self, root: Node, *, rich: bool = False) -> None:
+    def __init__(self, root: Node, *, rich: bool = False, typed: bool = True) -> None:
         self.schema = Schema(root)
-        self.rich = RichTypes(self.schema) if rich else None
+        self.rich = RichTypes(self.schema, typed=typed) if rich else None
         self._steps = 0
         # The validator knows a node by its id(), so one that it has seen must stay alive.
         self._validated: dict[int, Node] = {}

@@ -40,7 +40,7 @@ def checked_arguments(tool: CompiledTool, call: Call, options: Options) -> Check
         sent = value
         if has_whole_floats or tool.completer.has_defaults:
             value = _completed(tool, sent, has_whole_floats, limits)
-        if tool.rich and (
+        if tool.rich.applies and (
             found := tool.rich.violations(value, tool.language, tool.masker.show_path)
         ):
             raise refusal_of_invalid(tool, found)
