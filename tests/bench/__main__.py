@@ -17,6 +17,7 @@ BENCHMARKS = (
     "contracts",
     "service",
     "trail",
+    "export",
     "gateway",
 )
 

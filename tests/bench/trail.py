@@ -31,7 +31,7 @@ _ROUNDS = 41
 _AUDITOR = Context(user_id="auditor", tenant_id="shop0", permissions={"audit:read"})
 
 
-def _approved_refund(folder):
+def approved_refund(folder):
     """The four events of a real call that is confirmed and approved."""
     tool = make_tool(risk="high", review_if={}, preview=lambda args, ctx: Preview("Refund", ["o"]))
     caller, log = Context(user_id="caller"), io.StringIO()
@@ -42,7 +42,7 @@ def _approved_refund(folder):
     return [json.loads(line) for line in log.getvalue().splitlines()]
 
 
-def _lines(steps, count):
+def refund_lines(steps, count):
     """Call `n` refunds order `5000000 + n`, and call 0 is the newest."""
     for call in range(count // len(steps)):
         pick, order = random.Random(call), str(5_000_000 + call)
@@ -118,11 +118,10 @@ def _open(client, url):
 
 
 def _compare(kind, urls):
-    work, charts = {}, {}
+    work = {}
     for count, url in urls.items():
         app = create_app(make_box(), authenticate=lambda request: _AUDITOR, audit_log=url)
         log, client = AuditLog(url), TestClient(app)
-        charts[count] = functools.partial(_open, client, "/audit?chart=1")
         for name, (filters, page) in _searches(count).items():
             work.setdefault(f"{name}, search", {})[count] = functools.partial(_search, log, filters)
             work.setdefault(f"{name}, page", {})[count] = functools.partial(_open, client, page)
@@ -130,17 +129,13 @@ def _compare(kind, urls):
         times = interleaved(contenders, _ROUNDS)
         detail = f"{times[_LARGE] * 1000:.1f} ms"
         yield Row(f"{kind}: {name}", times[_LARGE] / times[_SMALL], 2, detail)
-    # The chart reads each event that it counts: the tenant's 5,000 in one, its limit in the other.
-    times = interleaved(charts, 5)
-    detail = f"{times[_LARGE] * 1000:.0f} ms"
-    yield Row(f"{kind}: the fullest chart", times[_LARGE] / times[_SMALL], None, detail)
 
 
 def run():
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
-        steps = _approved_refund(folder)
+        steps = approved_refund(folder)
         on_server = {count: postgres.new_database() for count in (_SMALL, _LARGE)}
         for count, url in on_server.items():
-            _fill(f"{folder}/{count}.db", url, _lines(steps, count))
+            _fill(f"{folder}/{count}.db", url, refund_lines(steps, count))
         yield from _compare("SQLite", {n: f"sqlite:///{folder}/{n}.db" for n in on_server})
         yield from _compare("PostgreSQL", on_server)

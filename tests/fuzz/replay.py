@@ -4,11 +4,13 @@ import io
 import json
 
 from toolcheck import read_contract
+from toolcheck._audit.calls import fold_calls
+from toolcheck._audit.query import Query, is_event
 from toolcheck._audit.records import NEW_CALL, is_record
+from toolcheck._audit.statistics import Statistics
 from toolcheck._dev.replay.conversations import ConversationReplay
 from toolcheck._dev.replay.files import UnreadableFile, read_lines
 from toolcheck._dev.replay.logs import LogReplay
-from toolcheck._dev.replay.statistics import count_calls
 
 from fuzz.conversations import conversation_seeds
 from support.shared import ROOT
@@ -33,7 +35,10 @@ def replay(data):
     except UnreadableFile:
         return
     records = [line.value for line in lines if is_record(line.value)]
-    assert count_calls(records).codes.total() <= len(records)
+    statistics = Statistics()
+    for call in fold_calls(map(dict, filter(is_event, records)), Query()):
+        statistics.add(call)
+    assert statistics.codes.total() <= len(records)
 
     logs = LogReplay(CONTRACTS, rich=False)
     replayed = [call for record in records for call in logs.add("file", record)]

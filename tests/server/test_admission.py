@@ -71,6 +71,7 @@ def test_every_route_but_the_public_ones_needs_an_identity(client, call_id):
     paths = client.get("/openapi.json", headers=stranger).json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path]]
     routes += [("get", page) for page in ("/", "/calls", "/unknown", "/audit", "/trace")]
+    routes += [("get", "/audit/export")]
     routes += [
         ("get", "/calls/{call_id}"),
         *((m, "/calls/{call_id}/amend") for m in ("get", "post")),

@@ -120,9 +120,11 @@ def test_the_chart_counts_arguments_and_final_outcomes_and_agrees_with_the_list(
     assert (
         "refund_order 27 of 27 failed INVALID_ARGUMENT 27 "
         "Arguments at fault: amount_cents 20 order_id 7 "
+        "Rules and checks: minimum 10 type 10 pattern 7 "
         "send 5 of 6 failed OUTCOME_UNKNOWN 5 CANCELLED 1"
     ) in text_of(page)
-    assert [rows(read(client, link)) for link in links_of(page, "<b>")] == [27, 20, 7, 5, 1]
+    listed = [rows(read(client, link)) for link in links_of(page, "<b>")]
+    assert listed == [27, 20, 7, 10, 10, 7, 5, 1]
     # These find only each call's first event, and the calls still count as they ended.
     assert "OUTCOME_UNKNOWN 5 CANCELLED 1" in text_of(read(client, "/audit", code="need_confirm"))
 
@@ -160,12 +162,6 @@ def test_a_read_with_a_budget_is_listed_as_one_request(connect, logged):
     assert listed == ["Request", "Handler started"]
 
 
-def test_a_chart_that_leaves_records_out_says_so(client, trace_id, monkeypatch):
-    assert "Only the newest" not in text_of(read(client, "/audit"))
-    monkeypatch.setattr("toolcheck.server._trail.MAX_COUNTED", 5)
-    assert re.search("Only the newest .* refund_order 0 of 1", text_of(read(client, "/audit")))
-
-
 def test_the_trail_is_searched_by_each_field(client, logged, trace_id):
     def found(**query):
         page = read(client, "/audit", **query)
@@ -184,7 +180,46 @@ def test_the_trail_is_searched_by_each_field(client, logged, trace_id):
     today = next(logged.audit_log().search()).time[:10]
     assert found(since=today, zone="No/Such") == 9
     assert found(until="2020-01-01") == found(since="9000-01-01", zone="Asia/Tokyo") == 0
-    assert read(client, "/audit", since="0001-01-01").status_code == 422
+    assert found(user="Demo-REVIEWER") == found(user="demo-reviewer") == 2
+    assert found(tool="QUERYorderstatus") == found(event="review") == found(event="start") == 1
+    assert found(user="demo") == found(tool="refund") == found(event="amend") == 0
+    assert found(text="１００００１") == 4
+    assert found(text="photos 100001") == 2
+
+
+def test_a_filter_by_kind_lists_each_event_under_that_kind(client, logged, trace_id):
+    logged.amend(in_review(logged, "a"), REVIEWER, {"text": "b"})
+    for kind, label in (("amend", "Amendment"), ("review", "Approval")):
+        page = read(client, "/audit", event=kind)
+        assert re.findall('<td class="event">(.*?)</td>', page.text) == [label]
+
+
+@pytest.mark.parametrize(
+    ("search", "cause"),
+    [
+        ({"since": "0001-01-01"}, "A date is not valid"),
+        ({"until": "2026-02-30"}, "A date is not valid"),
+        ({"since": "20260-01-01"}, "A date is not valid"),
+        ({"since": "2026-02-02", "until": "2026-02-01"}, "ends before it starts"),
+        ({"period": "hour", "until": "2020-01-01"}, "no time in common"),
+        ({"event": "expire", "code": "ok"}, "never has that code"),
+        ({"event": "amend", "code": "STARTED"}, "never has that code"),
+        ({"event": "dance"}, "no such kind"),
+    ],
+)
+def test_a_search_that_cannot_be_made_says_why_and_keeps_the_form(connect, search, cause):
+    page = read(connect(), "/audit", text="typed", **search)
+    assert (page.status_code, cause in text_of(page)) == (422, True)
+    assert 'name="text" value="typed"' in page.text
+    export = read(connect(), "/audit/export", **search)
+    assert (export.status_code, cause in text_of(export)) == (422, True)
+
+
+def test_a_refused_reader_is_told_what_to_do_next(connect):
+    page = read(connect(sign_in_url="/in?next={next}"), "/audit", "caller")
+    assert page.status_code == 403
+    assert re.search("audit:read. Ask whoever manages your account", text_of(page))
+    assert links_of(page, "Sign in again") == ["http://testserver/in?next=/audit"]
 
 
 @pytest.mark.parametrize("person", ["outsider", "tenantless"])

@@ -18,6 +18,7 @@ def fields(text):
 def test_the_catalogue_has_every_phrase_of_the_templates_and_no_other():
     templates = "".join(path.read_text("utf-8") for path in SERVER.glob("templates/*"))
     code = "".join(path.read_text("utf-8") for path in SERVER.glob("*.py"))
+    code += (SERVER.parent / "_audit/query.py").read_text("utf-8")
     used = set(re.findall(r'\b_\("([^"]+)"', templates))
     assert used - set(CHINESE) == set()
     assert [text for text in set(CHINESE) - used if f'"{text}"' not in code] == []
@@ -44,6 +45,7 @@ def test_no_page_of_a_chinese_toolbox_has_english_words(connect, box, outbox):
         "pin",
         "UTC",
         "JSON",
+        "Lines",
         "ms",
         "jsonl",
         "audit",

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -15,13 +15,26 @@ OnDamage = Callable[[int], None]
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 # Messages and errors are left out: their examples, such as an order number, would match every line.
-_SEARCHED = ("targets", "reason", "args", "tool", "result", "user_id", "decided_by")
+_SEARCHED = (
+    "targets",
+    "reason",
+    "args",
+    "tool",
+    "result",
+    "user_id",
+    "decided_by",
+    "rule",
+    "checks",
+)
 _IDS = ("trace_id", "request_trace_id", "call_id")
 _TEXTS = ("id", "event", "user_id", "tenant_id", "tool", "message", "decided_by", "reason")
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys((*_IDS, *_TEXTS, "replaces", "rule"), (str, type(None))),
     **dict.fromkeys(("errors", "violations", "targets", "checks", "changed"), (list,)),
 }
+
+#: The kinds of event that can have only these codes.
+_CODES = {"start": ("STARTED",), "expire": ("CONFIRMATION_EXPIRED", "OUTCOME_UNKNOWN")}
 
 
 class Query(NamedTuple):
@@ -36,6 +49,9 @@ class Query(NamedTuple):
     until: datetime | None = None
     after: str | None = None
     newest_first: bool = False
+    event: str | None = None
+    #: For what a person typed. A program's ids are exact, since `Ann` may not be `ann`.
+    any_case: bool = False
 
     @property
     def call_ids(self) -> Collection[str] | None:
@@ -55,12 +71,42 @@ class Query(NamedTuple):
         return (
             self.trace_id in (None, get("trace_id"), get("request_trace_id"))
             and (calls is None or get("call_id") in calls or get("replaces") in calls)
-            and self.user_id in (None, get("user_id"), get("decided_by"))
+            and self._names(self.user_id, get("user_id"), get("decided_by"))
             and self.tenant_id in (None, get("tenant_id") or "")
-            and self.tool in (None, get("tool"))
+            and self._names(self.tool, get("tool"))
             and self.code in (None, get("result"))
+            and self.event in (None, get("event"))
             and (not self.text or mentions(searched_values(line), self.text))
         )
+
+    def line_test(self) -> Callable[[Line], bool]:
+        """`matches` with the period too, for lines that may have no id."""
+        earliest, latest = _stamp(self.since) or "", _stamp(self.until) or "~"
+        return lambda line: earliest <= line["time"] <= latest and self.matches(line)
+
+    def whole_calls(self) -> "Query":
+        """Only the filters on which all the events of a call agree."""
+        return Query(tenant_id=self.tenant_id, tool=self.tool, any_case=self.any_case)
+
+    def contradiction(self) -> str | None:
+        """Why no event can pass these filters, in English."""
+        if self.since and self.until and self.since > self.until:
+            return "The period ends before it starts."
+        if self.event and self.code:
+            codes = _CODES.get(self.event)
+            if self.code not in codes if codes else self.code == "STARTED":
+                return "That kind of event never has that code."
+        return None
+
+    def _names(self, wanted: str | None, *names: Any) -> bool:
+        if wanted is None or wanted in names:
+            return True
+        return self.any_case and any(type(n) is str and folded(n) == folded(wanted) for n in names)
+
+
+def _stamp(time: datetime | None) -> str | None:
+    """A time as events write it, which sorts as text."""
+    return f"{time.astimezone(UTC).isoformat(timespec='microseconds')[:-6]}Z" if time else None
 
 
 def is_event(line: Any) -> bool:

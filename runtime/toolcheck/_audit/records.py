@@ -10,8 +10,10 @@ Record: TypeAlias = Mapping[str, Any]
 
 #: The events at which a call's arguments are first checked.
 NEW_CALL = ("call", "amend")
-WAITING = ("NEED_CONFIRM", "NEED_REVIEW")
 
+_DECISIONS = ("confirm", "review", "amend", "reject", "settle")
+# The first release did not record whether a decision took effect. These codes show that it did not.
+_NEVER_DECIDED = ("PERMISSION_DENIED", "CONFIRMATION_NOT_FOUND", "IN_PROGRESS", "UNAVAILABLE")
 _INDEX = re.compile(r"\[\d+\]")
 _ROOT_NAMES = {say("root", language) for language in LANGUAGES}
 _OUR_REFUSALS = {
@@ -43,9 +45,22 @@ def text_of(record: Record, field: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def had_effect(record: Record) -> bool:
+    """False for a repeated answer, and for a decision that came too late or was refused."""
+    event, code, took_effect = record.get("event"), record["result"], record.get("took_effect")
+    if record.get("replayed"):
+        return False
+    if took_effect is not None or event not in _DECISIONS:
+        return took_effect is not False or bool(record.get("replaces"))
+    if event == "reject":
+        return bool(code == "CANCELLED")
+    was_over = event != "settle" and code in ("CANCELLED", "CONFIRMATION_EXPIRED")
+    return not was_over and code not in _NEVER_DECIDED
+
+
 def causes_of(record: Record) -> tuple[Cause, ...]:
     """The violations on a record. One from before that field has paths, but no rules."""
-    if violations := _listed(record, "violations", dict):
+    if violations := listed(record, "violations", dict):
         return tuple(Cause(text_of(v, "path"), text_of(v, "rule")) for v in violations)
     return () if record.get("contract_digest") else causes_in_errors(record)
 
@@ -55,11 +70,11 @@ def causes_in_errors(result: Record) -> tuple[Cause, ...]:
     # An application can refuse with one of our codes too, but does so in words of its own.
     if text_of(result, "message") not in _OUR_REFUSALS:
         return ()
-    paths = (found[1] for found in map(_ERROR.match, _listed(result, "errors", str)) if found)
+    paths = (found[1] for found in map(_ERROR.match, listed(result, "errors", str)) if found)
     return tuple(Cause("" if path in _ROOT_NAMES else path, "") for path in paths)
 
 
-def _listed(record: Record, field: str, kind: type) -> list[Any]:
+def listed(record: Record, field: str, kind: type) -> list[Any]:
     value = record.get(field)
     members = value if isinstance(value, list | tuple) else ()
     return [member for member in members if isinstance(member, kind)]

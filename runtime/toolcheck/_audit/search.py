@@ -11,10 +11,15 @@ from .._base.text.jsontext import JsonError, parse_json
 from .._base.values.results import UnavailableError
 from .._store.database import Database
 from .._store.location import database_at, names_database
+from .calls import Ending, fold_calls, is_step
 from .event import Event, Line, as_event, first_id_at
 from .file import own_descriptor
 from .query import OnDamage, Query, is_event
+from .records import had_effect
+from .scratch import in_order
 from .table import search_table
+
+_FOLLOWED_AT_ONCE = 500
 
 
 class AuditLog:
@@ -46,6 +51,7 @@ class AuditLog:
         tenant_id: str | None = None,
         tool: str | None = None,
         code: str | None = None,
+        event: str | None = None,
         text: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
@@ -61,28 +67,64 @@ class AuditLog:
             call_id: One id, or several. Also finds the event at which a call was replaced.
             user_id: Also finds what this user decided.
             tenant_id: The empty text finds the events without a tenant.
-            text: Whole words, in this order, in an argument, a target, a reason or an id.
+            event: The kind of event, such as `amend`.
+            text: Whole words, each in an argument, a target, a reason or an id.
             after: The id of the last event of the page before.
             on_damage: Gets the number of each line of a file that is not an event, and 0
                 for each such row of the table.
         """
         call_ids = call_id if isinstance(call_id, str | None) else frozenset(call_id)
         filters = (trace_id, call_ids, user_id, tenant_id, tool, code, text)
-        query = Query(*filters, since, until, after, newest_first)
-        return map(as_event, self._lines(query, limit, on_damage))
+        query = Query(*filters, since, until, after, newest_first, event)
+        return map(as_event, find_lines(self, query, limit, on_damage))
 
-    def _lines(self, query: Query, limit: int | None, on_damage: OnDamage | None) -> Iterator[Line]:
-        if self._database:
-            return itertools.islice(search_table(self._database, query, on_damage), limit)
-        assert self.path is not None
-        found = _search_file(self.path, query, on_damage)
-        if limit is None and not query.newest_first:
-            return found
-        # Lines of several processes stand only roughly in order, and a page must lose none.
-        if limit is None:
-            return iter(sorted(found, key=_id_of, reverse=True))
-        pick = heapq.nlargest if query.newest_first else heapq.nsmallest
-        return iter(pick(limit, found, key=_id_of))
+
+def find_lines(
+    log: AuditLog, query: Query, limit: int | None = None, on_damage: OnDamage | None = None
+) -> Iterator[Line]:
+    """In the order of their ids."""
+    found = stored_lines(log, query, on_damage)
+    if log.path is None:
+        return itertools.islice(found, limit)
+    # A file is only roughly in order: processes share it, and an expiry is dated at its deadline.
+    if limit is None:
+        return in_order(found, query.newest_first)
+    pick = heapq.nlargest if query.newest_first else heapq.nsmallest
+    return iter(pick(limit, found, key=_id_of))
+
+
+def stored_lines(log: AuditLog, query: Query, on_damage: OnDamage | None = None) -> Iterator[Line]:
+    """In the order in which the log keeps them, so the first comes at once."""
+    if log._database:
+        return search_table(log._database, query, on_damage)
+    assert log.path is not None
+    return _search_file(log.path, query, on_damage)
+
+
+def find_calls(log: AuditLog, query: Query, on_damage: OnDamage | None = None) -> Iterator[Ending]:
+    """Each call that the query touches, in no order. See `fold_calls`."""
+    whole = query.whole_calls()
+    if log.path or query == whole:
+        return fold_calls(stored_lines(log, whole, on_damage), query)
+
+    def with_their_calls(found: Iterator[Line]) -> Iterator[Line]:
+        while lines := list(itertools.islice(found, _FOLLOWED_AT_ONCE)):
+            yield from lines
+            followed = set[str]()
+            # Each round finds the calls that replaced those of the round before.
+            while calls := {line["call_id"] for line in lines if line.get("call_id")} - followed:
+                followed |= calls
+                steps = stored_lines(log, whole._replace(call_id=frozenset(calls)), on_damage)
+                lines = [line for line in steps if had_effect(line) and is_step(line)]
+                yield from lines
+
+    def end_of(start: Line) -> Line:
+        later = Query(trace_id=start["trace_id"], tool=start["tool"], event="call")
+        ends = stored_lines(log, later._replace(tenant_id=query.tenant_id, after=start["id"]))
+        return next(ends, start)
+
+    found = filter(had_effect, stored_lines(log, query, on_damage))
+    return fold_calls(with_their_calls(found), query, end_of)
 
 
 def can_be_read_back(path: Path) -> bool:

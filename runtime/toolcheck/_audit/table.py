@@ -1,20 +1,20 @@
 """Audit lines in a table that all machines share.
 
-Each event is also filed under a few terms: numbers that stand for its trace, its user, each of its
+Each event is also filed under a few terms: numbers that stand for its trace, its kind, each of its
 words and so on. A search walks its rarest term's events in time, so its cost does not grow with
 the table, and it needs nothing that SQLite or PostgreSQL lacks.
+
+Events are never filed again, so a search also asks for the terms that an earlier release used.
 """
 
 import hashlib
-import heapq
-import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from .._store.database import Database, Statement, listed
 from .event import Line
-from .query import OnDamage, Query, is_event, searched_values, texts_in, words_of
+from .query import WORD, OnDamage, Query, is_event, searched_values, texts_in, words_of
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ T = TypeVar("T")
 _MAX_WORDS = 2000
 _MAX_TRIED = 8
 _FIRST_PAGE, _PAGE = 100, 1000
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
 _ADD = "INSERT INTO toolcheck_events VALUES (:id, :line) ON CONFLICT DO NOTHING"
 _ALL = "SELECT id FROM toolcheck_events WHERE id > :low AND id < :high ORDER BY id"
@@ -60,34 +61,28 @@ def adding(line: bytes) -> list[Statement]:
 
 def search_table(database: Database, query: Query, on_damage: OnDamage | None) -> Iterator[Line]:
     """Raises `UnavailableError`."""
-
-    def read(batches: Iterable[list[str]]) -> Iterator[Line]:
-        for ids in batches:
-            yield from _lines(database, ids, query.newest_first, on_damage)
-
-    if query.call_ids is not None:
-        return filter(query.matches, read(_ids_of_calls(database, query, query.call_ids)))
-    walks = [read(_walk(database, query, terms)) for terms in _alternatives(query)]
-    in_order = heapq.merge(*walks, key=lambda line: line["id"], reverse=query.newest_first)
-    # One event can turn up on two walks.
-    distinct = (next(same) for _, same in itertools.groupby(in_order, lambda line: line["id"]))
-    return filter(query.matches, distinct)
+    calls = query.call_ids
+    for ids in _walk(database, query) if calls is None else _ids_of_calls(database, query, calls):
+        yield from filter(query.matches, _lines(database, ids, query.newest_first, on_damage))
 
 
-def _walk(database: Database, query: Query, terms: Sequence[int | None]) -> Iterator[list[str]]:
-    """Batches of ids, in order, among which are all the events that have every one of the terms.
+def _walk(database: Database, query: Query) -> Iterator[list[str]]:
+    """Batches of ids, in order, among which are all the events that the query could match.
 
-    Each batch is that of the term which is rarest just there: the one whose ids reach furthest.
+    Each batch is that of the group which is rarest just there: the one whose ids reach furthest.
     """
-    (low, high), size = query.id_range(), _FIRST_PAGE
+    (low, high), size, groups = query.id_range(), _FIRST_PAGE, _term_groups(query)
     order, furthest = ("DESC", min) if query.newest_first else ("ASC", max)
     while True:
-        batches = []
-        for term in terms:
-            sql = f"{_ALL if term is None else _UNDER_TERM} {order} LIMIT :size"
-            rows = database.query(sql, {"term": term, "low": low, "high": high, "size": size})
-            batches.append([row[0] for row in rows])
-            if len(rows) < size:
+        batches, under = [], dict[int | None, list[str]]()
+        for group in groups:
+            for term in group - under.keys():
+                sql = f"{_ALL if term is None else _UNDER_TERM} {order} LIMIT :size"
+                rows = database.query(sql, {"term": term, "low": low, "high": high, "size": size})
+                under[term] = [row[0] for row in rows]
+            found = {event_id for term in group for event_id in under[term]}
+            batches.append(sorted(found, reverse=query.newest_first)[:size])
+            if len(found) < size:
                 yield batches[-1]
                 return
         yield (ids := furthest(batches, key=lambda batch: batch[-1]))
@@ -129,38 +124,43 @@ def _lines(
 def _terms(line: Line) -> set[int]:
     tenant = line["tenant_id"] or ""
     terms = {
-        _term("tenant", tenant),
-        _term("tool", line["tool"]),
-        _term("tool", line["tool"], tenant),
+        _term("in tenant", tenant),
+        _term("event", line["event"], tenant),
         _term("code", line["result"]),
         _term("code", line["result"], tenant),
     }
-    for kind, names in (
-        ("id", ("trace_id", "request_trace_id", "call_id", "replaces")),
-        ("user", ("user_id", "decided_by")),
-    ):
-        terms |= {_term(kind, line[name]) for name in names if line.get(name)}
+    ids = ("trace_id", "request_trace_id", "call_id", "replaces")
+    terms |= {_term("id", line[name]) for name in ids if line.get(name)}
     words = {word for text in texts_in(searched_values(line)) for word in words_of(text)}
     if len(words) > _MAX_WORDS:
         return terms | {_term("wordy")}
     return terms | {_term("word", word) for word in words}
 
 
-def _alternatives(query: Query) -> list[Sequence[int | None]]:
-    """Every event that the query could match has all the terms of one of these lists."""
+def _term_groups(query: Query) -> list[set[int | None]]:
+    """Every event that the query could match has a term from each of these groups."""
     if query.trace_id is not None:
-        return [[_term("id", query.trace_id)]]
+        return [{_term("id", query.trace_id)}]
+    # The names of users and tools are among an event's words, which have no case.
+    groups = [g for text in (query.text, query.user_id, query.tool) for g in _word_groups(text)]
     tenant = () if query.tenant_id is None else (query.tenant_id,)
-    terms = [_term("user", query.user_id)] if query.user_id else []
-    scoped = [("code", query.code), ("tool", query.tool)]
-    terms += [_term(kind, value, *tenant) for kind, value in scoped if value]
-    if tenant and not (query.code or query.tool):
-        terms.append(_term("tenant", *tenant))
-    if words := set(words_of(query.text or "")):
-        # A walk stops at the first term that runs out, so those that may be ids come first.
-        likely = sorted(words, key=lambda word: (word.isalpha(), -len(word), word))[:_MAX_TRIED]
-        return [[*(_term("word", word) for word in likely), *terms], [_term("wordy"), *terms]]
-    return [terms or [None]]
+    if query.code:
+        groups.append({_term("code", query.code, *tenant)})
+    if tenant:
+        # "tenant" is only on the events of an earlier release, which were not filed by their kind.
+        own = _term("event", query.event, *tenant) if query.event else _term("in tenant", *tenant)
+        groups.append({own, _term("tenant", *tenant)})
+    return groups or [{None}]
+
+
+def _word_groups(text: str | None) -> Iterator[set[int | None]]:
+    words = set(words_of(text or ""))
+    # An earlier release filed words as they were written, such as in full-width digits.
+    as_typed = sorted(set(WORD.findall((text or "").casefold())) - words)[:1]
+    # A walk stops at the first group that runs out, so the words that may be ids come first.
+    for word in sorted(words, key=lambda word: (word.isalpha(), -len(word), word))[:_MAX_TRIED]:
+        spellings = (word, word.translate(_FULL_WIDTH), *as_typed)
+        yield {_term("wordy"), *(_term("word", spelling) for spelling in spellings)}
 
 
 def _term(*parts: str | None) -> int:

@@ -1,19 +1,24 @@
 """`toolcheck audit`."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .._audit.event import Event
+from .._audit.calls import Ending, fold_calls
+from .._audit.event import KINDS, Line
+from .._audit.export import as_csv
 from .._audit.query import Query
-from .._audit.search import AuditLog
+from .._audit.search import AuditLog, find_calls, find_lines
+from .._audit.statistics import Statistics
 from .._base.text.strings import as_json
-from .._dev.replay.statistics import Statistics, count_calls
+from .._store.location import names_database
 from .audit_input import Reader, application_log, moment, named_log
-from .options import format_option, project_option
+from .options import project_option
 from .tables import show_table
 from .terminal import remark, show, show_json
 
@@ -25,6 +30,7 @@ from .terminal import remark, show, show_json
 @click.option("--tenant", "tenant_id", metavar="ID")
 @click.option("--tool", metavar="NAME")
 @click.option("--code", metavar="CODE")
+@click.option("--event", type=click.Choice(KINDS, case_sensitive=False), help="The kind of event.")
 @click.option("--search", "text", metavar="WORDS", help="In an argument, a reason or an id.")
 @click.option("--since", callback=moment, metavar="TIME", help="A time in UTC, or an age: 90m.")
 @click.option("--until", callback=moment, metavar="TIME")
@@ -33,7 +39,13 @@ from .terminal import remark, show, show_json
 @click.option(
     "--file", metavar="FILE|URL", help="Read this log or database instead of the application's."
 )
-@format_option
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["text", "json", "csv"]),
+    default="text",
+    help="json prints one object a line. csv is for a spreadsheet.",
+)
 @project_option
 def audit_command(
     last: int | None,
@@ -44,35 +56,55 @@ def audit_command(
     **filters: Any,
 ) -> None:
     """Search the audit log, or count its calls."""
-    query = Query(**filters)
+    query = Query(**filters, any_case=True)
+    query = query._replace(code=query.code and query.code.upper())
+    if problem := query.contradiction():
+        raise click.UsageError(f"No record can match. {problem}")
+    if query.since and query.since == query.until and query.since.time() == time.min:
+        raise click.UsageError("A date means its midnight, so give --until the day after.")
+    if stats and output == "csv":
+        raise click.UsageError("--stats prints text or json.")
     if stats:
-        _show_statistics(_counted(query, last, file, folder), output)
+        statistics = Statistics()
+        for call in _calls(query, last, file, folder):
+            statistics.add(call)
+        _show_statistics(statistics, output)
         return
+    lines = _found(named_log(file) if file else application_log(folder), query, last)
+    if output == "csv":
+        sys.stdout.buffer.writelines(as_csv(lines))
+        sys.stdout.buffer.flush()
+        return
+    for line in lines:
+        show_json(line) if output == "json" else show(_line(line))
+
+
+def _found(log: AuditLog, query: Query, last: int | None) -> Iterator[Line]:
+    def on_damage(line: int) -> None:
+        remark(f"{log.path}:{line}: not an audit record" if line else "a damaged row was skipped")
+
+    lines = find_lines(log, query._replace(newest_first=bool(last)), last, on_damage)
     is_empty = True
-    for event in _found(named_log(file) if file else application_log(folder), query, last):
+    for line in reversed([*lines]) if last else lines:
         is_empty = False
-        show_json(event.to_dict()) if output == "json" else show(_line(event.to_dict()))
+        yield line
     if is_empty:
         remark("No record matches.")
 
 
-def _found(log: AuditLog, query: Query, last: int | None) -> Iterable[Event]:
-    if last and log.path is None:
-        newest_first = query._replace(newest_first=True)
-        return reversed([*log.search(**newest_first._asdict(), limit=last)])
-    events = log.search(
-        **query._asdict(), on_damage=lambda line: remark(f"{log.path}:{line}: not an audit record")
-    )
-    return deque(events, last) if last else events
-
-
-def _counted(query: Query, last: int | None, file: str | None, folder: Path | None) -> Statistics:
-    # A call's final code is known only once all of its records are read.
-    found = Reader(query._replace(code=None)).read([file] if file else [], folder)
-    # What a user only decided would be counted without the call's first record.
-    records = (record for _, record in found if query.user_id in (None, record.get("user_id")))
-    counted = count_calls(deque(records, last) if last else records)
-    return counted.only(query.code) if query.code else counted
+def _calls(
+    query: Query, last: int | None, file: str | None, folder: Path | None
+) -> Iterator[Ending]:
+    if last or not file or names_database(file):
+        log = named_log(file) if file else application_log(folder)
+        if last and (newest := [*find_lines(log, query._replace(newest_first=True), last)]):
+            query = query._replace(since=datetime.fromisoformat(newest[-1]["time"]))
+        if not (log.path and log.path.exists()):
+            return find_calls(log, query)
+        file = str(log.path)
+    # A Reader shows a progress bar, and also takes a pipe.
+    lines = Reader(query.whole_calls()).read([file], folder)
+    return fold_calls((dict(line) for _, line in lines), query)
 
 
 def _line(record: dict[str, Any]) -> str:

@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
-from .._audit.event import Event
-from .._audit.query import Query
+from .._audit.query import Query, is_event
 from .._audit.records import Record, is_record
-from .._audit.search import AuditLog
+from .._audit.search import AuditLog, find_lines
 from .._dev.replay.files import Line, UnreadableFile, read_lines
 from .._store.location import names_database
 from .options import duration, project_from, toolbox_of
@@ -69,7 +68,9 @@ class Reader:
 
     def __init__(self, query: Query, *, conversations: bool = False) -> None:
         self._query, self._conversations = query, conversations
-        self._earliest, self._latest = _stamp(query.since) or "", _stamp(query.until) or "~"
+        self._is_wanted = query.line_test()
+        # Replay makes what it can of a damaged record. Counting skips it, as the page does.
+        self._is_record = is_record if conversations else is_event
         self._bar: Any = None
 
     def read(self, names: Sequence[str], folder: Path | None) -> Iterator[tuple[str, Record]]:
@@ -96,17 +97,17 @@ class Reader:
 
     def _from_table(self, log: AuditLog) -> Iterator[tuple[str, Record]]:
         """An event's place is its id. The table is not counted first, so the bar goes by time."""
-        events = log.search(**self._query._asdict())
+        events = find_lines(log, self._query)
         first = list(itertools.islice(events, _MANY_EVENTS))
-        yield from ((event.id, event.to_dict()) for event in first)
+        yield from ((event["id"], event) for event in first)
         if len(first) < _MANY_EVENTS:
             return
-        [last] = log.search(**self._query._replace(newest_first=True)._asdict(), limit=1)
+        [last] = find_lines(log, self._query._replace(newest_first=True), 1)
         reached = _milliseconds(first[-1])
         with progress(_milliseconds(last) - reached + 1, "reading") as bar:
             self._bar = bar
             for event in events:
-                yield event.id, event.to_dict()
+                yield event["id"], event
                 bar.update(_milliseconds(event) - reached)
                 reached = _milliseconds(event)
         self._bar = None
@@ -127,9 +128,9 @@ class Reader:
         kind = "an audit record" + (" or a conversation" if self._conversations else "")
         has_any, skipped = False, 0
         for place, value, _ in lines:
-            if value and is_record(value):
+            if value and self._is_record(value):
                 has_any = True
-                if self._earliest <= value["time"] <= self._latest and self._query.matches(value):
+                if self._is_wanted(value):
                     yield place, value
             elif value and self._conversations and isinstance(value.get("messages"), list):
                 has_any = True
@@ -143,10 +144,5 @@ class Reader:
             remark(f"{name}: {skipped} lines in all were not {kind}")
 
 
-def _milliseconds(event: Event) -> int:
-    return int(datetime.fromisoformat(event.time).timestamp() * 1000)
-
-
-def _stamp(time: datetime | None) -> str | None:
-    """A time in UTC as records write it, which sorts as text."""
-    return time.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z" if time else None
+def _milliseconds(event: Record) -> int:
+    return int(datetime.fromisoformat(event["time"]).timestamp() * 1000)

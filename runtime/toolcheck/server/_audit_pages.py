@@ -1,25 +1,29 @@
 """The pages on which a holder of `audit:read` searches their tenant's audit trail."""
 
+import itertools
 import logging
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
+from .._audit.event import KINDS
+from .._audit.export import as_csv, as_json_lines
 from .._base.text.messages import BUILT_IN_CODES
 from .._base.values.context import Context
 from .._base.values.results import UnavailableError
 from ._admission import Caller
 from ._answers import Refused
 from ._desk import Desk, desk_of
-from ._outcomes import Outcome, Tally, tallies_of
-from ._rendering import PAGE_TAG, render, tone_of
+from ._outcomes import Tally, tallies_of
+from ._rendering import HEADERS, PAGE_TAG, render, tone_of
 from ._service import service_of
 from ._timeline import had_effect, row_of, steps_of
-from ._trail import MAX_COUNTED, Search, Trail
+from ._trail import Search, Trail
 
 T = TypeVar("T")
 
@@ -30,11 +34,17 @@ router = APIRouter(tags=[PAGE_TAG], include_in_schema=False)
 _PAGE_SIZE = 50
 _MAX_EVENTS = 500
 _SHADES = 5
+_LINES_IN_A_CHUNK = 200
+_EXPORTS = {"csv": (as_csv, "text/csv"), "jsonl": (as_json_lines, "application/x-ndjson")}
 
 
 class _AuditView(Search):
     #: Count a search of more than one page too. The page asks for that once its list is shown.
     chart: bool = False
+
+
+class _ExportView(Search):
+    format: Literal["csv", "jsonl"] = "csv"
 
 
 class _TraceView(Search):
@@ -47,13 +57,17 @@ class _TraceView(Search):
 async def audit(request: Request, person: Caller, view: Annotated[_AuditView, Query()]) -> Response:
     box, trail = service_of(request).box, _trail_for(request, person)
     desk = await desk_of(box, person)  # this also puts overdue calls on record as expired
-    found = await _read(_found, trail, view)
+    problem = view.problem()
+    found = {} if problem else await _read(_found, trail, view)
     own_codes = (code for tool in box.tools.values() for code in tool.contract.errors)
     return await run_in_threadpool(
         render,
         request,
         "audit.html",
+        422 if problem else 200,
         desk=desk,
+        problem=problem,
+        kinds=KINDS,
         search=view.model_dump(exclude={"chart"}),
         zone=str(view.time_zone),
         tools=sorted(box.tools),
@@ -61,6 +75,29 @@ async def audit(request: Request, person: Caller, view: Annotated[_AuditView, Qu
         had_effect=had_effect,
         **found,
     )
+
+
+@router.get("/audit/export")
+async def export(
+    request: Request, person: Caller, view: Annotated[_ExportView, Query()]
+) -> Response:
+    trail = _trail_for(request, person)
+    if problem := view.problem():
+        raise Refused("INVALID_ARGUMENT", problem)
+    await desk_of(service_of(request).box, person)  # for the overdue calls, as above
+    encode, media_type = _EXPORTS[view.format]
+    chunks = _in_chunks(encode(trail.export(view)))
+    # Read the start here, so that a log which cannot be opened gives a page, and no empty file.
+    first = await _read(next, chunks, b"")
+    name = f"audit-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.{view.format}"
+    headers = HEADERS | {"content-disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(itertools.chain([first], chunks), 200, headers, media_type)
+
+
+def _in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
+    """Each chunk costs a trip to a thread, which takes longer than making a row."""
+    while chunk := b"".join(itertools.islice(rows, _LINES_IN_A_CHUNK)):
+        yield chunk
 
 
 @router.get("/trace")
@@ -110,29 +147,21 @@ def _unreadable(error: UnavailableError | None, cause: str) -> Refused:
 
 def _found(trail: Trail, view: _AuditView) -> dict[str, Any]:
     """A page of events, or of calls if the chart led here. The chart is left out if it is dear."""
-    counted = None
-    if view.outcome or view.argument:
-        counted = trail.outcomes(view)
-        listed = [outcome.event for outcome in counted[0] if _is_wanted(outcome, view)]
-        events = [event for event in listed if not view.before or event.id < view.before]
+    tallies = None
+    if view.lists_calls:
+        statistics, events = trail.count(view, _PAGE_SIZE + 1)
+        tallies = tallies_of(statistics)
     else:
         events = trail.newest(view, _PAGE_SIZE + 1)
         if view.chart or (events and len(events) <= _PAGE_SIZE and not view.before):
-            counted = trail.outcomes(view)
-    tallies = counted and tallies_of(counted[0])
+            tallies = tallies_of(trail.count(view, 1)[0])
     return {
-        "rows": [row_of(event) for event in events[:_PAGE_SIZE]],
+        "rows": [row_of(event, bool(view.event)) for event in events[:_PAGE_SIZE]],
         "has_older": len(events) > _PAGE_SIZE,
         "tallies": tallies,
         "colours": _colours(tallies or ()),
-        "counted_only": MAX_COUNTED if counted and counted[1] else None,
         "coverage": trail.coverage(),
     }
-
-
-def _is_wanted(outcome: Outcome, search: Search) -> bool:
-    has_fault = not search.argument or search.argument in outcome.arguments_at_fault
-    return has_fault and search.outcome in ("", outcome.code)
 
 
 def _colours(tallies: Sequence[Tally]) -> dict[str, str]:

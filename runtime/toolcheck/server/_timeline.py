@@ -3,11 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .._audit import records
 from .._audit.event import Event
-
-_DECISIONS = ("confirm", "review", "amend", "reject", "settle")
-# The first release did not record whether a decision took effect. These codes show that it did not.
-_NEVER_DECIDED = ("PERMISSION_DENIED", "CONFIRMATION_NOT_FOUND", "IN_PROGRESS", "UNAVAILABLE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,15 +16,7 @@ class Step:
 
 
 def had_effect(event: Event) -> bool:
-    """False for a repeated answer, and for a decision that came too late or was refused."""
-    if event.replayed:
-        return False
-    if event.took_effect is not None or event.event not in _DECISIONS:
-        return event.took_effect is not False or bool(event.replaces)
-    if event.event == "reject":
-        return event.result == "CANCELLED"
-    was_over = event.event != "settle" and event.result in ("CANCELLED", "CONFIRMATION_EXPIRED")
-    return not was_over and event.result not in _NEVER_DECIDED
+    return records.had_effect(event.to_dict())
 
 
 def _kind_of(event: Event) -> str:
@@ -41,8 +30,10 @@ def _kind_of(event: Event) -> str:
     return "changed" if event.replaces and event.event != "amend" else event.event
 
 
-def row_of(event: Event) -> Step:
+def row_of(event: Event, is_of_one_kind: bool) -> Step:
     """An event by itself, in a list. Of a run's two events, the first stands for what caused it."""
+    if is_of_one_kind:  # the run's other event is not in the list
+        return Step(_kind_of(event), event)
     if event.event == "start":
         # A call that is not stored, such as a read with a budget, is a request in its last event.
         return Step(_cause_of_start(event) if event.call_id or event.decided_by else "start", event)

@@ -1,27 +1,26 @@
 """One tenant's part of the audit log. All of it blocks, and raises `UnavailableError`."""
 
 import contextlib
+import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from .._audit.event import Event
-from .._audit.search import AuditLog
-from ._outcomes import Outcome, outcomes_of
-
-#: How many of a search's newest events are counted.
-MAX_COUNTED = 10_000
+from .._audit.calls import Ending
+from .._audit.event import KINDS, Event, Line, as_event
+from .._audit.query import Query
+from .._audit.scratch import in_order
+from .._audit.search import AuditLog, find_calls, find_lines, stored_lines
+from .._audit.statistics import Statistics, faults_of
+from ._outcomes import is_failure
 
 _PERIODS = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
-
-_Day = Annotated[
-    Annotated[date, Field(ge=date(1970, 1, 2), le=date(9998, 1, 1))] | None,
-    BeforeValidator(lambda sent: sent or None),
-]
+_YEARS = range(1970, 9999)
 
 
 class Search(BaseModel):
@@ -31,14 +30,16 @@ class Search(BaseModel):
     user: str = ""
     tool: str = ""
     code: str = ""
+    event: str = ""
     period: Literal["", "hour", "day", "week"] = ""
     #: The first and the last day, in `zone`.
-    since: _Day = None
-    until: _Day = None
+    since: str = ""
+    until: str = ""
     zone: str = ""
-    #: From the chart: list the calls that it counted under this code or argument.
+    #: From the chart: list the calls that it counted under this code, argument or rule.
     outcome: str = ""
     argument: str = ""
+    rule: str = ""
     before: str = Field("", pattern=r"^[\w:.-]*$")
 
     @property
@@ -47,18 +48,51 @@ class Search(BaseModel):
             return ZoneInfo(self.zone)
         return UTC
 
-    def filters(self) -> dict[str, Any]:
-        """As `AuditLog.search` takes them."""
+    @property
+    def lists_calls(self) -> bool:
+        return bool(self.outcome or self.argument or self.rule)
+
+    def problem(self) -> str | None:
+        """Why this search cannot be made, in English."""
+        if any(day and _day(day) is None for day in (self.since, self.until)):
+            return "A date is not valid. Choose a day from 1970 on, such as 2026-01-31."
+        if self.event not in ("", *KINDS):
+            return "There is no such kind of event."
+        query = self.query()
+        if self.period and query.until and query.until < datetime.now(UTC) - _PERIODS[self.period]:
+            return "The period and the dates have no time in common. Clear one of them."
+        return query.contradiction()
+
+    def query(self) -> Query:
+        first, last = _day(self.since), _day(self.until)
         starts = [datetime.now(UTC) - _PERIODS[self.period]] if self.period else []
-        starts += [datetime.combine(self.since, time.min, self.time_zone)] if self.since else []
-        return {
-            "text": self.text or None,
-            "user_id": self.user or None,
-            "tool": self.tool or None,
-            "code": self.code.upper() or None,
-            "since": max(starts, default=None),
-            "until": self.until and datetime.combine(self.until, time.max, self.time_zone),
-        }
+        starts += [datetime.combine(first, time.min, self.time_zone)] if first else []
+        return Query(
+            text=self.text or None,
+            user_id=self.user or None,
+            tool=self.tool or None,
+            code=self.code.upper() or None,
+            event=self.event or None,
+            since=max(starts, default=None),
+            until=datetime.combine(last, time.max, self.time_zone) if last else None,
+            any_case=True,
+        )
+
+    def lists(self, call: Ending) -> bool:
+        """Whether the count that was clicked takes in this call."""
+        faults = faults_of(call.line) if is_failure(call.code) else []
+        return (
+            self.outcome in ("", call.code)
+            and self.argument in ("", *(fault.path for fault in faults))
+            and self.rule in ("", *(fault.rule for fault in faults))
+        )
+
+
+def _day(text: str) -> date | None:
+    with contextlib.suppress(ValueError):
+        day = date.fromisoformat(text)
+        return day if day.year in _YEARS else None
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +116,8 @@ class Trail:
         self._log, self._tenant_id, self._damaged = log, tenant_id or "", set[int]()
 
     def newest(self, search: Search, limit: int) -> list[Event]:
-        after = search.before or None
-        return self._read(**search.filters(), after=after, newest_first=True, limit=limit)
+        query = self._query(search)._replace(after=search.before or None, newest_first=True)
+        return [*map(as_event, find_lines(self._log, query, limit, self._damaged.add))]
 
     def trace(self, trace_id: str, limit: int) -> list[Event]:
         """Oldest first. The trace id of a retry or a decision leads to the call's whole trace."""
@@ -92,26 +126,47 @@ class Trail:
         found += self._read(call_id=others, limit=limit) if others else []
         return sorted({event.id: event for event in found}.values(), key=lambda e: e.id)[:limit]
 
-    def outcomes(self, search: Search) -> tuple[list[Outcome], bool]:
-        """How the calls that a search touches ended, and whether older ones were left out."""
-        found = self._read(**search.filters(), newest_first=True, limit=MAX_COUNTED + 1)
-        events, followed = {event.id: event for event in found[:MAX_COUNTED]}, set[str | None]()
-        # A call may have ended outside the search: on a later day, or by someone else's word.
-        while calls := {event.call_id for event in events.values()} - followed - {None}:
-            followed |= calls
-            events |= {event.id: event for event in self._read(call_id=calls)}
-        return outcomes_of(events.values()), len(found) > MAX_COUNTED
+    def count(self, search: Search, limit: int) -> tuple[Statistics, list[Event]]:
+        """All the calls that a search touches, and the newest of those that it lists."""
+        statistics = Statistics()
+
+        def listed() -> Iterator[Line]:
+            for call in find_calls(self._log, self._query(search), self._damaged.add):
+                statistics.add(call)
+                if search.lists_calls and search.lists(call):
+                    yield call.line
+
+        older = (line for line in listed() if not search.before or line["id"] < search.before)
+        newest = heapq.nlargest(limit, older, key=lambda line: line["id"])
+        return statistics, [*map(as_event, newest)]
+
+    def export(self, search: Search) -> Iterator[Line]:
+        """Every page of a search, oldest first. The host's metadata is not masked, so stays out."""
+        if search.lists_calls:
+            calls = find_calls(self._log, self._query(search))
+            lines = in_order(
+                (call.line for call in calls if search.lists(call)), newest_first=False
+            )
+        else:
+            lines = find_lines(self._log, self._query(search))
+        for line in lines:
+            line.pop("metadata", None)
+            yield line
 
     def coverage(self) -> Coverage:
         """Ask last, since damage is found on the way."""
-        path, first = self._log.path, next(self._log.search(tenant_id=self._tenant_id), None)
+        path = self._log.path
+        first = next(stored_lines(self._log, Query(tenant_id=self._tenant_id)), None)
         return Coverage(
             file=path.name if path else None,
             is_missing=bool(path and not path.exists()),
-            starts=first.time if first else None,
+            starts=first["time"] if first else None,
             rotated=_rotated(path) if path else (),
             damaged=tuple(sorted(self._damaged)),
         )
+
+    def _query(self, search: Search) -> Query:
+        return search.query()._replace(tenant_id=self._tenant_id)
 
     def _read(self, **filters: Any) -> list[Event]:
         found = self._log.search(tenant_id=self._tenant_id, on_damage=self._damaged.add, **filters)

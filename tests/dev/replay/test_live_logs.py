@@ -76,7 +76,8 @@ def lines_of(log, *options):
     return json_lines(done.stdout)
 
 
-def test_unchanged_contracts_change_nothing(log, tmp_path):
+def test_unchanged_contracts_change_nothing(log, tmp_path, monkeypatch):
+    monkeypatch.setattr(audit_input, "_MANY_EVENTS", 7)
     schemas = schemas_in(tmp_path / "same", PAY)
     done = run("replay", log, "--schemas", schemas)
     assert (done.exit_code, done.stdout) == (0, "")
@@ -99,19 +100,19 @@ def test_the_defaults_of_that_time_give_way_to_todays(log, tmp_path, new, causes
     assert [c[0][0] for status, _, _, c in found if status == "changed"] == causes
 
 
-def test_each_call_is_counted_once(log, monkeypatch):
-    monkeypatch.setattr(audit_input, "_MANY_EVENTS", 7)
+def test_each_call_is_counted_once(log):
     assert {(r["tool"], r["code"]): r["calls"] for r in lines_of(log, "--stats")} == {
-        ("pay", "OK"): 7,
+        ("pay", "OK"): 6,
         ("pay", "INVALID_ARGUMENT"): 1,
-        ("pay", "NEED_CONFIRM"): 2,
+        ("pay", "NEED_CONFIRM"): 1,
         ("pay", "CANCELLED"): 1,
         ("pay", "CONFIRMATION_EXPIRED"): 1,
         ("gone", "UNKNOWN_TOOL"): 1,
     }
     [row] = lines_of(log, "--stats", "--search", "eve")
-    assert row["violations"] == [{"path": "payee", "rule": "x-from", "calls": 2}]
-    assert lines_of(log, "--stats", "--user", "u2") == []
+    assert row["violations"] == [{"path": "payee", "rule": "x-from", "calls": 1}]
+    [row] = lines_of(log, "--stats", "--user", "u2")
+    assert (row["code"], row["calls"]) == ("OK", 2)
 
 
 def test_searching(log):

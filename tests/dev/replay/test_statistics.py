@@ -58,7 +58,7 @@ def test_each_call_counts_once_under_its_last_code(box, trace_id):
         ("pay", "CANCELLED"): 1,
         ("pay", "NEED_CONFIRM"): 1,
         ("pay", "NEED_REVIEW"): 1,
-        ("add", "OK"): 3,
+        ("add", "OK"): 2,  # the third was a retry, and nothing ran
         ("send", "OK"): 1,
         ("send", "OUTCOME_UNKNOWN"): 1,
     }
