@@ -26,7 +26,7 @@ CONTRACTS = {
     name: read_contract({"name": name, "parameters": PARAMETERS, "review_if": REVIEW_IF})
     for name in ("tool", "pay")
 }
-CONVERSATIONS = ConversationReplay(CONTRACTS, rich=False)
+CONVERSATIONS = ConversationReplay(CONTRACTS)
 
 
 def replay(data):
@@ -40,7 +40,7 @@ def replay(data):
         statistics.add(call)
     assert statistics.codes.total() <= len(records)
 
-    logs = LogReplay(CONTRACTS, rich=False)
+    logs = LogReplay(CONTRACTS)
     replayed = [call for record in records for call in logs.add("file", record)]
     new_calls = [r for r in records if r["event"] in NEW_CALL and r.get("took_effect") is not False]
     assert len([*replayed, *logs.finish()]) == len(new_calls)
