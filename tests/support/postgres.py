@@ -33,7 +33,7 @@ def _server_folder():
 class Postgres:
     """A running server. Keywords are its settings, as in `Postgres(max_connections=20)`."""
 
-    def __init__(self, **settings):
+    def __init__(self, standby_of=None, **settings):
         require_slow("PostgreSQL")
         found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
         if not any(found):
@@ -41,7 +41,11 @@ class Postgres:
         self._programs = Path(found[0]).parent
         self._folder = _server_folder()
         self.port = free_port()
-        self._run("initdb", "--auth=trust", "--username=tests", "--encoding=UTF8", "--no-sync")
+        if standby_of:
+            primary = f"postgresql://tests@127.0.0.1:{standby_of.port}"
+            self._run("pg_basebackup", "-d", primary, "-R", "--checkpoint=fast", "--no-sync")
+        else:
+            self._run("initdb", "--auth=trust", "--username=tests", "--encoding=UTF8", "--no-sync")
         with (self._folder / "data/postgresql.conf").open("a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
         self.start()
@@ -60,6 +64,9 @@ class Postgres:
         options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
         self._run("pg_ctl", "-w", "-l", self._folder / "log", "-o", options, "start")
 
+    def promote(self):
+        self._run("pg_ctl", "-w", "promote")
+
     def crash(self):
         self._run("pg_ctl", "-w", "-m", "immediate", "stop", check=False)
 
@@ -67,11 +74,11 @@ class Postgres:
         self.crash()
         shutil.rmtree(self._folder)
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of a new, empty database."""
         server, name = f"postgresql://tests@127.0.0.1:{self.port}", f"t{uuid.uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"
 
 

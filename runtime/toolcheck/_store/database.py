@@ -25,16 +25,16 @@ class Transaction(Protocol):
     is_retry: bool
 
     def query(self, sql: str, values: Mapping[str, Any], *, alone: bool = False) -> Rows:
-        """Run a statement now. `alone` says that it is the whole transaction."""
+        """Run a statement. `alone` promises that no other writes with it, which saves a BEGIN."""
 
     def execute(self, sql: str, values: Mapping[str, Any]) -> None:
-        """Run a statement, at the latest with the next query or the commit."""
+        """Run a statement whose rows are not needed."""
 
 
 class Database(abc.ABC):
-    """Opened and migrated on first use. A failure is `UnavailableError`, and is not remembered."""
+    """Opened and migrated on first use. A failure is `UnavailableError`, until it is back."""
 
-    #: The same for two spellings of one database. It may hold a password.
+    #: Equal for two URLs or paths of the same database. It may hold a password.
     identity: str
 
     @abc.abstractmethod
@@ -49,18 +49,21 @@ class Database(abc.ABC):
     def close(self) -> None:
         """Close the idle connections. The next use opens one again."""
 
+    def check_scope(self) -> None:  # noqa: B027 - only SQLite has anything to check
+        """Raises if writing a claim now would break the transaction that a scope has open."""
+
     def execute(self, statements: Iterable[Statement]) -> None:
         """Run statements that are safe to repeat, in one transaction."""
-        listed = list(statements)
+        repeatable = list(statements)
 
         def work(transaction: Transaction) -> None:
-            for statement in listed:
+            for statement in repeatable:
                 transaction.execute(*statement)
 
         self.transact(work)
 
 
 def listed(name: str, values: Iterable[Any]) -> Statement:
-    """The inside of `IN (...)`, with its parameters."""
+    """A parameter for each value, separated by commas, for use in `IN (...)`."""
     named = {f"{name}{index}": value for index, value in enumerate(values)}
     return Statement(", ".join(f":{key}" for key in named), named)

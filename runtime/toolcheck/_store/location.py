@@ -1,13 +1,15 @@
-"""From what a host gives as `store=` or `audit=` to a database. Nothing is opened yet."""
+"""Turns the value of `store=` or `audit=` into a database, without opening it."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from urllib.parse import parse_qsl
 
 from .._base.extras import MissingExtraError, require
 from .._base.values.results import UnavailableError
-from .database import Database, Rows, Transaction
+from .database import WAIT_SECONDS, Database, Rows, Transaction
 from .sqlite import Sqlite
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ _NOT_DURABLE = "store must be a SQLite file or a PostgreSQL URL: records must be
 
 
 def names_database(given: object) -> bool:
-    """Whether this is a database URL or an engine, and so no plain path."""
+    """Whether this is a database URL or an engine, rather than a plain path."""
     return "://" in given if isinstance(given, str) else hasattr(given, "dialect")
 
 
@@ -38,31 +40,36 @@ def database_at(location: Any) -> Database:
         from . import postgres
 
         return postgres.from_engine(engine) if engine else postgres.from_url(url)
-    if is_url and kind != "sqlite":
+    if not is_url:
+        return _sqlite_at(url)
+    if scheme.lower() not in ("sqlite", "sqlite+pysqlite", "sqlite+aiosqlite"):
         raise ValueError(_NOT_DURABLE)
+    path, _, query = rest[1:].partition("?")
     if engine:
-        return _sqlite_at(engine.url.database or "")
-    return _sqlite_at(_path_in(rest[1:]) if is_url else url)
+        path = engine.url.database or ""
+    elif query and os.path.exists(rest[1:]):
+        return _sqlite_at(rest[1:])  # the first release took the parameters as part of the name
+    return _sqlite_at(path, dict(parse_qsl(query, keep_blank_values=True)))
 
 
-def _path_in(rest: str) -> str:
-    """A SQLite URL's parameters are left aside, since toolcheck sets its own."""
-    path, _, parameters = rest.partition("?")
-    if "mode=memory" in parameters or "mode=ro" in parameters:
-        raise ValueError(_NOT_DURABLE)
-    # Store format 1 took the parameters for a part of the file's name.
-    return rest if os.path.exists(rest) else path
-
-
-def _sqlite_at(path: str) -> Sqlite:
+def _sqlite_at(path: str, parameters: Mapping[str, str] = {}) -> Sqlite:
     if path in ("", ":memory:") or path.startswith("file:") or "://" in path:
         raise ValueError(_NOT_DURABLE)
-    # An absolute path means the same after the working folder has changed.
-    return Sqlite(Path(os.path.abspath(path)))
+    # toolcheck's connection is safe in any thread, so `check_same_thread` has nothing to change.
+    if unknown := sorted(parameters.keys() - {"timeout", "check_same_thread"}):
+        raise ValueError(
+            f"toolcheck cannot apply the SQLite URL's parameter {unknown[0]!r}: "
+            f"give it sqlite:///{path}, which is the same file"
+        )
+    seconds = parameters.get("timeout", str(WAIT_SECONDS))
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?", seconds):
+        raise ValueError("the SQLite URL's timeout must be a number of seconds")
+    # An absolute path still names the same file after the working folder has changed.
+    return Sqlite(Path(os.path.abspath(path)), float(seconds))
 
 
 class _Unusable(Database):
-    """Calls that need no store still work where its driver is missing."""
+    """Stands in for a database whose driver is missing, so that calls without a record work."""
 
     def __init__(self, cause: str) -> None:
         self.identity = cause

@@ -25,7 +25,7 @@ def removing(message_id: str) -> Statement:
 
 
 def purging() -> Statement:
-    """Deletes the messages for a receiver that no process has served for a month."""
+    """Deletes the messages that no process has tried to send for a month."""
     long_ago = records.now() - 30 * 86400
     return Statement("DELETE FROM toolcheck_outbox WHERE due_at < :due", {"due": long_ago})
 
@@ -38,14 +38,15 @@ def postponing(message_id: str, seconds: float) -> Statement:
 
 
 def take(database: Database, receiver: str, seconds: float) -> Message | None:
-    """The message that has been due longest. No other process gets it for `seconds`."""
+    """Reserve the message that has been due longest. No other process gets it for `seconds`."""
     now = records.now()
     due = database.query(
         "SELECT id, body, attempts FROM toolcheck_outbox "
         "WHERE receiver = :receiver AND due_at <= :now ORDER BY due_at LIMIT 10",
         {"receiver": receiver, "now": now},
     )
-    return next((m for m in map(Message._make, due) if _won(database, m, now + seconds)), None)
+    messages = map(Message._make, due)
+    return next((each for each in messages if _reserve(database, each, now + seconds)), None)
 
 
 def has_unsent(database: Database, receiver: str) -> bool:
@@ -54,7 +55,8 @@ def has_unsent(database: Database, receiver: str) -> bool:
     return bool(database.query(sql, {"receiver": receiver}))
 
 
-def _won(database: Database, message: Message, until: float) -> bool:
+def _reserve(database: Database, message: Message, until: float) -> bool:
+    """False if another process was faster."""
     sql = """UPDATE toolcheck_outbox SET attempts = attempts + 1, due_at = :until
         WHERE id = :id AND attempts = :attempts RETURNING 1"""
     values = {"id": message.id, "attempts": message.attempts, "until": until}

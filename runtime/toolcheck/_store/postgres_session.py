@@ -1,8 +1,4 @@
-"""One PostgreSQL connection: its transactions, sent in as few round trips as possible.
-
-Parameters are quoted by libpq on the client, so one round trip can carry several statements. Behind
-a pooler nothing is left on the server's connection. On a direct one, statements are prepared.
-"""
+"""One PostgreSQL connection: its settings, its transactions, and its time limits."""
 
 import contextlib
 import functools
@@ -12,153 +8,135 @@ import re
 import socket
 import threading
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import psycopg
-import psycopg.adapt
-import psycopg.generators
+from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
 
 from .._base.threads import NoThread, Ticker, reset_after_fork
-from .database import Rows
+from .._base.values.results import UnavailableError
+from .database import Rows, Transaction
+
+T = TypeVar("T")
 
 _PARAMETER = re.compile(r"(?<!:):([a-z_]\w*)")
-_MAX_PREPARED = 100
-_SETTINGS = (
+_DIRECT_SETTINGS = (
     "SET default_transaction_isolation = 'read committed'",
-    # A plan that was made while a table was small would go on reading all of it.
+    # A prepared statement that was planned while its table was small would keep scanning all of it.
     "SET enable_seqscan = off",
-    # Only a plain index scan drops the entries of calls that have ended.
+    # A plain index scan marks the entries of ended calls as dead, and a bitmap scan does not.
     "SET enable_bitmapscan = off",
     "SET jit = off",
 )
-# Without an answer for this long after the server's own timeout, the server counts as silent.
-_SILENCE_SECONDS = 2
+# How much longer than the server's own timeout we wait before we cut the connection.
+_GRACE_SECONDS = 2
 
 
-class Silence(psycopg.OperationalError):
-    """The server did not answer, and its connection was cut."""
+class NoAnswer(psycopg.OperationalError):
+    """The server did not answer in time, so the connection was cut."""
 
 
 class Session:
-    """What is kept for as long as a connection lives."""
+    """A connection that runs one transaction at a time.
 
-    def __init__(self, connection: Any, seconds: int) -> None:
-        if not connection.autocommit:
-            connection.rollback()  # what the host's own connect hook left open
-            connection.autocommit = True
-        self.connection, self.seconds = connection, seconds
-        self._loader = psycopg.adapt.Transformer(connection)
-        self._encoding = connection.info.encoding
-        self._escaping = psycopg.pq.Escaping(connection.pgconn)
-        self._names: dict[str, str | None] = {}  # None for a statement that was seen only once
-        # A pooler makes up the process id that it announces.
-        [(process_id,)] = self.send(["SELECT pg_backend_pid()"], seconds)
-        self.is_direct = process_id == connection.info.backend_pid
-        if self.is_direct:
-            self.send([f"SET statement_timeout = {seconds * 1000}", *_SETTINGS], seconds)
+    A direct connection is set up once. Behind a pooler, each transaction may get another server
+    connection, which other clients use too. So there it brings its own settings, and nothing is
+    prepared.
+    """
 
-    def text_of(self, sql: str, values: Mapping[str, Any]) -> str:
-        """A statement with its values in it."""
-        if not values:
-            return sql
-        pieces, names, numbered = _parsed(sql)
-        if name := self._prepared(sql, numbered):
-            return f"EXECUTE {name}({','.join([self._literal(values[n]) for n in names])})"
-        return "".join(self._literal(values[p]) if i % 2 else p for i, p in enumerate(pieces))
-
-    def send(self, statements: list[str], seconds: int) -> Rows:
-        """The rows of the last statement. Without BEGIN, all of them are one transaction."""
-        pgconn = self.connection.pgconn
-        descriptor = pgconn.socket
-        _watchdog.watch(descriptor, seconds + _SILENCE_SECONDS)
+    def __init__(self, connection: psycopg.Connection[Any], seconds: int) -> None:
+        self.connection, self.is_retry = connection, False
+        self._usual_seconds = self._seconds = seconds
+        self._is_direct = False
         try:
-            # A cursor would add half as much again to a short statement.
-            pgconn.send_query("; ".join(statements).encode(self._encoding))
-            results = self.connection.wait(psycopg.generators.execute(pgconn))
+            self._set_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_up(self) -> None:
+        connection, info = self.connection, self.connection.info
+        # SQL_ASCII stores whatever bytes it is given, so it can hold UTF-8 too.
+        if (encoding := info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            raise UnavailableError(
+                f"cannot use the store: the database's encoding is {encoding}, which cannot hold "
+                "every text; use a UTF8 database, and restore any toolcheck_* tables into it"
+            )
+        connection.commit()  # keeps the settings that an engine's connect hook has made
+        connection.autocommit = True
+        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+        if info.parameter_status("client_encoding") != "UTF8":
+            self._send("SET client_encoding = 'UTF8'")  # poolers keep this one for each client
+        # A pooler makes up the process id that it announces.
+        self._is_direct = self._send("SELECT pg_backend_pid()") == [(info.backend_pid,)]
+        if self._is_direct:
+            self._send("; ".join([*_DIRECT_SETTINGS, _settings(self._seconds, is_local=False)]))
+        else:
+            connection.prepare_threshold = None
+
+    @property
+    def is_idle(self) -> bool:
+        return self.connection.info.transaction_status == TransactionStatus.IDLE
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def transact(self, work: Callable[[Transaction], T], is_retry: bool, seconds: int | None) -> T:
+        self.is_retry, self._seconds = is_retry, seconds or self._usual_seconds
+        self._has_begun = False
+        try:
+            value = work(self)
+        except Exception:
+            if self._has_begun and not self.connection.closed:
+                self._send("ROLLBACK")
+            raise
+        if self._has_begun:
+            self._send("COMMIT")
+        return value
+
+    def query(self, sql: str, values: Mapping[str, Any], *, alone: bool = False) -> Rows:
+        is_set_up = self._is_direct and self._seconds == self._usual_seconds
+        if not (self._has_begun or (alone and is_set_up)):
+            self._has_begun = True
+            begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+            self._send(
+                begin if is_set_up else f"{begin}; {_settings(self._seconds, is_local=True)}"
+            )
+        return self._send(_in_psycopg_style(sql), values) if values else self._send(sql)
+
+    def execute(self, sql: str, values: Mapping[str, Any]) -> None:
+        self.query(sql, values)
+
+    def _send(self, sql: str, values: Mapping[str, Any] | None = None) -> Rows:
+        descriptor, cursor = self.connection.fileno(), self._cursor
+        # The best plan for a page of rows depends on its values, so it is planned each time.
+        may_prepare = values and "LIMIT" not in sql
+        _watchdog.watch(descriptor, self._seconds + _GRACE_SECONDS)
+        try:
+            cursor.execute(sql, values, prepare=None if may_prepare else False)
         finally:
             if not _watchdog.release(descriptor):
-                raise Silence("the server does not answer")
-        for result in results:
-            if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
-                raise psycopg.errors.error_from_result(result, self._encoding)
-        if not results[-1].ntuples:
-            return []
-        self._loader.set_pgresult(results[-1])
-        return self._loader.load_rows(0, results[-1].ntuples, tuple)
+                raise NoAnswer("the server does not answer")
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
-    def _prepared(self, sql: str, numbered: str) -> str | None:
-        """Planning costs more than running, so a statement is prepared when it comes again."""
-        if sql not in self._names:
-            # The best plan for a page depends on its values, and pages are few.
-            if self.is_direct and len(self._names) < _MAX_PREPARED and "LIMIT" not in sql:
-                self._names[sql] = None
-            return None
-        if self._names[sql] is None:
-            name = f"toolcheck_{os.urandom(4).hex()}"
-            self.send([f"PREPARE {name} AS {numbered}"], self.seconds)
-            self._names[sql] = name
-        return self._names[sql]
 
-    def _literal(self, value: Any) -> str:
-        if type(value) is not str:
-            return "NULL" if value is None else f"({value!r})"  # a number or a bool
-        if "\0" in value:
-            raise psycopg.DataError("PostgreSQL text cannot hold a NUL character")
-        return self._escaping.escape_literal(value.encode(self._encoding)).decode(self._encoding)
+def _settings(seconds: int, *, is_local: bool) -> str:
+    """Time limits, and commits that survive a crash: a handler runs on the strength of one."""
+    return f"""SELECT set_config('statement_timeout', '{seconds}s', {is_local}),
+        set_config('idle_in_transaction_session_timeout', '{seconds}s', {is_local}),
+        set_config('synchronous_commit',
+            replace(current_setting('synchronous_commit'), 'off', 'on'), {is_local})"""
 
 
 @functools.lru_cache(maxsize=256)
-def _parsed(sql: str) -> tuple[list[str], list[str], str]:
-    """SQL and parameters in turn; the distinct parameters; and the SQL with `$1` and so on."""
-    pieces = _PARAMETER.split(sql)
-    names = list(dict.fromkeys(pieces[1::2]))
-    return pieces, names, _PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}", sql)
-
-
-class PostgresTransaction:
-    """Holds back statements whose rows nobody reads, and sends them with the next round trip."""
-
-    def __init__(self, session: Session, is_retry: bool, seconds: int) -> None:
-        self.is_retry, self._session, self._seconds = is_retry, session, seconds
-        self._held: list[str] = []
-        self._has_begun = False
-
-    def query(self, sql: str, values: Mapping[str, Any], *, alone: bool = False) -> Rows:
-        self.execute(sql, values)
-        return self._send(ends=alone)
-
-    def execute(self, sql: str, values: Mapping[str, Any]) -> None:
-        self._held.append(self._session.text_of(sql, values))
-
-    def commit(self) -> None:
-        if self._has_begun:
-            self._held.append("COMMIT")
-        if self._held:
-            self._send(ends=True)
-
-    def rollback(self) -> None:
-        if self._has_begun:
-            self._held = ["ROLLBACK"]
-            self._send(ends=True)
-
-    def _send(self, *, ends: bool) -> Rows:
-        session, statements, self._held = self._session, self._held, []
-        if not self._has_begun:
-            limit, before = self._seconds * 1000, []
-            if not ends:
-                self._has_begun = True
-                before = ["BEGIN", f"SET LOCAL idle_in_transaction_session_timeout = {limit}"]
-            if not session.is_direct:
-                before.append("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-            if not session.is_direct or self._seconds != session.seconds:
-                before.append(f"SET LOCAL statement_timeout = {limit}")
-            statements = before + statements
-        return session.send(statements, self._seconds)
+def _in_psycopg_style(sql: str) -> str:
+    return _PARAMETER.sub(r"%(\1)s", sql.replace("%", "%%"))
 
 
 class _Watchdog:
-    """Cuts a connection whose server has gone silent, which no setting of libpq does."""
+    """Cuts a connection whose server has stopped answering. No setting of libpq does that."""
 
     def __init__(self) -> None:
         self._ticker = Ticker("watchdog", self._cut_overdue, 1.0)
@@ -166,7 +144,7 @@ class _Watchdog:
 
     def reset(self) -> None:
         self._lock = threading.Lock()
-        self._deadlines: dict[int, float] = {}
+        self._deadlines: dict[int, float] = {}  # by socket; infinite once it has been cut
 
     def watch(self, descriptor: int, seconds: float) -> None:
         with self._lock:
@@ -186,9 +164,9 @@ class _Watchdog:
                     self._deadlines[descriptor] = math.inf
                     with (
                         contextlib.suppress(OSError),
-                        socket.socket(fileno=os.dup(descriptor)) as s,
+                        socket.socket(fileno=os.dup(descriptor)) as copy,
                     ):
-                        s.shutdown(socket.SHUT_RDWR)
+                        copy.shutdown(socket.SHUT_RDWR)
             return bool(self._deadlines)
 
 

@@ -5,6 +5,7 @@ would go on writing to a journal that the parent deletes when it closes.
 """
 
 import contextlib
+import math
 import os
 import sqlite3
 import threading
@@ -16,18 +17,26 @@ from typing import Any, TypeVar
 
 from .._base.values.results import UnavailableError
 from . import migrations
-from .database import WAIT_SECONDS, Database, Rows, Transaction
+from .database import Database, Rows, Statement, Transaction
 
 T = TypeVar("T")
 
+_APPLICATION_TABLES = """SELECT 1 FROM sqlite_master WHERE type = 'table'
+    AND name NOT GLOB 'toolcheck_*' AND name NOT GLOB 'sqlite_*' LIMIT 1"""
+_SHARED_WITH_SCOPE = (
+    "a scope cannot hold a transaction on the store's own SQLite file; "
+    "give the store a file of its own"
+)
+
 
 class Sqlite(Database):
-    def __init__(self, path: Path) -> None:
-        self.identity, self._path = str(path), path
+    def __init__(self, path: Path, seconds: float) -> None:
+        """`seconds` is how long to wait for a lock."""
+        self.identity, self._path, self._seconds = str(path), path, seconds
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._process_id = os.getpid()
-        with _registering:
+        with _databases_lock:
             _databases.add(self)
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
@@ -35,6 +44,27 @@ class Sqlite(Database):
 
     def query(self, sql: str, values: Mapping[str, Any]) -> Rows:
         return self._with_connection(lambda connection: connection.execute(sql, values).fetchall())
+
+    def check_scope(self) -> None:
+        """In SQLite, a transaction that has read cannot write once another one has committed.
+
+        So where the application shares this file, we commit a trial change. A checkpoint can copy
+        it into the file only when no older transaction is open, and a scope's never ends meanwhile.
+        """
+        if not self.query(_APPLICATION_TABLES, {}):
+            return
+        try:
+            self.execute([Statement("UPDATE toolcheck_format SET version = -version", {})] * 2)
+        except UnavailableError as error:
+            raise UnavailableError(f"{error}; {_SHARED_WITH_SCOPE}") from error
+        deadline, pages = time.monotonic() + self._seconds, math.inf
+        while True:
+            [(is_busy, written, copied)] = self.query("PRAGMA wal_checkpoint(PASSIVE)", {})
+            if not is_busy and copied >= (pages := min(pages, written)):
+                return
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"cannot use the store: {_SHARED_WITH_SCOPE}")
+            time.sleep(0.01)
 
     def close(self) -> None:
         with self._lock:
@@ -47,12 +77,12 @@ class Sqlite(Database):
     def _with_connection(self, use: Callable[[sqlite3.Connection], T]) -> T:
         if self._process_id != os.getpid():
             _close_inherited()
-        if not self._lock.acquire(timeout=WAIT_SECONDS):
+        if not self._lock.acquire(timeout=self._seconds):
             raise UnavailableError("cannot use the store: database is locked")
         try:
-            self._connection = self._connection or _open(self._path)
+            self._connection = self._connection or _open(self._path, self._seconds)
             return use(self._connection)
-        except (sqlite3.Error, OSError, OverflowError) as error:
+        except (sqlite3.Error, OSError, OverflowError, UnicodeError) as error:
             self.close()  # the file may have been replaced
             raise UnavailableError(f"cannot use the store: {error}") from error
         finally:
@@ -79,18 +109,16 @@ def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T]) 
         return work(_Transaction(connection))
 
 
-def _open(path: Path) -> sqlite3.Connection:
+def _open(path: Path, seconds: float) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # SQLite gives its side files the mode of this one. Closing a descriptor drops the process's
-    # locks on the file, so no other thread may open it meanwhile.
-    with _creating:
+    # We create the file so that only its owner can read it; SQLite's journal gets the same mode.
+    # Closing any descriptor drops all of a process's locks on a file, so other threads must wait.
+    with _creation_lock:
         if not path.exists():
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    connection = sqlite3.connect(
-        path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
-    )
+    connection = sqlite3.connect(path, seconds, isolation_level=None, check_same_thread=False)
     try:
-        _use_write_ahead_log(connection)
+        _use_write_ahead_log(connection, seconds)
         connection.execute("PRAGMA synchronous=FULL")
         connection.execute("PRAGMA secure_delete=ON")
         if not migrations.is_current(_format_of(connection)):
@@ -107,8 +135,8 @@ def _format_of(connection: sqlite3.Connection) -> int:
     return 0
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    deadline = time.monotonic() + WAIT_SECONDS
+def _use_write_ahead_log(connection: sqlite3.Connection, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while True:
         try:
             connection.execute("PRAGMA journal_mode=WAL")
@@ -121,12 +149,12 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 
 
 _databases: "weakref.WeakSet[Sqlite]" = weakref.WeakSet()
-_registering, _creating = threading.RLock(), threading.Lock()
+_databases_lock, _creation_lock = threading.RLock(), threading.Lock()
 _held_for_fork: list[Sqlite] = []
 
 
 def _before_fork() -> None:
-    _registering.acquire()
+    _databases_lock.acquire()
     for database in list(_databases):
         database._lock.acquire()
         _held_for_fork.append(database)
@@ -138,13 +166,13 @@ def _after_fork() -> None:
         database = _held_for_fork.pop()
         database._process_id = os.getpid()
         database._lock.release()
-    with contextlib.suppress(RuntimeError):  # see _close_inherited
-        _registering.release()
+    with contextlib.suppress(RuntimeError):  # not held if the server skipped `_before_fork`
+        _databases_lock.release()
 
 
 def _close_inherited() -> None:
-    """For a server that forks in C, such as uWSGI, and so skips the hook before the fork."""
-    with _registering:
+    """Close the parent's connections in a child. uWSGI forks in C, and skips `_before_fork`."""
+    with _databases_lock:
         for database in list(_databases):
             if database._process_id != os.getpid():
                 database._lock = threading.RLock()

@@ -1,19 +1,30 @@
 """PostgreSQL as people run it: pooled, tuned, locked, silent, and named by any URL."""
 
+import asyncio
+import contextlib
+import enum
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import psycopg
 import pytest
 import sqlalchemy
+from psycopg.rows import namedtuple_row
+from sqlalchemy.ext.asyncio import create_async_engine
+from toolcheck import UnavailableError
 from toolcheck._store import postgres as driver
+from toolcheck._store.location import database_at
 
 from support.ledger import PAYER, Ledger
-from support.postgres import Postgres
+from support.postgres import PgBouncer, Postgres
 from support.tools import make_box
+from support.waiting import eventually
 
 BUDGETS = [{"name": "calls", "max": 1000, "within": "1h"}]
+END_OTHER_SESSIONS = """SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid()"""
 
 
 def ask_and_confirm(box, cents):
@@ -89,7 +100,6 @@ def test_a_url_that_people_paste_works(tmp_path, postgres, scheme):
         "postgresql://u:hunter2@db.invalid:port/x",
         "mysql://u:hunter2@db.invalid/x",
         "sqlite://",
-        "sqlite:///x.db?mode=memory",
     ],
 )
 def test_a_url_that_could_never_work_is_refused_at_once_without_its_password(url):
@@ -98,10 +108,135 @@ def test_a_url_that_could_never_work_is_refused_at_once_without_its_password(url
     assert "hunter2" not in str(refusal.value)
 
 
-def test_a_sqlite_urls_parameters_are_no_part_of_a_new_files_name(tmp_path):
-    for name in ("new.db", "old.db"):
-        if name == "old.db":
-            (tmp_path / "old.db?timeout=30").touch()
-        with Ledger(tmp_path, f"sqlite:///{tmp_path}/{name}?timeout=30").box() as box:
-            box.pending(PAYER)
-    assert sorted(path.name for path in tmp_path.glob("*.db*")) == ["new.db", "old.db?timeout=30"]
+def sql(url, statement):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+@pytest.fixture(params=["postgres", "pgbouncer"])
+def database(request):
+    """The URL of an empty database, reached directly or through the pooler."""
+    found = request.getfixturevalue(request.param)
+    return found if request.param == "pgbouncer" else found.new_database()
+
+
+class Tenant(enum.StrEnum):
+    ACME = "acme"
+
+
+class UserId(str):
+    __slots__ = ()
+
+
+def test_any_text_is_stored_as_text(tmp_path, database):
+    with Ledger(tmp_path, database).box(audit=database) as box:
+        for name in ("o'brien", "CORP\\ann", '"a"; --', "100% :id %(id)s $1", "张三") * 2:
+            caller = PAYER.replace(user_id=UserId(name), tenant_id=Tenant.ACME)
+            call = box.call("pay", {"cents": 1}, caller).call_id
+            assert box.confirm(call, caller.replace(user_id=name, tenant_id="acme")).code == "OK"
+
+
+@pytest.mark.parametrize(("stated", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_commits_are_durable_whatever_the_databases_default(postgres, database, stated, used):
+    change = f"ALTER DATABASE {database.split('/')[-1]} SET synchronous_commit = {stated}"
+    sql(postgres.new_database(), change)
+    store = database_at(database)
+    with contextlib.closing(store):
+        assert store.query("SHOW synchronous_commit", {}) == [(used,)]
+
+
+def test_nothing_is_left_on_a_poolers_connection(tmp_path, postgres):
+    with PgBouncer(postgres, default_pool_size=1) as pooler:
+        url = pooler.new_database()
+        before = sql(url, "SHOW ALL")
+        with Ledger(tmp_path, url).box() as box:
+            assert {ask_and_confirm(box, cents) for cents in range(8)} == {"OK"}
+        assert (sql(url, "SHOW ALL"), sql(url, "TABLE pg_prepared_statements")) == (before, [])
+
+
+def test_writes_resume_when_a_read_only_database_takes_them_again(tmp_path, postgres):
+    url = postgres.new_database()
+    admin, name = postgres.new_database(), url.split("/")[-1]
+    with Ledger(tmp_path, url).box() as box:
+        assert ask_and_confirm(box, 1) == "OK"
+        sql(admin, f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        sql(url, END_OTHER_SESSIONS)
+        assert box.call("pay", {"cents": 2}, PAYER).code == "UNAVAILABLE"
+        assert box.pending(PAYER) == []  # reading still works, and leaves a connection open
+        sql(admin, f"ALTER DATABASE {name} RESET ALL")
+        assert ask_and_confirm(box, 2) == "OK"
+
+
+@pytest.mark.slow
+def test_a_url_with_several_hosts_follows_the_primary(tmp_path):
+    with Postgres() as primary:
+        url = primary.new_database()
+        with Postgres(standby_of=primary) as standby:
+            ledger = Ledger(tmp_path, url.replace("@", f"@127.0.0.1:{standby.port},"))
+            with ledger.box() as box:
+                assert ask_and_confirm(box, 1) == "OK"
+                waiting = box.call("pay", {"cents": 2}, PAYER).call_id
+                [(position,)] = sql(url, "SELECT pg_current_wal_lsn()")
+                has_it = f"SELECT 1 FROM pg_stat_replication WHERE flush_lsn >= '{position}'"
+                assert eventually(lambda: sql(url, has_it))
+                primary.crash()
+                assert box.confirm(waiting, PAYER).code == "UNAVAILABLE"
+                standby.promote()
+                assert (box.confirm(waiting, PAYER).code, ask_and_confirm(box, 1)) == ("OK", "OK")
+    assert ledger.payments == [1, 2]
+
+
+@pytest.mark.parametrize(("server", "client"), [("SQL_ASCII", "SQL_ASCII"), ("UTF8", "LATIN1")])
+def test_any_text_survives_an_encoding_that_can_hold_it(tmp_path, postgres, server, client):
+    url = postgres.new_database(f"ENCODING {server} LOCALE 'C' TEMPLATE template0")
+    url, caller = f"{url}?client_encoding={client}", PAYER.replace(user_id="张三")
+    with Ledger(tmp_path, url).box(audit=url) as box:
+        assert box.confirm(box.call("pay", {"cents": 1}, caller).call_id, caller).code == "OK"
+        assert {event.user_id for event in box.audit_log().search()} == {"张三"}
+
+
+def test_another_encoding_is_refused_by_name(tmp_path, postgres):
+    url = postgres.new_database("ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    with Ledger(tmp_path, url).box() as box, pytest.raises(UnavailableError, match="LATIN1"):
+        box.pending(PAYER)
+
+
+def engine_for(url, create, **options):
+    return create(url.replace("postgresql", "postgresql+psycopg"), **options)
+
+
+ENGINES = [sqlalchemy.create_engine, create_async_engine]
+
+
+@pytest.mark.parametrize("create", ENGINES)
+def test_an_engine_that_requires_tls_gets_no_connection_without_it(tmp_path, postgres, create):
+    engine = engine_for(postgres.new_database(), create, connect_args={"sslmode": "require"})
+    with Ledger(tmp_path, engine).box() as box, pytest.raises(UnavailableError, match="SSL"):
+        box.pending(PAYER)
+
+
+@pytest.mark.parametrize("create", ENGINES)
+def test_an_engines_hooks_apply_and_its_row_format_does_not(tmp_path, postgres, create):
+    url = postgres.new_database()
+    sql(url, "CREATE SCHEMA app")
+    engine = engine_for(url, create, connect_args={"row_factory": namedtuple_row})
+
+    @sqlalchemy.event.listens_for(getattr(engine, "sync_engine", engine), "connect")
+    def use_schema(connection, _):
+        connection.cursor().execute("SET search_path = app")
+
+    async def inside_an_event_loop():
+        return ask_and_confirm(box, 1)
+
+    with Ledger(tmp_path, engine).box() as box:
+        assert asyncio.run(inside_an_event_loop()) == "OK"
+    schemas = "SELECT DISTINCT schemaname FROM pg_tables WHERE tablename LIKE 'toolcheck%'"
+    assert sql(url, schemas) == [("app",)]
+
+
+def test_an_engine_of_another_driver_is_refused():
+    driver = Mock(__version__="1.31.0", paramstyle="format")  # it is never asked to connect
+    engine = sqlalchemy.create_engine("postgresql+pg8000://u@db.invalid/x", module=driver)
+    with pytest.raises(ValueError, match="pg8000 engine: give it a URL"):
+        make_box(store=engine)
