@@ -1,8 +1,11 @@
 """Telling another system that a call needs a person, or what became of it."""
 
+import base64
+import contextlib
 import hashlib
 import json
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,11 +15,10 @@ require("webhooks", "standardwebhooks", "httpx")
 
 import httpx  # noqa: E402
 import standardwebhooks  # noqa: E402
-from standardwebhooks.webhooks import EmptyWebhookSecretError  # type: ignore[attr-defined,unused-ignore]  # noqa: E402
 
 __all__ = ["Webhook"]
 
-_TIMEOUT_SECONDS = 10
+_TIMEOUT_SECONDS = 15
 
 
 class Webhook:
@@ -27,7 +29,7 @@ class Webhook:
 
     Args:
         url: The receiver.
-        secret: `whsec_`, followed by the key in base64.
+        secret: `whsec_`, followed by a random key of 24 to 64 bytes in base64.
         page_url: Where people reach the review page. A message's `link` leads to its call there.
             Without it, the link is only a path.
     """
@@ -36,10 +38,7 @@ class Webhook:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("a webhook's url must start with https:// or http://")
-        try:
-            self._signer = standardwebhooks.Webhook(secret)
-        except (ValueError, EmptyWebhookSecretError):
-            raise ValueError("a webhook's secret must be whsec_ and a key in base64") from None
+        self._signer = standardwebhooks.Webhook(_key_in(secret))
         self._url, self._page_url = url, (page_url or "").rstrip("/")
         self._receiver = hashlib.sha256(url.encode()).hexdigest()
 
@@ -47,7 +46,7 @@ class Webhook:
         data = {**call, "link": f"{self._page_url}/calls/{call['id']}"}
         return json.dumps({"type": kind, "timestamp": datetime.now(UTC).isoformat(), "data": data})
 
-    def _send(self, message_id: str, body: str) -> None:
+    def _send(self, message_id: str, body: str) -> tuple[int, float]:
         now = datetime.now(UTC)
         headers = {
             "content-type": "application/json",
@@ -55,13 +54,32 @@ class Webhook:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(message_id, now, body),
         }
-        # The errors of httpx repeat the URL, which may hold a token.
         try:
             with httpx.stream(
                 "POST", self._url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS
             ) as response:
-                status = response.status_code
-        except httpx.HTTPError as error:
+                return response.status_code, _seconds_in(response.headers.get("retry-after", ""))
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            # Only the error's name, since its text repeats the URL, which may hold a token.
             raise ConnectionError(type(error).__name__) from None
-        if not 200 <= status < 300:
-            raise ConnectionError(f"the receiver answered {status}")
+
+
+def _key_in(secret: str) -> bytes:
+    """The library would make a key of nearly any text, such as a placeholder or a public key."""
+    with contextlib.suppress(ValueError):
+        prefix, encoded = secret.strip().split("_")
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+        if prefix == "whsec" and 24 <= len(key) <= 64:
+            return key
+    raise ValueError("a webhook's secret must be whsec_ and then 24 to 64 bytes in base64")
+
+
+def _seconds_in(retry_after: str) -> float:
+    """The header holds either seconds or a date. Anything else counts as 0."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        date = parsedate_to_datetime(retry_after).replace(tzinfo=UTC)  # HTTP dates are in GMT
+    except (ValueError, OverflowError):
+        return 0
+    return max(0, (date - datetime.now(UTC)).total_seconds())

@@ -5,11 +5,15 @@ import os
 import subprocess
 import sys
 import threading
+import time
+import types
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import standardwebhooks
 from toolcheck._audit import delivery
+from toolcheck._store import records
 from toolcheck.notify import Webhook
 
 from support.ledger import OPERATOR, PAYER, REVIEWER
@@ -25,6 +29,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Inbox)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.messages, self.tries, self.status, self.may_answer = {}, 0, 204, threading.Event()
+        self.retry_after = None
         self.may_answer.set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -42,6 +47,8 @@ class Inbox(BaseHTTPRequestHandler):
         if self.server.status == 204:
             self.server.messages[self.headers["webhook-id"]] = message
         self.send_response(self.server.status)
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
 
     def log_message(self, *_):
@@ -110,7 +117,7 @@ input()
 
 @pytest.mark.slow
 def test_every_message_arrives_after_an_outage_and_a_restart(ledger, receiver, pass_time):
-    receiver.status = 503
+    receiver.status = 500
     command = [sys.executable, "-c", KILLED, ledger.folder, ledger.store, receiver.url, KEY]
     env = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as first:
@@ -124,9 +131,91 @@ def test_every_message_arrives_after_an_outage_and_a_restart(ledger, receiver, p
     )
 
 
+def send_three(ledger, receiver):
+    """Closing a Toolbox waits until it has sent all that it may."""
+    box = ledger.box(notify=Webhook(receiver.url, KEY))
+    for cents in range(3):
+        box.call("pay", {"cents": cents}, PAYER)
+    box.close()
+    return box
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The store's time, which moves only when the test moves it."""
+    clock = types.SimpleNamespace(now=time.time())
+    monkeypatch.setattr(records, "now", lambda: clock.now)
+    return clock
+
+
+def send_again(box):
+    box.call("pay", {"cents": 9}, PAYER)
+    box.close()
+
+
 @pytest.mark.parametrize(
-    ("url", "key"), [("hooks.example/x", KEY), ("https://hooks.example", "whsec_!")]
+    ("status", "retry_after", "too_early", "late_enough"),
+    [
+        (429, "120", 119, 121),
+        (500, "date", 100, 200),
+        (503, "soon", 0.5, 2),
+        (502, None, 0.5, 2),
+        (429, "9" * 400, 3599, 3601),
+    ],
+    ids=["seconds", "date", "unreadable", "none", "endless"],
 )
-def test_a_bad_address_or_secret_is_refused_at_once(url, key):
-    with pytest.raises(ValueError, match="webhook"):
-        Webhook(url, key)
+def test_a_receiver_that_asks_for_a_pause_gets_no_message_meanwhile(
+    ledger, receiver, clock, status, retry_after, too_early, late_enough
+):
+    date, start = formatdate(time.time() + 180, usegmt=True), clock.now
+    receiver.status, receiver.retry_after = status, date if retry_after == "date" else retry_after
+    box = send_three(ledger, receiver)
+    receiver.status, clock.now = 204, start + too_early
+    send_again(box)
+    assert receiver.tries == 1
+    clock.now = start + late_enough
+    box.call("pay", {"cents": 10}, PAYER)
+    assert receiver.heard(4)
+
+
+def test_a_message_that_is_refused_holds_up_no_other(ledger, receiver, clock):
+    receiver.status = 400
+    send_three(ledger, receiver)
+    assert receiver.tries == 3
+
+
+def test_after_410_messages_are_kept_until_a_restart(ledger, receiver, clock):
+    receiver.status = 410
+    box = send_three(ledger, receiver)
+    receiver.status, clock.now = 204, clock.now + 600
+    send_again(box)
+    assert receiver.tries == 1
+    ledger.box(notify=Webhook(receiver.url, KEY)).close()
+    assert receiver.heard(4) == [("call.waiting", "confirm")] * 4
+
+
+def secret(size, prefix="whsec_"):
+    return prefix + base64.b64encode(b"k" * size).decode()
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("changeme", "${WEBHOOK_SECRET_1}", "whsec_!", KEY.replace("Y", "!")),
+        *(secret(23), secret(65), secret(32, "whsk_"), secret(32, "whpk_"), secret(32, "")),
+    ],
+)
+def test_a_secret_that_is_no_signing_key_is_refused_at_once(key):
+    with pytest.raises(ValueError, match="24 to 64 bytes"):
+        Webhook("https://hooks.example", key)
+
+
+@pytest.mark.parametrize("key", [KEY + "\n", KEY.rstrip("=")])
+def test_a_secret_works_as_people_save_it(ledger, receiver, key):
+    ledger.box(notify=Webhook(receiver.url, key)).call("pay", {"cents": 1}, PAYER)
+    assert receiver.heard(1)
+
+
+def test_an_address_without_a_scheme_is_refused_at_once():
+    with pytest.raises(ValueError, match="https://"):
+        Webhook("hooks.example/x", KEY)
