@@ -1,6 +1,11 @@
 """`toolcheck serve`, as real processes."""
 
+import json
+import re
+import signal
 import socket
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +15,7 @@ from orders.book import OrderBook
 from server.harness import SMALL_REFUND, bearer, client_for, refunds, serve
 from support.projects import toolcheck
 from support.shared import read_lines
+from support.waiting import eventually
 
 REFUND = "/api/tools/refund_order/call"
 IDENTITY = """
@@ -115,3 +121,72 @@ def test_two_processes_on_one_postgresql_run_a_double_click_once(example, postgr
     events = [line["event"] for line in read_lines(example / ".toolcheck/audit.jsonl")]
     assert events.count("start") == len(refunds(book)) == 6
     assert not (example / ".toolcheck/state.db").exists()
+
+
+SLOW_APP = """
+import asyncio, datetime, pathlib
+from toolcheck import Context, Tool, Toolbox, read_contract
+
+async def run(args, ctx):
+    pathlib.Path("started").touch()
+    while not pathlib.Path("may-finish").exists():
+        await asyncio.sleep(0.02)
+
+contract = read_contract({"name": "slow", "risk": "write", "parameters": {"type": "object"}})
+box = Toolbox([Tool(contract, run=run)], close_within=datetime.timedelta(seconds=4))
+
+def authenticate(request):
+    return Context(user_id="ann")
+"""
+MCP_CALL = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "tools/call",
+    "params": {
+        "name": "slow",
+        "_meta": {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        },
+    },
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "path", "body"),
+    [(["serve"], "/api/tools/slow/call", {}), (["mcp", "--http"], "/mcp", MCP_CALL)],
+)
+def test_sigterm_waits_for_a_running_write_but_not_for_a_stalled_client(
+    tmp_path, command, path, body
+):
+    (tmp_path / "schemas").mkdir()
+    (tmp_path / "app.py").write_text(SLOW_APP)
+    settings = '[tool.toolcheck]\napp = "app:box"\nauthenticate = "app:authenticate"\n'
+    (tmp_path / "pyproject.toml").write_text(settings)
+    request = (
+        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        "Accept: application/json, text/event-stream\r\nMcp-Protocol-Version: 2026-07-28\r\n"
+        "Mcp-Method: tools/call\r\nMcp-Name: slow\r\n"
+        f"Content-Length: {len(json.dumps(body))}\r\n\r\n{json.dumps(body)}"
+    ).encode()
+    command = [sys.executable, "-m", "toolcheck", *command, "--port", "0"]
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **output) as server:
+        try:
+            address = ("127.0.0.1", int(re.search(r":(\d+)", server.stdout.readline())[1]))
+            with (
+                socket.create_connection(address) as stalled,
+                socket.create_connection(address) as busy,
+            ):
+                stalled.sendall(request[:-1])
+                busy.sendall(request)
+                assert eventually((tmp_path / "started").exists)
+                server.send_signal(signal.SIGTERM)
+                assert any("graceful shutdown exceeded" in line for line in server.stdout)
+                (tmp_path / "may-finish").touch()
+                server.communicate(timeout=60)
+        finally:
+            server.kill()
+    ending = read_lines(tmp_path / ".toolcheck/audit.jsonl")[-1]["result"]
+    assert (server.returncode, ending) == (0, "OK")

@@ -9,7 +9,7 @@ import click
 from .._base.extras import require
 from .._project.settings import Project
 from .options import caller_from, caller_options, project_from, project_option, toolbox_of
-from .serving import authenticate_of, listen
+from .serving import authenticate_of, listen, run_server
 from .terminal import CannotRun, remark
 
 
@@ -98,7 +98,6 @@ def _serve_http(
     resource_metadata: str | None,
     elicit: bool,
 ) -> None:
-    import uvicorn
     from starlette.applications import Starlette
     from starlette.routing import Route
 
@@ -126,5 +125,4 @@ def _serve_http(
         app = Starlette(routes=[Route("/mcp", server)], lifespan=server.lifespan)
         remark(f"Serving MCP on http://{host}:{listener.getsockname()[1]}/mcp (stop with Ctrl-C)")
         # Clients hold streams open, which must not hold up the exit.
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
-        uvicorn.Server(config).run([listener])
+        run_server(app, listener, box, grace_seconds=5)

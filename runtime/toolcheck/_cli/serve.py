@@ -1,8 +1,8 @@
 """`toolcheck serve`."""
 
 import contextlib
+import math
 import secrets
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from .._base.extras import require
 from .._base.values.context import Context
 from .._project.settings import Project, ProjectError, make_context
 from .options import project_from, project_option, toolbox_of
-from .serving import authenticate_of, listen
+from .serving import authenticate_of, listen, run_server
 from .terminal import CannotRun, remark, show, show_json
 
 
@@ -60,8 +60,6 @@ def serve_command(
         secrets.token_urlsafe(24): who for who in (_demo_identities(project) if dev else ())
     }
     require("server", "fastapi", "uvicorn")
-    import uvicorn
-
     from .._project.application import load_toolbox
     from ..server import create_app
     from ..server._dev import LOOPBACK_HOSTS, dev_app, in_url
@@ -91,16 +89,13 @@ def serve_command(
                 sign_in_url=project.settings.get("sign_in_url"),
             )
         url = f"http://{in_url(host)}:{port}"
-        # An access log would hold sign-in tokens and searches. The audit log is the record.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
-        # uvicorn passes the signal on once it has stopped. Running writes must still be waited for.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
             for token, person in by_token.items():
                 tell(f"Sign in as {person.user_id}: {url}/sign-in?token={token}")
             tell(f"Serving on {url} (stop with Ctrl-C)")
             sys.stdout.flush()
-            uvicorn.Server(config).run([listener])
+            grace = box._setup.options.close_within
+            run_server(app, listener, box, math.ceil(grace.total_seconds()))
 
 
 def _show_openapi(project: Project) -> None:
