@@ -59,6 +59,23 @@ def test_check_runs_nothing_and_stores_nothing(client, box, book):
     assert rows(book, "SELECT * FROM notes") == box.pending(PEOPLE["caller"]) == []
 
 
+def test_check_says_whom_a_call_would_wait_for(client):
+    calls = [
+        ("add_order_note", NOTE),
+        ("refund_order", SMALL_REFUND),
+        ("refund_order", LARGE_REFUND),
+    ]
+    plain = [client.post(f"/api/tools/{name}/check", json=sent) for name, sent in calls]
+    in_conversation = [
+        client.post(
+            "/api/conversation/check", json={"messages": [], "name": name, "arguments": sent}
+        )
+        for name, sent in calls
+    ]
+    for answers in (plain, in_conversation):
+        assert [answer.json().get("needs") for answer in answers] == [None, "confirm", "review"]
+
+
 def test_the_tool_list_is_the_callers_own_in_the_targets_format(client):
     def names(person):
         listed = client.get("/api/tools?target=anthropic", headers=bearer(person)).json()

@@ -25,6 +25,7 @@ export const text: Schemas["RefundOrderArguments"] = { order_id: "100001", amoun
 export const less: Schemas["RefundOrderArguments"] = { order_id: "100001" };
 // @ts-expect-error: there is no such argument
 export const more: Schemas["RefundOrderArguments"] = { ...right, user_id: "other" };
+export const needs: Schemas["Result"]["needs"] = "review";
 // @ts-expect-error: there is no such status
 export const status: Schemas["QueryOrderStatusData"]["status"] = "LOST";
 """

@@ -76,6 +76,8 @@ def result_body(result: Result) -> dict[str, Any]:
         body["repairs"] = result.repairs
     if result.retryable:
         body["retryable"] = True
+    if result.needs:
+        body["needs"] = result.needs
     if result.call_id:
         body["call_id"] = result.call_id
     if result.took_effect is not None:

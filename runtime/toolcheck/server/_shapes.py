@@ -72,6 +72,9 @@ class Result(BaseModel):
     violations: list[Violation] = []
     repairs: list[Repair] = []
     retryable: bool = False
+    needs: Literal["confirm", "review"] | None = Field(
+        None, description="After a check: what the call would wait for, if it were made."
+    )
     call_id: str | None = Field(None, description="The call's id, if it is stored.")
     took_effect: bool | None = Field(None, description="Whether this decision changed the call.")
     pending: PendingReference | None = None
