@@ -29,6 +29,17 @@ def test_a_misspelt_table_is_named_even_beside_tables_that_are_right(example, ta
         find_project(example)
 
 
+def test_a_misspelt_schemas_folder_is_not_taken_for_one_that_was_never_pulled(tmp_path):
+    settings = "[tool.toolcheck]\nschemas = 'tols'\nupstreams.files.command = ['files']"
+    (tmp_path / "pyproject.toml").write_text(settings)
+    with pytest.raises(ProjectError, match="run `toolcheck pull`"):
+        find_project(tmp_path).load_schemas()
+    (tmp_path / "tools/files").mkdir(parents=True)
+    (tmp_path / "tools/files/_upstream.json").write_text("{}")
+    with pytest.raises(ProjectError, match=r"there is tools/files/.*correct `schemas`"):
+        find_project(tmp_path).load_schemas()
+
+
 def test_another_tools_table_is_no_slip(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.typecheck]\n[tool.toolcheck]\ntypes = 'rich'")
     assert find_project(tmp_path).root == tmp_path

@@ -72,6 +72,7 @@ class Reader:
         # Replay makes what it can of a damaged record. Counting skips it, as the page does.
         self._is_record = is_record if conversations else is_event
         self._bar: Any = None
+        self.skipped = 0  # lines that could not be read
 
     def read(self, names: Sequence[str], folder: Path | None) -> Iterator[tuple[str, Record]]:
         """Each record or conversation with its place. With no names, the application's log."""
@@ -138,6 +139,7 @@ class Reader:
             elif (skipped := skipped + 1) <= _SHOWN_SKIPS:
                 self.make_room()
                 remark(f"{place}: not {kind}")
+        self.skipped += skipped
         if skipped and not has_any:
             raise CannotRun(f"{name}: no line is {kind}; each must be one whole JSON object")
         if skipped > _SHOWN_SKIPS:

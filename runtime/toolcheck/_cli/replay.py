@@ -57,7 +57,7 @@ def replay_command(
     """Check recorded calls against today's contracts, and run none.
 
     FILE is an audit log, the URL of a database with the audit table, JSON Lines
-    of conversations, or -. Without one, the application's audit log is read.
+    or a JSON array of conversations, or -. Without one, the application's audit log is read.
     """
     contracts, rich = _contracts(folder, schemas)
     logs = LogReplay(contracts, rich=rich)
@@ -148,6 +148,8 @@ class _Report:
         remark(f"{self.statuses.total()} call(s): {', '.join(counts)}")
         if self.unreadable:
             raise CannotRun(f"{self.unreadable} conversation(s) could not be read")
+        if self.reader.skipped:  # any of them may hold a call that would change
+            raise CannotRun(f"{self.reader.skipped} line(s) could not be read")
         sys.exit(1 if self.statuses["changed"] else 0)
 
 

@@ -65,7 +65,12 @@ class Project:
 
     def load_schemas(self) -> Folder:
         if self.table("upstreams") and not self.schemas.exists():
-            raise ProjectError(f"there is no {self.shown(self.schemas)}/ yet: run `toolcheck pull`")
+            # Contracts in another folder show a slip, and a pull would leave their guards behind.
+            found = [*self.root.glob("*/*/_upstream.json"), *self.root.glob("schemas/*")]
+            fix = "yet: run `toolcheck pull`"
+            if found:
+                fix = f"but there is {self.shown(found[0])}: correct `schemas` in pyproject.toml"
+            raise ProjectError(f"there is no {self.shown(self.schemas)}/ {fix}")
         return load_folder(self.schemas, self.shown(self.schemas))
 
 

@@ -111,6 +111,14 @@ def test_a_call_with_its_name_at_the_top_is_read(replay):
     assert "1 unchanged" in replay(json.dumps({"messages": [said]})).stderr
 
 
+@pytest.mark.parametrize("whole", [RECORDS[0], {"messages": TALK}])
+def test_a_line_that_cannot_be_read_is_never_a_pass(replay, whole):
+    line = json.dumps(whole).replace("[9]", "[1]")
+    assert replay(line).exit_code == 0
+    done = replay(f"{line}\n{line[:-9]}\n")
+    assert (done.exit_code, "1 line(s) could not be read" in done.stderr) == (2, True)
+
+
 def test_standard_input(replay):
     assert "2 changed" in run("replay", "-", "--schemas", "next", stdin=TEXT).stderr
 
@@ -149,7 +157,9 @@ def test_no_field_of_a_record_can_crash_a_command(replay, value):
         for event in ("call", "start", "confirm")
         for code in ("NEED_CONFIRM", "INVALID_ARGUMENT", "OK")
     ]
-    assert replay("".join(json.dumps(line) + "\n" for line in lines)).exit_code == 1
+    done = replay("".join(json.dumps(line) + "\n" for line in lines))
+    # A line whose time is not text is no record, and so counts as unread.
+    assert (done.exit_code, " changed" in done.stderr) == (1 if type(value) is str else 2, True)
     assert run("audit", "--file", "log", "--stats").exit_code == 0
 
 
