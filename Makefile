@@ -46,7 +46,7 @@ bench: $(VENV)/.bench ## Time toolcheck beside its peers; ONLY=name picks benchm
 
 fuzz: $(VENV)/.dev ## Fuzz calls, repairs and replies with atheris; ONLY=name picks targets
 	$(PIP) atheris==3.0.0
-	for target in $(or $(ONLY),calls repairs replies streams conversations replay yaml imports openapi); do \
+	for target in $(or $(ONLY),calls repairs replies streams conversations replay yaml imports openapi expressions); do \
 	  PYTHONPATH=tests $(BIN)/python -m fuzz $$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 serve: $(VENV)/.server ## Serve the example's review page, with a few calls waiting

@@ -9,6 +9,7 @@ from pathlib import Path
 from toolcheck.testing._second_opinion import second_opinion
 
 from fuzz.conversations import conversation_seeds, conversations
+from fuzz.expressions import expression_seeds, expressions
 from fuzz.importing import IMPORTING, importing_seeds
 from fuzz.replay import replay, replay_seeds
 from fuzz.streams import stream_seeds, streams
@@ -110,6 +111,9 @@ def seeds(name, rng):
     if name == "replay":
         yield from replay_seeds()
         return
+    if name == "expressions":
+        yield from expression_seeds()
+        return
     if name == "streams":
         yield from stream_seeds()
         return
@@ -136,6 +140,7 @@ WORDS = (
 FUZZED = {
     "conversations": conversations,
     "calls": calls,
+    "expressions": expressions,
     "repairs": repairs,
     "replay": replay,
     "replies": replies,

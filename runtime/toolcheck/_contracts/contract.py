@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Collection, Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -14,6 +14,9 @@ from .schema.schema import Schema
 from .schema.walk import Node
 
 Risk: TypeAlias = Literal["read", "write", "high"]
+Otherwise: TypeAlias = Literal["refuse", "confirm", "review"]
+
+CHECK_FAILED = "CHECK_FAILED"
 
 SCHEMA_KEYS = ("parameters", "returns", "confirm_if", "review_if")
 
@@ -33,7 +36,7 @@ class Budget:
     within: str
     sum: str | None = None
     per: tuple[str, ...] = ()
-    over: Literal["refuse", "confirm", "review"] = "refuse"
+    over: Otherwise = "refuse"
 
     @property
     def seconds(self) -> int:
@@ -47,21 +50,46 @@ class Budget:
 
     def to_dict(self) -> dict[str, Any]:
         """The budget as the JSON of a contract file, without the keys that have their default."""
-        stated = {f.name: getattr(self, f.name) for f in fields(self)}
-        return {
-            f.name: _as_json(stated[f.name]) for f in fields(self) if stated[f.name] != f.default
-        }
+        return _stated(self)
+
+
+@dataclass(frozen=True)
+class Check:
+    """An expression that must hold, and what happens `otherwise`."""
+
+    name: str
+    require: str
+    otherwise: Otherwise = "refuse"
+    code: str = CHECK_FAILED
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A read tool's answer to `arguments`, which are expressions, or its answers for `each`."""
+
+    tool: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    each: str = ""
 
 
 @dataclass(frozen=True)
 class Example:
-    """A call and the code that it must get. `context` and `permissions` replace the caller's."""
+    """A call and the code that it must get. `context` and `permissions` replace the caller's.
+
+    `facts`, `refused_facts` and `now` stand in for the back end and the clock. `check` names the
+    check that the call must fail.
+    """
 
     arguments: Any
     code: str = "OK"
     description: str = ""
     context: Mapping[str, Any] | None = None
     permissions: tuple[str, ...] | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    refused_facts: Collection[str] = ()
+    now: str | None = None
+    check: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +138,10 @@ class Contract:
     budgets: tuple[Budget, ...] = ()
     unsourced: Literal["confirm", "refuse"] = "confirm"
     on_bad_result: Literal["refuse", "log"] = "refuse"
+    fill: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Fact] = field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+    summary: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that govern a call, as the JSON of a contract file."""
@@ -132,6 +164,16 @@ class Contract:
         return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
 
     @cached_property
+    def model_parameters(self) -> dict[str, Any]:
+        """`parameters` as a model is shown them: without those that `fill` supplies."""
+        return without_parameters(self.parameters, self.fill) if self.fill else self.parameters
+
+    @property
+    def has_expressions(self) -> bool:
+        """Whether it has `checks`, `facts`, `fill` or a `summary`."""
+        return bool(self.checks or self.facts or self.fill or self.summary)
+
+    @cached_property
     def may_wait(self) -> bool:
         """Whether any call of this tool could wait for a person."""
         return (
@@ -139,6 +181,7 @@ class Contract:
             or self.confirm_if not in (None, False)
             or self.review_if not in (None, False)
             or bool(self.confirm_when or self.review_when)
+            or any(check.otherwise != "refuse" for check in self.checks)
             or any(budget.over != "refuse" for budget in self.budgets)
             or (self.unsourced == "confirm" and uses_keyword(self, "x-from"))
         )
@@ -154,6 +197,23 @@ def request_of(contract: Contract) -> Any:
     return contract._source and contract._source.document.value.get("x-openapi")
 
 
+def without_parameters(parameters: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """A schema of arguments with no mention of `names` at its top level."""
+
+    def without(value: Any) -> Any:
+        is_object = isinstance(value, dict)
+        return {k: v for k, v in value.items() if k not in names} if is_object else value
+
+    rest = dict(parameters)
+    for keyword in rest.keys() & {"properties", "default", "example"}:
+        rest[keyword] = without(rest[keyword])
+    if "required" in rest:
+        rest["required"] = [name for name in rest["required"] if name not in names]
+    if "examples" in rest:
+        rest["examples"] = [without(example) for example in rest["examples"]]
+    return rest
+
+
 def uses_keyword(contract: Contract, keyword: str) -> bool:
     """Whether the schema of any argument has this keyword."""
     schema = Schema(contract.parameters)
@@ -166,6 +226,8 @@ def contract_from(stated: Mapping[str, Any], source: Source | None = None) -> Co
     for key in values.keys() & {"context", "permissions", "rules"}:
         values[key] = tuple(values[key])
     values["budgets"] = tuple(map(_budget_from, stated.get("budgets", ())))
+    values["checks"] = tuple(Check(**_uncommented(c)) for c in stated.get("checks", ()))
+    values["facts"] = {k: Fact(**_uncommented(v)) for k, v in stated.get("facts", {}).items()}
     examples = tuple(
         Example(**{**e, "permissions": tuple(e["permissions"]) if "permissions" in e else None})
         for e in stated.get("examples", ())
@@ -174,11 +236,26 @@ def contract_from(stated: Mapping[str, Any], source: Source | None = None) -> Co
 
 
 def _budget_from(stated: Mapping[str, Any]) -> Budget:
-    values = {f.name: stated[f.name] for f in fields(Budget) if f.name in stated}
-    return Budget(**{**values, "per": tuple(stated.get("per", ()))})
+    return Budget(**{**_uncommented(stated), "per": tuple(stated.get("per", ()))})
+
+
+def _uncommented(stated: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in stated.items() if key != "$comment"}
+
+
+def _stated(part: Budget | Check | Fact) -> dict[str, Any]:
+    """A part of a contract as JSON, without the keys that have their default."""
+    defaults = {
+        f.name: f.default if f.default_factory is MISSING else f.default_factory()
+        for f in fields(part)
+    }
+    values = {key: getattr(part, key) for key in defaults}
+    return {key: _as_json(value) for key, value in values.items() if value != defaults[key]}
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [item.to_dict() if isinstance(item, Budget) else item for item in value]
-    return value
+    if isinstance(value, Budget | Check | Fact):
+        return _stated(value)
+    if isinstance(value, dict) and any(isinstance(member, Fact) for member in value.values()):
+        return {key: _stated(fact) for key, fact in value.items()}
+    return [_as_json(item) for item in value] if isinstance(value, tuple) else value

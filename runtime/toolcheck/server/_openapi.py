@@ -61,7 +61,7 @@ def _with_tools(
         stems.add(stem := unused(_type_name(contract.name), stems))
         if only is not None and contract.name not in only:
             continue
-        arguments = _add(schemas, f"{stem}Arguments", contract.parameters)
+        arguments = _add(schemas, f"{stem}Arguments", contract.model_parameters)
         data = _add(schemas, f"{stem}Data", True if contract.returns is None else contract.returns)
         # The data is null where it was withheld, or where a person settled the call.
         done = _result(schemas["Result"], ["OK"], {"anyOf": [data, {"type": "null"}]})

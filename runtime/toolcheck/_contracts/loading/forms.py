@@ -11,10 +11,10 @@ from ..schema.walk import CONSTRAINTS
 GUARD_KEYS = (
     *("risk", "idempotent", "confirm_if", "review_if", "confirm_when", "review_when", "budgets"),
     *("unsourced", "context", "permissions", "rules", "errors", "timeout_seconds"),
-    "on_bad_result",
+    *("on_bad_result", "fill", "facts", "checks"),
 )
 CONTRACT_KEYS = (
-    *("name", "description", *GUARD_KEYS),
+    *("name", "description", *GUARD_KEYS, "summary"),
     *("parameters", "returns", "examples", "x-lint-ignore"),
 )
 
@@ -28,7 +28,9 @@ _HARMLESS = frozenset({"$schema", "$comment", "strict", "title"})
 # A provider's own keys that could be taken for one of ours, misspelt.
 _LOOK_ALIKES = frozenset({"input_examples"})
 # These keys of ours resemble ordinary words, such as "source", which a published tool may use.
-_LIKE_ORDINARY_WORDS = frozenset({"idempotent", "budgets", "unsourced"})
+_LIKE_ORDINARY_WORDS = frozenset(
+    {"idempotent", "budgets", "unsourced", "fill", "facts", "checks", "summary"}
+)
 
 
 @dataclass

@@ -24,7 +24,7 @@ def guard_faults(contract: Contract) -> list[Fault]:
     """The conditions, budgets and marks of a contract that could not be enforced as written."""
     schema = Schema(contract.parameters)
     problems = [*_condition_problems(contract), *_budget_problems(contract, schema)]
-    faults = [_fault_at_key(contract, path, cause) for path, cause in problems]
+    faults = [fault_at_key(contract, path, cause) for path, cause in problems]
     for keyword in _MARKABLE:
         if uses_keyword(contract, keyword):
             for node, cause in _mark_problems(schema, keyword):
@@ -45,7 +45,7 @@ def budget_conflicts(contracts: Iterable[Contract]) -> list[Fault]:
                     f"{other.name} states the budget {budget.name} with another "
                     f"{' and '.join(differing)}; tools that share a budget must state it alike"
                 )
-                faults.append(_fault_at_key(contract, ("budgets", index), cause))
+                faults.append(fault_at_key(contract, ("budgets", index), cause))
     return faults
 
 
@@ -202,7 +202,8 @@ def _can_mark(schema: Schema, nodes: Sequence[Node], keyword: str) -> bool:
     return True
 
 
-def _fault_at_key(contract: Contract, path: JsonPath, cause: str) -> Fault:
+def fault_at_key(contract: Contract, path: JsonPath, cause: str) -> Fault:
+    """A fault at a path that starts with a key of the contract."""
     if contract._source is None:
         return Fault(contract.name, cause, pointer(path))
     return contract._source.document.fault((*contract._source.keys[str(path[0])], *path[1:]), cause)

@@ -3,12 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..._base.text.jsontext import JsonPath
 from ..contract import SCHEMA_KEYS, Contract, Source, contract_from
+from ..rules import rules_of
 from ..schema.schema import Schema
 from ..schema.walk import declared_properties
 from .checks import contract_problems, parameters_problems, schema_problems
@@ -52,7 +53,8 @@ def read_contract(definition: Mapping[str, Any], *, name: str = "tool") -> Contr
     """A contract from one definition in any published form. `name` names a bare schema."""
     text = json.dumps(definition, indent=2)
     document = Document("contract.json", str(definition.get("name", name)), text, json.loads(text))
-    return link_contract(document, name, {}, Library({}))
+    contract = link_contract(document, name, {}, Library({}))
+    return _with_rules_checked([contract], complete=False)[0]
 
 
 def load_folder(folder: Path, shown: str | None = None) -> Folder:
@@ -107,11 +109,30 @@ def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] 
         if first is not contract:
             cause = f"{first_document.shown} names a tool {first.name}; case sets no names apart"
             faults.append(document.fault(("name",), cause))
-    faults += budget_conflicts(contract for contract, _ in found.values())
+    contracts = [contract for contract, _ in found.values()]
+    # A fact's tool may be in one of the files that failed to load.
+    complete = not faults
+    faults += budget_conflicts(contracts)
+    try:
+        contracts = _with_rules_checked(contracts, complete)
+    except ContractError as error:
+        faults += error.faults
     if faults:
         raise ContractError(faults)
-    contracts = {contract.name: contract for _, (contract, _) in sorted(found.items())}
-    return Folder(contracts, shared, library)
+    contracts.sort(key=lambda contract: contract.name.casefold())
+    return Folder({contract.name: contract for contract in contracts}, shared, library)
+
+
+def _with_rules_checked(contracts: list[Contract], complete: bool) -> list[Contract]:
+    """The contracts, each with the caller's values that its expressions read added to `context`."""
+    rules = rules_of(contracts, complete=complete)
+
+    def completed(contract: Contract) -> Contract:
+        read = rules[contract.name].context if contract.name in rules else ()
+        unnamed = [name for name in read if name not in contract.context]
+        return replace(contract, context=(*contract.context, *unnamed)) if unnamed else contract
+
+    return [completed(contract) for contract in contracts]
 
 
 def link_contract(
@@ -181,5 +202,5 @@ def _linked_problems(stated: dict[str, Any]) -> Iterable[tuple[JsonPath, str]]:
         yield ("parameters", "type"), "arguments are an object, and this schema accepts none"
     declared = declared_properties(schema.conjuncts(schema.root))
     for index, name in enumerate(stated.get("context", ())):
-        if name in declared:
+        if name in declared and name not in stated.get("fill", ()):
             yield ("context", index), f"{name} comes from the host, so it cannot be a parameter too"
