@@ -71,7 +71,7 @@ class Exporter:
 
     def renamed_properties(self, tool: str) -> dict[str, str]:
         if tool not in self._renamed:
-            names = property_names(self._contracts[tool].parameters)
+            names = property_names(self._contracts[tool].model_parameters)
             self._renamed[tool] = safe_names(names, self.target.property_names)
         return self._renamed[tool]
 
@@ -140,7 +140,7 @@ class Exporter:
     def _walk(self, name: str, strict: bool) -> _Converted:
         target, renamed = self.target, self.renamed_properties(name)
         dialect = (strict and target.strict) or target.loose
-        walker = Walker(Schema(self._contracts[name].parameters), dialect, renamed)
+        walker = Walker(Schema(self._contracts[name].model_parameters), dialect, renamed)
         try:
             parameters = walker.arguments()
         except Inexpressible as error:
