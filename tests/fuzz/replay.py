@@ -58,6 +58,6 @@ def replay(data):
 def replay_seeds():
     for seed in conversation_seeds():
         yield json.dumps({"messages": json.loads(seed[1:])}).encode()
-    lines = (ROOT / "tests/release/stored/sqlite/audit.jsonl").read_bytes().splitlines(True)
+    lines = (ROOT / "tests/release/f670f43/sqlite/audit.jsonl").read_bytes().splitlines(True)
     for start in range(0, len(lines), 3):
         yield b"".join(lines[start : start + 3])

@@ -14,13 +14,12 @@ import toolcheck
 from click.testing import CliRunner
 from fastapi.routing import iter_route_contexts
 from toolcheck._cli import cli
-from toolcheck._dev.diff.rules import RULES as DIFF_RULES
 from toolcheck.server import _audit_pages, create_app
 from toolcheck.server._answers import STATUSES
 
 PACKAGE = Path(toolcheck.__file__).parent
 MODULES = ["chat", "generated_v1", "langchain", "mcp", "openai_agents", "pydantic_ai"]
-MODULES += ["server", "testing"]
+MODULES += ["conversation", "notify", "server", "testing"]
 SPECIAL_METHODS = {"__call__", "__enter__", "__exit__", "__aenter__", "__aexit__"}
 
 
@@ -139,7 +138,9 @@ def identifiers():
     yield from (f"result code {code} has the status {n}" for code, n in STATUSES.items())
     listed = CliRunner().invoke(cli, ["lint", "--rules", "--format", "json"]).stdout
     yield from (f"lint rule {json.loads(line)['id']}" for line in listed.splitlines())
-    yield from (f"diff rule {rule.id}" for rule in DIFF_RULES)
+    diff = "_dev.diff" if (PACKAGE / "_dev").is_dir() else "_diff"  # it has moved since the release
+    rules = importlib.import_module(f"toolcheck.{diff}.rules").RULES
+    yield from (f"diff rule {rule.id}" for rule in rules)
     contract = json.loads((PACKAGE / "contract.schema.json").read_bytes())
     yield from (f"contract key {key}" for key in contract["properties"])
     project = tomllib.loads((PACKAGE.parents[1] / "pyproject.toml").read_text("utf-8"))["project"]

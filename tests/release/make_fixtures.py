@@ -1,18 +1,22 @@
-"""Makes `stored/` and the project's generated modules, with the released code alone.
+"""Makes a release's stores, logs and generated modules, by running that release's code.
 
-Run it as `PYTHONPATH=tests .venv/bin/python -m release.make_fixtures`. It needs the repository's
-history and PostgreSQL. The files are committed, so the tests need no history.
+Run it as `PYTHONPATH=tests .venv/bin/python -m release.make_fixtures COMMIT`. It needs the
+repository's history and PostgreSQL. The files are committed, so the tests need no history.
 """
 
 import contextlib
+import functools
 import json
+import re
 import sqlite3
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from release.released import PROJECT, STORED, passed_in, run_released
+from release.released import FIRST, RELEASES, passed_in, released_checkout, run_released, stored_by
 from support.postgres import Postgres
+from support.webhooks import KEY, Receiver
 
 HERE = Path(__file__).parent
 
@@ -29,22 +33,47 @@ def dump_postgres(url):
     return [line for line in dump.splitlines() if line and not line.startswith(noise)]
 
 
-def make_store(kind, url, dump):
-    folder = STORED / kind
-    folder.mkdir(parents=True, exist_ok=True)
+def make_store(release, kind, url, dump):
+    folder = stored_by(release) / kind
+    folder.mkdir(exist_ok=True)
     (folder / "audit.jsonl").unlink(missing_ok=True)
-    calls = json.loads(run_released(HERE / "traffic.py", url, folder / "audit.jsonl"))
+    with Receiver() as receiver:
+        receiver.status = 500  # so that every message stays unsent
+        webhook = () if release == FIRST else (receiver.url, KEY)
+        arguments = (HERE / "traffic.py", url, folder / "audit.jsonl", *webhook)
+        calls = json.loads(run_released(*arguments, release=release))
     lines = [json.dumps({"name": name, **call}) for name, call in calls.items()]
-    (folder / "calls.jsonl").write_text("\n".join(lines) + "\n", "utf-8")
-    (folder / "dump.sql").write_text("\n".join(dump(url)) + "\n", "utf-8")
+    write(folder / "calls.jsonl", lines)
+    write(folder / "dump.sql", dump(url))
+
+
+def documented_interface(release):
+    """The release's interface, less the Python names that its manual never mentions."""
+    checkout = released_checkout(release)
+    pages = [checkout / "README.md", *checkout.glob("docs/*.md")]
+    words = {word for page in pages for word in re.findall(r"\w+", page.read_text("utf-8"))}
+    words |= {prefix + word for word in words for prefix in ("a", "masked_")}  # shown by a rule
+    for fact in run_released(HERE / "interface.py", release=release).splitlines():
+        subject = re.split(r"[ (]", fact)[0]
+        # Generated modules use `generated_v1`, which the manual need not show.
+        is_name = "." in subject and "generated_v1" not in subject
+        if not is_name or re.findall(r"\b[a-zA-Z]\w*", subject)[-1] in words:
+            yield fact
+
+
+def write(path, lines):
+    path.write_text("\n".join(lines) + "\n", "utf-8")
 
 
 if __name__ == "__main__":
-    run_released("-m", "toolcheck", "generate", cwd=PROJECT)
-    run_released("-m", "toolcheck", "lint", cwd=PROJECT)
-    tests = run_released("-m", "pytest", "-v", "-p", "no:cacheprovider", cwd=PROJECT)
-    (STORED / "contract_tests.txt").write_text("\n".join(passed_in(tests)) + "\n", "utf-8")
+    [release] = sys.argv[1:]
+    folder = stored_by(release)
+    run = functools.partial(run_released, "-m", release=release, cwd=folder / "project")
+    run("toolcheck", "generate")
+    run("toolcheck", "lint")
+    write(folder / "contract_tests.txt", passed_in(run("pytest", "-v", "-p", "no:cacheprovider")))
     with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres:
-        make_store("sqlite", f"sqlite:///{scratch}/state.db", dump_sqlite)
-        make_store("postgres", postgres.new_database(), dump_postgres)
-    (STORED / "interface.txt").write_text(run_released(HERE / "interface.py"), "utf-8")
+        make_store(release, "sqlite", f"sqlite:///{scratch}/state.db", dump_sqlite)
+        make_store(release, "postgres", postgres.new_database(), dump_postgres)
+    if release == RELEASES[-1]:
+        write(folder / "interface.txt", documented_interface(release))

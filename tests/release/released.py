@@ -1,4 +1,4 @@
-"""Running a script under the released code, which comes from the repository's history."""
+"""The releases: what each one stored, and its code, which comes from the repository's history."""
 
 import os
 import shutil
@@ -10,48 +10,51 @@ import pytest
 from support.installs import install_once
 from support.shared import ROOT, require_slow
 
-RELEASE = "f670f43"
-PROJECT = ROOT / "tests/release/project"
-STORED = ROOT / "tests/release/stored"
+FIRST, SECOND = RELEASES = ("f670f43", "32d65c5")
 
 
-def released_checkout():
+def stored_by(release):
+    """The folder with this release's project, stores and audit logs."""
+    return ROOT / "tests/release" / release
+
+
+def released_checkout(release):
     """The release's files. The test skips in a shallow clone or a copy without history."""
     require_slow("the released code")
-    find = ["git", "cat-file", "-e", f"{RELEASE}^{{commit}}"]
+    find = ["git", "cat-file", "-e", f"{release}^{{commit}}"]
     if (
         not shutil.which("git")
         or subprocess.run(find, cwd=ROOT, capture_output=True, check=False).returncode
     ):
-        pytest.skip(f"this checkout's history does not reach the release, {RELEASE}")
+        pytest.skip(f"this checkout's history does not reach the release {release}")
 
     def unpack(folder):
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", release], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
-    return install_once([f"toolcheck {RELEASE}"], unpack)
+    return install_once([f"toolcheck {release}"], unpack)
 
 
-def start_released(*arguments, cwd=None, env=None, **options):
+def start_released(*arguments, release=FIRST, cwd=None, **options):
     """Start `python ARGUMENTS` with the released `toolcheck`, and with text pipes to talk through.
 
-    The script can import `bank`, the project in this folder, and the release's own `orders`.
+    The script can import `bank`, which is the release's project in this folder.
     """
-    path = os.pathsep.join(map(str, [released_checkout() / "runtime", PROJECT]))
+    folders = [released_checkout(release) / "runtime", stored_by(release) / "project"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     return subprocess.Popen(
         [sys.executable, "-P", *map(str, arguments)],
         cwd=cwd,
-        env={**os.environ, "PYTHONPATH": path, **(env or {})},
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))},
         **(pipes | options),
     )
 
 
-def run_released(*arguments, cwd=None, env=None, stdin=""):
+def run_released(*arguments, release=FIRST, cwd=None):
     """What `python ARGUMENTS` prints under the released code. It must succeed."""
-    with start_released(*arguments, cwd=cwd, env=env, stderr=subprocess.PIPE) as process:
+    with start_released(*arguments, release=release, cwd=cwd, stderr=subprocess.PIPE) as process:
         try:
-            output, errors = process.communicate(stdin, timeout=300)
+            output, errors = process.communicate(timeout=300)
         finally:
             process.kill()
     assert process.returncode == 0, output + errors

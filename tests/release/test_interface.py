@@ -1,11 +1,11 @@
-"""Nothing that the release offered is gone or has changed its shape."""
+"""Nothing that the last release documented is gone or has changed its shape."""
 
 import pytest
 
 from release import interface
-from release.released import STORED
+from release.released import RELEASES, stored_by
 
-RELEASED = set((STORED / "interface.txt").read_text("utf-8").splitlines())
+RELEASED = set((stored_by(RELEASES[-1]) / "interface.txt").read_text("utf-8").splitlines())
 
 
 @pytest.fixture(scope="module")

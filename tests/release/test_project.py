@@ -1,4 +1,4 @@
-"""A project that was written and generated with the release works under today's commands."""
+"""A project that was written and generated with a release works under today's commands."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from release.released import PROJECT, STORED, passed_in, released_checkout, run_released
+from release.released import RELEASES, passed_in, released_checkout, run_released, stored_by
 from release.stores import load_store
 from support.model_server import completion
 from support.projects import json_lines, toolcheck
@@ -26,24 +26,29 @@ def succeeds(*arguments, cwd, **options):
     return done.stdout
 
 
-def test_its_own_contract_tests_pass(folder):
+def test_its_own_contract_tests_pass(origin, release, folder):
     command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider"]
+    passed_then = (stored_by(release) / "contract_tests.txt").read_text("utf-8").split()
+    if origin == release:  # until `toolcheck generate` has run, its modules may count as drifted
+        command += ["-k", "not no_drift"]
+        passed_then = [test for test in passed_then if "no_drift" not in test]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
-    passed_then = (STORED / "contract_tests.txt").read_text("utf-8").split()
     assert set(passed_in(done.stdout)) >= set(passed_then)
 
 
-def test_its_checks_pass(folder):
+def test_its_checks_pass_after_the_upgrade_step(release, folder):
+    succeeds("generate", cwd=folder)
     succeeds("generate", "--check", cwd=folder)
     succeeds("lint", cwd=folder)
-    assert succeeds("diff", PROJECT / "schemas", "schemas", "--format", "json", cwd=folder) == ""
+    schemas = stored_by(release) / "project/schemas"
+    assert succeeds("diff", schemas, "schemas", "--format", "json", cwd=folder) == ""
 
 
-def test_the_command_line_finds_the_store_and_the_log_where_they_were(folder):
+def test_the_command_line_finds_the_store_and_the_log_where_they_were(release, folder):
     (folder / ".toolcheck").mkdir()
-    shutil.copy(STORED / "sqlite/audit.jsonl", folder / ".toolcheck")
-    waiting = load_store(f"sqlite:///{folder}/.toolcheck/state.db")["confirm"]["id"]
+    shutil.copy(stored_by(release) / "sqlite/audit.jsonl", folder / ".toolcheck")
+    waiting = load_store(release, f"sqlite:///{folder}/.toolcheck/state.db")["confirm"]["id"]
     assert waiting in succeeds("pending", cwd=folder)
     done = json.loads(succeeds("confirm", waiting, "--format", "json", cwd=folder))
     assert (done["code"], done["data"]) == ("OK", {"paid": 100})
@@ -57,10 +62,13 @@ def test_its_chat_settings_still_apply(folder, model):
     assert "Good morning." in succeeds("chat", cwd=folder, stdin="Hello\n", env=env)
     [request] = model.requests
     assert request["messages"][0]["content"] == "You work for a bank."
-    assert [tool["function"]["strict"] for tool in request["tools"]] == [True] * 4
+    tools = len(list(folder.glob("schemas/[!_]*.json")))
+    assert [tool["function"]["strict"] for tool in request["tools"]] == [True] * tools
 
 
-def test_the_committed_modules_are_those_of_the_released_generator():
-    location = run_released("-c", "import toolcheck; print(toolcheck.__file__)")
-    assert location.startswith(str(released_checkout()))
-    run_released("-m", "toolcheck", "generate", "--check", cwd=PROJECT)
+@pytest.mark.parametrize("commit", RELEASES)
+def test_the_committed_modules_are_those_of_the_released_generator(commit):
+    location = run_released("-c", "import toolcheck; print(toolcheck.__file__)", release=commit)
+    assert location.startswith(str(released_checkout(commit)))
+    project = stored_by(commit) / "project"
+    run_released("-m", "toolcheck", "generate", "--check", release=commit, cwd=project)

@@ -1,4 +1,4 @@
-"""A store that the release filled carries on under today's code."""
+"""A store that a release filled carries on under today's code."""
 
 import contextlib
 import time
@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 from toolcheck import Context
 
+from release.released import FIRST, RELEASES
 from release.stores import execute, load_store
 from support.tools import holds
 
@@ -25,50 +26,6 @@ UNKNOWN = ["unknown", "unknown-no-key", "unknown-confirmed", "running"]
 PAY_DEFAULTS = {"currency": "EUR", "delivery": {"days": 2}}
 
 
-class Upgraded:
-    """Today's Toolbox on the old store. Calls go by the names that `traffic.py` gave them."""
-
-    def __init__(self, bank, url, log, age):
-        self.url, self.calls, books = url, load_store(url, age), bank.Books()
-        self.handler_keys = dict(execute(url, "SELECT id, handler_key FROM toolcheck_calls"))
-        self.box, self.runs = bank.toolbox(books, store=url, audit=log), books.runs
-
-    def id(self, name):
-        return self.calls[name]["id"]
-
-    def caller(self, name):
-        return Context(**self.calls[name]["caller"])
-
-    def outcome(self, name):
-        return self.box.outcome(self.id(name), self.caller(name))
-
-    def confirm(self, name):
-        return self.box.confirm(self.id(name), self.caller(name))
-
-    def send_again(self, name, **changes):
-        call, caller = self.calls[name] | changes, self.caller(name)
-        if "reply" in call:
-            return self.box.respond("anthropic", call["reply"], caller, call["key"]).results[0]
-        return self.box.call(call["tool"], call["arguments"], caller, call["key"])
-
-
-@pytest.fixture
-def upgrade(bank, store, tmp_path):
-    with contextlib.ExitStack() as stack:
-
-        def upgrade(age=60):
-            upgraded = Upgraded(bank, store, tmp_path / "audit.jsonl", age)
-            stack.callback(upgraded.box.close)
-            return upgraded
-
-        yield upgrade
-
-
-@pytest.fixture
-def old(upgrade):
-    return upgrade()
-
-
 def essence(answer):
     """A rejection may gain its reason, and a stored result keeps its very words."""
     stored = answer["code"] in ("OK", "LEDGER_FULL")
@@ -81,9 +38,11 @@ def essence(answer):
     )
 
 
-def test_the_dump_is_of_format_1_and_has_every_state(store):
-    load_store(store)
-    assert execute(store, "SELECT version FROM toolcheck_format") == [(1,)]
+def test_the_dump_is_of_the_releases_format_and_has_every_state(release, store):
+    load_store(release, store)
+    assert execute(store, "SELECT version FROM toolcheck_format") == [
+        (RELEASES.index(release) + 1,)
+    ]
     assert {state for (state,) in execute(store, "SELECT state FROM toolcheck_calls")} == {
         *("confirm", "review", "running", "unknown", "done"),
         *("not_done", "rejected", "expired", "replaced"),
@@ -91,7 +50,7 @@ def test_the_dump_is_of_format_1_and_has_every_state(store):
 
 
 def test_every_record_has_the_outcome_that_the_release_gave(old):
-    for name in old.calls.keys() - {"running"}:
+    for name in old.calls.keys() - {"running", "done-masked"}:
         assert essence(old.outcome(name).to_dict()) == essence(old.calls[name]["outcome"]), name
     assert old.outcome("running").code == "OUTCOME_UNKNOWN"
 
@@ -165,14 +124,15 @@ def test_an_ended_call_cannot_be_confirmed_into_running(old):
 
 def test_calls_that_expired_meanwhile_do_not_run_and_lose_their_secrets(upgrade):
     old = upgrade(age=2 * 86400)
-    assert {old.confirm(name).code for name in WAITING} == {"CONFIRMATION_EXPIRED"}
+    names = [name for name, call in old.calls.items() if call.get("pending")]
+    assert {old.confirm(name).code for name in names} == {"CONFIRMATION_EXPIRED"}
     assert old.runs == []
     assert "SECRET" not in str(execute(old.url, "SELECT * FROM toolcheck_calls"))
 
 
 def test_old_keys_replay(old):
     keyed = {name for name, call in old.calls.items() if call["key"] or "reply" in call}
-    for name in keyed - {"running", "settled-not-done"}:
+    for name in keyed - {"running", "settled-not-done", "done-masked"}:
         again, then = old.send_again(name), old.calls[name]
         assert essence(again.to_dict()) == essence(then["outcome"]), name
         assert (again.pending and again.pending.id) == (then["pending"] and then["pending"]["id"])
@@ -220,8 +180,8 @@ def test_a_call_that_an_old_worker_still_runs_is_in_progress(old):
     assert (old.send_again("running").code, old.runs) == ("IN_PROGRESS", [])
 
 
-def test_purging_removes_the_ended_records_and_frees_their_keys(old):
+def test_purging_removes_the_ended_records_and_frees_their_keys(release, old):
     assert old.box.purge(timedelta(days=1)) == 0
-    assert old.box.purge(timedelta(0)) == 13
+    assert old.box.purge(timedelta(0)) == (13 if release == FIRST else 17)
     assert (len(old.box.pending(old.caller("confirm"))), len(old.box.unsettled(BOB))) == (4, 4)
     assert (old.send_again("done").code, len(old.runs)) == ("OK", 1)

@@ -1,6 +1,7 @@
 """Leaves a record in every state. `make_fixtures.py` runs this under the released code.
 
-Usage: traffic.py STORE AUDIT_LOG. It prints each call, with the answer that it has by the end.
+Usage: traffic.py STORE AUDIT_LOG [WEBHOOK_URL SECRET]. The first release has no webhook. It prints
+each call, with the answer that it has by the end.
 """
 
 import json
@@ -13,10 +14,16 @@ from toolcheck import Context
 
 ANN = Context(user_id="ann", tenant_id="acme", permissions={"payments:send"}, workspace="europe")
 BOB = Context(user_id="bob", tenant_id="acme", permissions={"approve:pay", "settle:post_note"})
+CAT = ANN.replace(user_id="cat", tenant_id="corp")
 SOLO = Context(user_id="solo")
 
-books = Books()
-box = toolbox(books, store=sys.argv[1], audit=sys.argv[2])
+books, (_, store, log, *webhook) = Books(), sys.argv
+if webhook:
+    from toolcheck.notify import Webhook
+
+    box = toolbox(books, store=store, audit=[log, store], notify=Webhook(*webhook))
+else:
+    box = toolbox(books, store=store, audit=log)
 calls = {}
 
 
@@ -87,9 +94,28 @@ def leave_unknown_calls():
     box.confirm(pay("unknown-confirmed", 500), ANN)
 
 
+def leave_what_the_second_release_added():
+    """These calls are another tenant's, so that Ann and Bob see the same in both releases."""
+
+    def credit(name, amount, ledger="L001", key=None):
+        arguments = {"ledger": ledger, "amount": amount, "account": "ACC-SECRET-78"}
+        return call(name, "credit", arguments, key=key, caller=CAT)
+
+    def amend(name, cents):
+        waiting = pay(name, cents, key=f"k-{name}", caller=CAT)
+        arguments = calls[name]["arguments"] | {"cents": cents + 1}
+        return box.amend(waiting, CAT, arguments, reason="One more").pending.id
+
+    credit("done-masked", 60.1, key="k-masked")
+    credit("over-budget", 50)
+    box.confirm(credit("watched", 1, ledger="L007").pending.id, CAT)
+    amend("amended", 600)
+    box.confirm(amend("amended-done", 700), CAT)
+
+
 def add_answers():
-    with open(sys.argv[2], encoding="utf-8") as log:
-        lines = [json.loads(line) for line in log]
+    with open(log, encoding="utf-8") as file:
+        lines = [json.loads(line) for line in file]
     for name, made in calls.items():
         made["id"] = next(x["call_id"] for x in lines if x["trace_id"] == name and "call_id" in x)
         outcome = box.outcome(made["id"], Context(**made["caller"]))
@@ -101,8 +127,8 @@ def crash_while_running():
     """This comes last, since any look at the record would turn it into an unknown one."""
 
     def crash():
-        with open(sys.argv[2], encoding="utf-8") as log:
-            calls["running"]["id"] = json.loads(log.readlines()[-1])["call_id"]
+        with open(log, encoding="utf-8") as file:
+            calls["running"]["id"] = json.loads(file.readlines()[-1])["call_id"]
         print(json.dumps(calls), flush=True)
         os._exit(0)
 
@@ -116,6 +142,8 @@ box.call("get_balance", '{"ledger": ', ANN.replace(trace_id="unparsed"))
 box.call("get_weather", {"city": "Oslo"}, ANN.replace(trace_id="no-such-tool"))
 leave_waiting_calls()
 leave_ended_calls()
+if webhook:
+    leave_what_the_second_release_added()
 leave_unknown_calls()
 add_answers()
 crash_while_running()

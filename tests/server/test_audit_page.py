@@ -248,7 +248,7 @@ def test_paging_loses_no_record_whatever_their_order_and_times(connect, box, tmp
 
 
 def test_a_log_of_the_first_release_is_read_alike(connect, box):
-    log = ROOT / "tests/release/stored/sqlite/audit.jsonl"
+    log = ROOT / "tests/release/f670f43/sqlite/audit.jsonl"
     approval = next(
         x for x in map(json.loads, log.read_text("utf-8").splitlines()) if x["event"] == "review"
     )

@@ -10,7 +10,7 @@ from support.replay import run
 from support.shared import ROOT
 from support.tools import CALLER, closed, make_tool
 
-RELEASED_LOG = ROOT / "tests/release/stored/sqlite/audit.jsonl"
+RELEASED_LOG = ROOT / "tests/release/f670f43/sqlite/audit.jsonl"
 STRANGER = Context(user_id="u9", tenant_id="t1")
 REVIEWER = Context(user_id="u2", tenant_id="t1", permissions={"approve:pay", "settle:send"})
 

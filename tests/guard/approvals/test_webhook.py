@@ -4,14 +4,11 @@ import base64
 import os
 import subprocess
 import sys
-import threading
 import time
 import types
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import standardwebhooks
 from toolcheck._audit import delivery
 from toolcheck._store import records
 from toolcheck.notify import Webhook
@@ -19,48 +16,15 @@ from toolcheck.notify import Webhook
 from support.ledger import OPERATOR, PAYER, REVIEWER
 from support.shared import ROOT
 from support.waiting import eventually
+from support.webhooks import KEY, Receiver
 
-KEY = "whsec_" + base64.b64encode(b"a key for these tests alone....").decode()
 SECRET = "Zq81-hidden-account"
-
-
-class Receiver(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Inbox)
-        self.url = f"http://127.0.0.1:{self.server_port}/hook"
-        self.messages, self.tries, self.status, self.may_answer = {}, 0, 204, threading.Event()
-        self.retry_after = None
-        self.may_answer.set()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def heard(self, count):
-        assert eventually(lambda: len(self.messages) >= count), self.messages
-        return sorted((m["type"], m["data"]["state"]) for m in self.messages.values())
-
-
-class Inbox(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        message = standardwebhooks.Webhook(KEY).verify(body, dict(self.headers))
-        self.server.tries += 1
-        self.server.may_answer.wait(60)
-        if self.server.status == 204:
-            self.server.messages[self.headers["webhook-id"]] = message
-        self.send_response(self.server.status)
-        if self.server.retry_after:
-            self.send_header("Retry-After", self.server.retry_after)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def receiver():
     with Receiver() as server:
         yield server
-        server.may_answer.set()
-        server.shutdown()
 
 
 def test_each_wait_decision_and_unknown_outcome_is_posted_masked_and_linked(ledger, receiver):

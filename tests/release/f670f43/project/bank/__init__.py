@@ -1,0 +1,1 @@
+"""A project as it was written against the release. Never change it to suit newer code."""
