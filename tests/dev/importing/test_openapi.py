@@ -253,7 +253,7 @@ def test_credentials_are_left_to_the_handler(one):
         *(parameter(name) for name in ("secret_key", "$$app_token", "oauth_token_secret")),
         parameter("shop_token", description="Authenticates your account."),
     ]
-    kept = [parameter("page_token"), parameter("token"), parameter("Idempotency-Key", "header")]
+    kept = [parameter("page_token"), parameter("token")]
     kept += [parameter("sort_key", description="The column."), parameter("author")]
     body = thing("client_secret", client_secret=TEXT, rotate_api_key={"type": "boolean"})
     declared = {"shop": {"type": "apiKey", "in": "header", "name": "x-shop"}}

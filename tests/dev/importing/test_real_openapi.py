@@ -30,6 +30,7 @@ DOCUMENTS = {
         {"upload_application_attachment", "update_invite_target_users", "create_guild_sticker"},
     ),
 }
+CHANGING_GETS = {"loginUser", "logoutUser"}
 PLACES = ("path", "query", "header", "cookie")
 
 
@@ -57,7 +58,8 @@ def test_each_operation_is_imported_or_is_a_file_upload(api):
     assert (len(api.tools) + len(listed), set(listed)) == (count, uploads)
     assert all(reason.startswith("its body is a file upload") for reason in listed.values())
     for contract, _, operation in api.tools:
-        assert contract.risk == ("read" if operation.method == "GET" else "high")
+        is_read = operation.method == "GET" and contract.name not in CHANGING_GETS
+        assert contract.risk == ("read" if is_read else "high"), contract.name
         assert contract.parameters["additionalProperties"] is False
         assert not contract.parameters["properties"].keys() & {"api_key", "client_secret"}
     assert len(list((api.root / "schemas").glob("_*"))) == 1

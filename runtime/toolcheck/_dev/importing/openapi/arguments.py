@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ...._base.text.strings import unused
+from ...._base.text.strings import unused, words
+from ...._contracts.request import (
+    PATH_VARIABLE,
+    PLACES,
+    TRANSPORT_HEADERS,
+    is_form,
+    is_json,
+    variable_name,
+)
 from ...._contracts.schema.walk import CONSTRAINTS
 from ..batch import Unsupported
 from . import bodies
@@ -13,9 +21,8 @@ from .credentials import Credentials
 from .document import ApiDocument, listed, members, text
 from .schemas import Schemas
 
-_LOCATIONS = ("path", "query", "header", "cookie")
-# OpenAPI says to ignore a parameter for one of these headers.
-_IGNORED_HEADERS = ("accept", "content-type")
+# This matches a name's words, in lower case and joined by single spaces.
+_IDEMPOTENCY_KEY = re.compile(r"idempoten(cy|ce|t) ?(key|token|id)")
 # Up to this many fields, an optional body names for each field the others that it needs.
 _FEW_FIELDS = 30
 
@@ -31,7 +38,10 @@ class _Parameter(NamedTuple):
 class Arguments:
     """Builds `schema`, and `request`, which says where in the HTTP request each argument goes."""
 
-    def __init__(self, document: ApiDocument, schemas: Schemas, credentials: Credentials) -> None:
+    def __init__(
+        self, document: ApiDocument, schemas: Schemas, credentials: Credentials, method: str
+    ) -> None:
+        self._method = method
         self._document, self._schemas, self._credentials = document, schemas, credentials
         self._properties: dict[str, Any] = {}
         self._required: list[str] = []
@@ -41,6 +51,8 @@ class Arguments:
 
     def build(self, path: str, item: dict[str, Any], operation: dict[str, Any]) -> dict[str, Any]:
         """The schema of the arguments. Raises `Unsupported` if the operation cannot be called."""
+        if keys := self._credentials.api_keys(operation):
+            self.request["credentials"] = keys
         parameters = self._parameters(
             path, [*listed(item, "parameters"), *listed(operation, "parameters")]
         )
@@ -77,14 +89,15 @@ class Arguments:
     def _parameters(self, path: str, stated: list[Any]) -> list[_Parameter]:
         parameters = [self._document.resolved(entry, "a parameter") for entry in stated]
         # A name in the path that the document forgot to declare is needed all the same.
+        declared = {text(parameter, "name") for parameter in parameters}
+        names = (variable_name(variable, declared) for variable in PATH_VARIABLE.findall(path))
         found: dict[tuple[str, str], dict[str, Any]] = {
-            ("path", name): {"name": name, "schema": {"type": "string"}}
-            for name in _names_in(path, {text(parameter, "name") for parameter in parameters})
+            ("path", name): {"name": name, "schema": {"type": "string"}} for name in names
         }
         for parameter in parameters:
             location, name = text(parameter, "in"), text(parameter, "name")
-            if location not in _LOCATIONS:
-                places = ", ".join(_LOCATIONS)
+            if location not in PLACES:
+                places = ", ".join(PLACES)
                 raise Unsupported(f'the parameter {name} is in "{location}", and not in {places}')
             if name:
                 found[location, name.lower() if location == "header" else name] = parameter
@@ -99,12 +112,12 @@ class Arguments:
                 _style_of(parameter),
             )
             for (location, name), parameter in found.items()
-            if not (location == "header" and name in _IGNORED_HEADERS)
-            and not self._is_credential(location, text(parameter, "name"), parameter)
+            if not (location == "header" and name in TRANSPORT_HEADERS)
+            and not self._is_the_hosts(location, text(parameter, "name"), parameter)
         ]
 
     def _parameter_schema(self, parameter: dict[str, Any]) -> Any:
-        content = next(iter(members(parameter, "content").values()), None)
+        content = next(iter(self._document.content(parameter).values()), None)
         stated = parameter.get("schema", members(content, "schema"))
         if not isinstance(stated, dict):
             return self._convert(stated, parameter["name"])
@@ -116,12 +129,14 @@ class Arguments:
         return schema if stated.get("default") is None else {**schema, "default": stated["default"]}
 
     def _add_body(self, body: dict[str, Any]) -> None:
-        if not (content := members(body, "content")):
+        if not (content := self._document.content(body)):
             return
         media_type, stated = bodies.choose_content(self._document, content)
         schema, is_optional = bodies.without_null(stated)
-        location = "form" if bodies.is_form(media_type) else "json"
+        location = "form" if is_form(media_type) else "json"
         self.request["content_type"] = media_type
+        if location == "form" and (encoding := _encoding_of(content[media_type])):
+            self.request["encoding"] = encoding
         fields = bodies.fields_of(self._document, schema)
         is_family = any("discriminator" in part for part in self._heads(schema))
         if fields is None or is_family:
@@ -134,6 +149,8 @@ class Arguments:
         is_optional |= bool(members(schema, "default"))
         # Many documents leave `required` out of a body that is plainly needed.
         is_optional = body.get("required") is False or (is_optional and not body.get("required"))
+        if is_optional:
+            self.request["optional_body"] = True
         self._add_fields(fields, self._schemas.unsent(schema, "request"), location, is_optional)
 
     def _heads(self, schema: Any) -> list[dict[str, Any]]:
@@ -156,7 +173,7 @@ class Arguments:
         for name, member in (f for part in parts for f in members(part, "properties").items()):
             if location == "form" and bodies.is_file(self._document, member):
                 raise self._upload([name])
-            if self._is_credential(location, name, member):
+            if self._is_the_hosts(location, name, member):
                 credentials.add(name)
         if isinstance(schema, dict) and text(body, "description"):
             schema = {"description": text(body, "description"), **schema}
@@ -177,7 +194,7 @@ class Arguments:
             if names:
                 self.notes.append(f"these are left out, since {why}: {', '.join(sorted(names))}")
         for name, schema in sent.items():
-            if not (name in files or self._is_credential(location, name, schema)):
+            if not (name in files or self._is_the_hosts(location, name, schema)):
                 self._properties[name] = self._convert(schema, name)
         # A rule that asks for one of these is met by the host. One that asks for a file is not.
         supplied = fields.properties.keys() - self._properties.keys() - {*files}
@@ -204,12 +221,17 @@ class Arguments:
         media_type = self.request["content_type"]
         return Unsupported(f"its body is a file upload ({media_type}, in {', '.join(files)})")
 
-    def _is_credential(self, location: str, name: str, described: Any) -> bool:
-        holds = self._credentials.holds(location, name, described)
-        if holds:
-            self.notes.append(f"{name} ({location}) is a credential: the handler must supply it")
-            self.request.setdefault("credentials", {})[name] = location
-        return holds
+    def _is_the_hosts(self, location: str, name: str, described: Any) -> bool:
+        """Whether a value is one that the host supplies, and no model."""
+        if _is_idempotency_key(location, name, self._method):
+            kind, note = "idempotency_key", "is left out: ctx.idempotency_key goes there"
+        elif self._credentials.holds(location, name, described):
+            kind, note = "credentials", "is a credential: the host must supply it"
+        else:
+            return False
+        self.notes.append(f"{name} ({location}) {note}")
+        self.request.setdefault(kind, {})[name] = location
+        return True
 
     def _convert(self, schema: Any, name: str, hidden: Iterable[str] = ()) -> Any:
         notes: list[str] = []
@@ -218,11 +240,25 @@ class Arguments:
         return self._schemas.marked(name, schema, converted)
 
 
-def _names_in(path: str, declared: set[str]) -> list[str]:
-    """The variables of a path, without a router's own syntax such as `{id:\\d+}` or `{+rest}`."""
-    variables = re.findall(r"\{((?:[^{}]|\{[^{}]*\})+)\}", path)
-    bare = (re.split("[:=]", variable)[0].strip(" +*?") for variable in variables)
-    return [v if v in declared else name or v for v, name in zip(variables, bare, strict=True)]
+def _is_idempotency_key(location: str, name: str, method: str) -> bool:
+    """A model would invent a new key for each retry, and the API would act on each."""
+    spelling = " ".join(words(name))
+    if location == "header":
+        return bool(_IDEMPOTENCY_KEY.search(spelling))
+    # In a path or a search, or as `original_idempotency_key`, it names another request.
+    return location != "path" and method != "GET" and bool(_IDEMPOTENCY_KEY.fullmatch(spelling))
+
+
+def _encoding_of(media: dict[str, Any]) -> dict[str, Any]:
+    """The styles of a form's fields. A `style` or an `explode` overrides a `contentType`."""
+    encoding = {}
+    for name in members(media, "encoding"):
+        stated = members(media["encoding"], name)
+        if style := {key: stated[key] for key in ("style", "explode") if key in stated}:
+            encoding[name] = style
+        elif is_json(kind := text(stated, "contentType")) and "*" not in kind:
+            encoding[name] = {"content_type": kind}
+    return encoding
 
 
 def _style_of(parameter: dict[str, Any]) -> dict[str, Any]:

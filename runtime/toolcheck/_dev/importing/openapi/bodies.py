@@ -4,6 +4,7 @@ import contextlib
 from typing import Any, NamedTuple
 
 from ...._base.text.jsontext import kind_of
+from ...._contracts.request import essence, is_form, is_json, is_multipart
 from ...._contracts.schema.walk import CONSTRAINTS, IN_PLACE, subschemas
 from ..batch import Unsupported
 from .document import ApiDocument, listed, members, text, texts
@@ -22,15 +23,6 @@ class Fields(NamedTuple):
     is_open: bool  # whether the document says in so many words that it takes other fields
 
 
-def is_json(media_type: str) -> bool:
-    return _essence(media_type).endswith(("/json", "+json", "/*"))
-
-
-def is_form(media_type: str) -> bool:
-    essence = _essence(media_type)
-    return essence == "application/x-www-form-urlencoded" or essence.startswith("multipart/")
-
-
 def schema_in(media: Any) -> Any:
     return media.get("schema") if isinstance(media, dict) else None
 
@@ -38,8 +30,10 @@ def schema_in(media: Any) -> Any:
 def choose_content(document: ApiDocument, content: dict[str, Any]) -> tuple[str, Any]:
     """The media type that arguments fit best, and its schema. Raises `Unsupported` for a file."""
     for media_type in sorted(content, key=_rank):
+        if "itemSchema" in content[media_type]:
+            raise Unsupported(f"its body is a stream of items ({media_type})")
         schema = schema_in(content[media_type])
-        if schema is None and _essence(media_type).endswith("json"):
+        if schema is None and essence(media_type).endswith("json"):
             return media_type, {}
         if schema is None and media_type.startswith("text/"):
             return media_type, {"type": "string"}
@@ -143,11 +137,6 @@ def _is_binary(media_type: str) -> bool:
     return bool(media_type) and not media_type.startswith("text/") and "json" not in media_type
 
 
-def _essence(media_type: str) -> str:
-    return media_type.partition(";")[0].strip().lower()
-
-
 def _rank(media_type: str) -> tuple[bool, ...]:
-    essence = _essence(media_type)
-    is_multipart = essence.startswith("multipart/")
-    return essence != "application/json", not is_json(essence), not is_form(essence), is_multipart
+    kind = essence(media_type)
+    return kind != "application/json", not is_json(kind), not is_form(kind), is_multipart(kind)

@@ -1,11 +1,12 @@
 """Telling what authenticates a request, which is the host's to supply and never the model's."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from ...._base.text.strings import words
 from ..batch import Unsupported
-from .document import ApiDocument, members, text
+from .document import ApiDocument, listed, members, text
 
 # Each pattern is matched against a name's words, in lower case and joined by single spaces.
 _CREDENTIAL = re.compile(
@@ -32,15 +33,23 @@ _PAGING = re.compile(r"\b(page|paging|pagination|next|continuation|cursor|sync|i
 class Credentials:
     """What a document's security schemes say, and what is usual where they say nothing."""
 
-    def __init__(self, document: ApiDocument) -> None:
-        self._document = document
-        self._declared = set()
-        for stated in members(document.root.get("components"), "securitySchemes").values():
+    def __init__(self, document: ApiDocument, host_headers: Iterable[str]) -> None:
+        self._document, self._schemes = document, dict[str, tuple[str, str]]()
+        self._declared = {("header", name.lower()) for name in host_headers}
+        for key, stated in members(document.root.get("components"), "securitySchemes").items():
             try:
                 scheme = document.resolved(stated, "a security scheme")
             except Unsupported:
                 continue
             self._declared.add((text(scheme, "in"), text(scheme, "name").lower()))
+            self._schemes[key] = text(scheme, "name"), text(scheme, "in")
+
+    def api_keys(self, operation: dict[str, Any]) -> dict[str, str]:
+        """The keys that an operation's security schemes put in the query or in a cookie."""
+        choices = listed(operation if "security" in operation else self._document.root, "security")
+        keys = (key for choice in choices if isinstance(choice, dict) for key in choice)
+        schemes = (self._schemes.get(key, ("", "")) for key in keys)
+        return {name: place for name, place in schemes if name and place in ("query", "cookie")}
 
     def holds(self, location: str, name: str, described: Any) -> bool:
         """`described` is a parameter, or the schema of a field whose `location` is the body."""

@@ -1,11 +1,12 @@
-"""What some generators write that no value could satisfy, as the schema that they mean."""
+"""What some generators write, as the schema that they mean."""
 
 import re
 from typing import Any
 
+from ...._base.text.decimals import exact_amount
 from ...._base.text.jsontext import kind_of
 from ...._base.text.strings import as_json
-from ...._contracts.schema.walk import CONSTRAINTS
+from ...._contracts.schema.walk import BOUNDS, CONSTRAINTS
 from .bodies import fields_of
 from .document import ApiDocument, listed, members, text, texts
 
@@ -40,6 +41,31 @@ def _as(kind: str, value: Any) -> Any:
     if kind == "number" and _FRACTION.fullmatch(value):
         return float(value)
     return {"true": True, "false": False}.get(value, value) if kind == "boolean" else value
+
+
+def with_decimal(document: ApiDocument, node: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    """pydantic's `Decimal` is "a number or any text", which no bound holds and no budget sums."""
+    match listed(node, "anyOf"):
+        case [{"type": "number", **limits}, {"type": "string", **shape}, *nulls] if (
+            nulls in ([], [{"type": "null"}])
+            and limits.keys() <= {*BOUNDS, "multipleOf"}
+            and shape.keys() <= {"pattern"}
+            and CONSTRAINTS & node.keys() == {"anyOf"}
+        ):
+            pass
+        case _:
+            return node
+    is_fastapi = "HTTPValidationError" in members(document.root.get("components"), "schemas")
+    # `float | str` is written in the same way. Only its sample values can give it away.
+    samples = [node.get("default"), node.get("example"), *listed(node, "examples")]
+    has_words = any(isinstance(value, str) and exact_amount(value) is None for value in samples)
+    is_other_text = not text(shape, "pattern").startswith("^(?!^[-+.]*$)") and shape
+    if has_words or is_other_text or not (is_fastapi or "title" in node or shape):
+        return node
+    notes.append('a number or text is taken for a decimal; to allow any text, remove its "format"')
+    rest = {key: value for key, value in node.items() if key != "anyOf"}
+    kinds = ["number", "string", *["null"] * len(nulls)]
+    return {"type": kinds, "format": "decimal", **limits, **shape, **rest}
 
 
 def with_inherited_fields(document: ApiDocument, schema: Any, notes: list[str]) -> Any:

@@ -3,19 +3,22 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...._base.text.strings import shorten, words
+from ...._contracts.request import is_json
 from ...codegen.naming import identifier
 from ..batch import Batch, Imported, SourceError, Unsupported
 from ..selection import Selection
 from .arguments import Arguments
-from .bodies import is_file, is_json, schema_in
+from .bodies import is_file, schema_in
 from .credentials import Credentials
 from .document import ApiDocument, members, text, texts
+from .risk import changing_verb
 from .schemas import Definition, Schemas
+from .servers import own_server
 from .size import check_size
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
@@ -48,10 +51,17 @@ def title_of(value: dict[str, Any]) -> str:
 
 
 def import_openapi(
-    value: dict[str, Any], path: Path, shared_file: str, selection: Selection
+    value: dict[str, Any],
+    path: Path,
+    shared_file: str,
+    selection: Selection,
+    host_headers: Iterable[str] = (),
 ) -> Batch:
-    """The chosen operations of a document that was read from `path`."""
-    if not str(value.get("openapi")).startswith("3."):
+    """The chosen operations of a document that was read from `path`.
+
+    `host_headers` are known to be set by the host, so they become no arguments.
+    """
+    if not re.match(r"3\.[012]\b", str(value.get("openapi"))):
         version = shorten(str(value.get("openapi", value.get("swagger"))), 20)
         raise SourceError(f"version {version} is not read: convert it to OpenAPI 3.0 or 3.1")
     document, batch = ApiDocument(value, path), Batch(shared_file=shared_file)
@@ -65,7 +75,7 @@ def import_openapi(
         {name for operation in operations for name in operation.names},
         {tag for operation in operations for tag in texts(operation.stated, "tags")},
     )
-    schemas, credentials = Schemas(document, shared_file), Credentials(document)
+    schemas, credentials = Schemas(document, shared_file), Credentials(document, host_headers)
     used: dict[str, Definition] = {}
     # All are converted, so that a definition has the same name whichever operations are chosen.
     for operation in operations:
@@ -82,6 +92,9 @@ def import_openapi(
     for name, definition in sorted(used.items()):
         batch.definitions[name] = schemas.in_shared_file(definition.schema)
         batch.notes += [f"{shared_file}: {name}: {note}" for note in definition.notes]
+    if document.ignored:
+        ignored = shorten(", ".join(document.ignored), 2000)
+        batch.notes.append(f"OpenAPI 3.0 ignores what stands beside a $ref, as here: {ignored}")
     if members(value, "webhooks"):
         batch.notes.append("webhooks are requests that the API sends, so they are not tools")
     return batch
@@ -124,19 +137,21 @@ def _free_name(operation_id: str, route: str, taken: Counter[str]) -> str:
 def _contract(
     operation: _Operation, document: ApiDocument, schemas: Schemas, credentials: Credentials
 ) -> tuple[Imported, dict[str, Definition]]:
-    arguments = Arguments(document, schemas, credentials)
-    parameters = arguments.build(operation.path, operation.item, operation.stated)
+    url = operation.path.partition("#")[0]  # a suffix only sets operations of one path apart
+    arguments = Arguments(document, schemas, credentials, operation.method)
+    parameters = arguments.build(url, operation.item, operation.stated)
     definitions, notes = schemas.definitions(parameters, _MAX_ARGUMENT_DEFINITIONS), arguments.notes
     contents = {
         "name": operation.name,
         "description": _description(operation),
-        "risk": "read" if operation.method == "GET" else "high",
+        "risk": _risk(operation, notes),
         "parameters": parameters,
     }
     try:
         if (returns := _returns(operation, document, schemas, notes)) is not None:
             definitions |= schemas.definitions(returns, _MAX_RESULT_DEFINITIONS)
-            contents["returns"] = returns
+            # Published documents are often wrong about their own answers.
+            contents |= {"returns": returns, "on_bad_result": "log"}
     except Unsupported as reason:
         notes.append(f"there is no returns: {reason}")
     if (stated := text(operation.stated, "operationId")) not in ("", operation.name):
@@ -145,8 +160,20 @@ def _contract(
         notes.append("the operation is deprecated")
     if members(operation.stated, "callbacks"):
         notes.append("its callbacks are left out")
-    contents["x-openapi"] = {"method": operation.method, "url": operation.path, **arguments.request}
+    route = {"method": operation.method, "url": url}
+    if server := own_server(document.root, operation.item, operation.stated):
+        route["server"] = server
+        notes.append(f"it has a server of its own: {server}")
+    contents["x-openapi"] = route | arguments.request
     return Imported(contents, tuple(dict.fromkeys(notes)), frozenset(definitions)), definitions
+
+
+def _risk(operation: _Operation, notes: list[str]) -> str:
+    if operation.method != "GET":
+        return "high"
+    if verb := changing_verb(text(operation.stated, "operationId"), operation.path):
+        notes.append(f'it is a GET, but its name says "{verb}": lower the risk if it only reads')
+    return "high" if verb else "read"
 
 
 def _description(operation: _Operation) -> str:
@@ -166,7 +193,7 @@ def _returns(
     branches, left_out = [], list[str]()
     for status, stated in members(operation.stated, "responses").items():
         if status.startswith("2"):
-            content = members(document.resolved(stated, f"response {status}"), "content")
+            content = document.content(document.resolved(stated, f"response {status}"))
             schema = _result_schema(document, content) if content else {"type": "null"}
             if (converted := schemas.convert(schema, "response", left_out)) not in branches:
                 branches.append(converted)

@@ -13,7 +13,7 @@ from ..batch import Unsupported
 from ..keywords import is_secret, or_null, without_faults
 from .credentials import may_be_text
 from .document import ApiDocument, component, members, name_in, text, texts
-from .habits import with_inherited_fields, with_usable_enum
+from .habits import with_decimal, with_inherited_fields, with_usable_enum
 from .size import check_count
 from .variants import Families, without_choice
 
@@ -175,6 +175,7 @@ class Schemas:
     def _keywords(self, schema: dict[str, Any], notes: list[str]) -> dict[str, Any]:
         """One object's own keywords in 2020-12. Its subschemas are left as they are."""
         node = with_usable_enum(with_numeric_bounds(schema), notes)
+        node = with_decimal(self._document, node, notes)
         if not isinstance(node.get("dependencies", {}), dict):
             del node["dependencies"]
         node = {k: v for k, v in upgrade(node, LATEST).items() if k in CONSTRAINTS | _ANNOTATIONS}

@@ -51,5 +51,5 @@ def _copied(document: ApiDocument, item: Any, operation: Any) -> Iterator[Any]:
 
 
 def _first_schema(document: ApiDocument, holder: Any) -> Any:
-    content = members(document.resolved(holder, "a body"), "content")
+    content = document.content(document.resolved(holder, "a body"))
     return schema_in(next(iter(content.values()), None))

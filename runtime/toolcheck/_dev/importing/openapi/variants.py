@@ -40,7 +40,9 @@ class Families:
             children = [child for child in self._children.get(parent, ()) if child not in seen]
             found += children
             seen.update(children)
-        mapped = map(self._document.home, _mapping(schema).values())
+        mapped = map(
+            self._document.home, filter(None, [*_mapping(schema).values(), _default(schema)])
+        )
         return [heir for heir in dict.fromkeys([*mapped, *found]) if heir != reference]
 
     def with_inherited_discriminator(self, union: dict[str, Any]) -> dict[str, Any]:
@@ -58,6 +60,8 @@ class Families:
     def own_tags(self, reference: str) -> dict[str, Any] | None:
         """What marks a value as the parent itself and none of its heirs, if a value can be that."""
         schema = self._document.target(reference)
+        if self._is_default(reference, schema):
+            return self._other_tags(schema, self.heirs(reference))
         is_mapped = not _mapping(schema) or self._mapped_to(reference, schema)
         return self.tags(schema, {"$ref": reference}) or None if is_mapped else None
 
@@ -66,6 +70,8 @@ class Families:
         name, reference = _tag_name(union), text(branch, "$ref")
         if not (name and reference):
             return {}
+        if self._is_default(reference, union):
+            return self._other_tags(union, _references(_branches(union)))
         parts = self._document.conjuncts(branch)
         stated = [
             p
@@ -74,14 +80,27 @@ class Families:
         ]
         if not stated and any(part.get("additionalProperties") is False for part in parts):
             return {}
-        values = self._mapped_to(reference, union)
+        values = self._values(reference, union)
         choices = [[p["const"]] if "const" in p else listed(p, "enum") for p in stated]
         is_text = all(p.get("type") not in ("integer", "number", "boolean") for p in stated)
-        values = values or [self._names.get(self._document.home(reference)) or name_in(reference)]
         # Where a branch names its own values, those count, and the schema's name may be none.
         if not is_text or any(c and (len(c) == 1 or values[0] not in c) for c in choices):
             return {"required": [name]}
         return {"properties": {name: {"enum": values}}, "required": [name]}
+
+    def _is_default(self, reference: str, union: dict[str, Any]) -> bool:
+        home = self._document.home
+        return bool(_default(union)) and home(_default(union)) == home(reference)
+
+    def _other_tags(self, union: dict[str, Any], variants: list[str]) -> dict[str, Any]:
+        """The default variant takes a value with no tag, or with one that no other variant has."""
+        others = (variant for variant in variants if not self._is_default(variant, union))
+        taken = [value for variant in others for value in self._values(variant, union)]
+        return {"properties": {_tag_name(union): {"not": {"enum": taken}} if taken else {}}}
+
+    def _values(self, reference: str, union: dict[str, Any]) -> list[str]:
+        name = self._names.get(self._document.home(reference)) or name_in(reference)
+        return self._mapped_to(reference, union) or [name]
 
     def _mapped_to(self, reference: str, union: dict[str, Any]) -> list[str]:
         home, mapping = self._document.home, _mapping(union).items()
@@ -96,6 +115,10 @@ def without_choice(schema: dict[str, Any]) -> dict[str, Any]:
 
 def _tag_name(schema: Any) -> str:
     return text(members(schema, "discriminator"), "propertyName")
+
+
+def _default(schema: Any) -> str:
+    return text(members(schema, "discriminator"), "defaultMapping")
 
 
 def _mapping(schema: Any) -> dict[str, str]:
