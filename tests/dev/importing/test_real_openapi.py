@@ -30,7 +30,8 @@ DOCUMENTS = {
         {"upload_application_attachment", "update_invite_target_users", "create_guild_sticker"},
     ),
 }
-CHANGING_GETS = {"loginUser", "logoutUser"}
+# By their names. The last only reads, but its name starts with a verb that could mean a change.
+CHANGING_GETS = {"loginUser", "logoutUser", "invite_resolve"}
 PLACES = ("path", "query", "header", "cookie")
 
 
