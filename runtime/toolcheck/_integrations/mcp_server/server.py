@@ -130,10 +130,7 @@ class _Methods:
     ) -> Result | types.InputRequiredResult:
         name, sent = params.name, arguments_of(params)
         if (key := SharedKey.of(bridge, name, sent, caller)) is None:
-            if name not in bridge.names:
-                return await bridge.call(name, sent, caller)  # its hint uses the client's names
-            own, arguments = bridge.names[name], {} if sent is None else sent
-            return await bridge.box.acall(own, arguments, caller, conversation=bridge.conversation)
+            return await bridge.call(name, sent, caller)
         can_ask = self.elicit and request.session.check_client_capability(_FORMS)
         in_rounds = can_ask and request.protocol_version in MODERN_PROTOCOL_VERSIONS
         if in_rounds and params.request_state:

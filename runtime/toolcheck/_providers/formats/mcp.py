@@ -94,6 +94,8 @@ def _history(message: Any) -> Iterator[Entry]:
 MCP = Target(
     name="mcp",
     tool_names=NameRule("A-Za-z0-9_.-", 128),
+    # A client hands these on to its model's provider, and for one bad name Anthropic refuses all.
+    property_names=NameRule("A-Za-z0-9_.-", 64),
     loose=replace(LOOSE, plain_root=False),
     definition=_definition,
     read=_read,
