@@ -38,7 +38,7 @@ def expanded(value):
 def call(request):
     params = request["params"]
     arguments = params["arguments"]
-    record(event="call", tool=params["name"], arguments=arguments)
+    record(event="call", tool=params["name"], arguments=arguments, meta=params.get("_meta"))
     answer = {"result": {"content": [{"type": "text", "text": json.dumps(arguments)}]}}
     for step, value in expanded(arguments.get("do", [])):
         if step == "sleep":
@@ -68,7 +68,8 @@ def call(request):
         elif step in ("result", "error"):
             answer = {step: value}
     if state := params.get("requestState"):
-        answer = {"result": {"content": [{"type": "text", "text": state}]}}
+        record(event="round", state=state, at=time.monotonic())
+        answer = script().get("later_rounds", {"result": {"content": []}})
     send(id=request["id"], **answer)
 
 
@@ -96,10 +97,15 @@ def main():
         if is_modern and "io.modelcontextprotocol/protocolVersion" not in params.get("_meta", ()):
             send(id=request.get("id"), error={"code": -32022, "message": "Unsupported version"})
         elif method == "server/discover":
-            send(id=request["id"], result={"supportedVersions": ["2026-07-28"], "capabilities": {}})
+            offer = {"capabilities": {"tools": {"listChanged": True}}}
+            send(id=request["id"], result={"supportedVersions": ["2026-07-28"], **offer})
         elif method == "initialize":
             greeting = {"protocolVersion": script().get("revision", "2025-11-25")}
             send(id=request["id"], result={**greeting, "capabilities": {"tools": {}}})
+        elif method == "tools/list" and script().get("list_fails"):
+            send(id=request["id"], error={"code": -32603, "message": "reloading"})
+        elif method == "tools/list" and (pages := script().get("pages")):
+            send(id=request["id"], **pages[params.get("cursor", "first")])
         elif method == "tools/list":
             send(id=request["id"], result=page(params.get("cursor")))
         elif method == "ping":

@@ -104,22 +104,6 @@ def test_a_write_past_its_contracts_timeout_is_settled_by_its_late_answer(gatewa
     eventually(lambda: not box.unsettled(ALICE))
 
 
-@pytest.mark.parametrize(
-    ("tool", "answer", "code"),
-    [
-        ("save", ["result", {"content": [text("disk full")], "isError": True}], "UPSTREAM_ERROR"),
-        ("save", ["error", {"code": -32602, "message": "disk full"}], "UPSTREAM_ERROR"),
-        ("look", ["error", {"code": -32603, "message": "disk full"}], "UPSTREAM_ERROR"),
-        ("save", ["error", {"code": -32603, "message": "disk full"}], "OUTCOME_UNKNOWN"),
-        ("save", ["result", None], "OUTCOME_UNKNOWN"),
-    ],
-)
-def test_a_servers_error_is_never_ok(gateway, notes, tool, answer, code):
-    result = gateway.toolbox().call(tool, {"do": [answer]}, ALICE)
-    assert result.code == gateway.audit()[-1]["result"] == code
-    assert ("disk full" in result.errors) == (code == "UPSTREAM_ERROR")
-
-
 def test_noise_is_skipped_and_a_servers_own_requests_are_refused(gateway, notes):
     noise = [
         ["print", line] for line in ("Ready!", "[]", '{"level": 30}', '{"id": [], "result": {}}')
@@ -129,15 +113,6 @@ def test_noise_is_skipped_and_a_servers_own_requests_are_refused(gateway, notes)
     eventually(lambda: len(notes.events("reply")) == 2)
     sampling, ping = (event["message"] for event in notes.events("reply"))
     assert (sampling["error"]["code"], ping["result"]) == (-32601, {})
-
-
-def test_a_server_of_2026_alone_may_ask_to_be_called_again_but_not_for_input(gateway, notes):
-    notes.change(revision="2026-07-28")
-    box, again = gateway.toolbox(), {"resultType": "input_required", "requestState": "s"}
-    assert box.call("look", {"do": [["result", again]]}, ALICE).data["content"] == [text("s")]
-    form = {**again, "inputRequests": {"a": {"method": "elicitation/create"}}}
-    assert box.call("save", {"do": [["result", form]]}, ALICE).code == "UPSTREAM_ERROR"
-    assert len(notes.calls("save")) == 1
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import json
 import logging
 import socket
 import threading
+import time
 
 import anyio
 import pytest
@@ -141,6 +142,7 @@ def test_a_status_says_whether_a_write_may_have_run(gateway, remote):
         [
             *((Response(status_code=status), "UNAVAILABLE") for status in (401, 403, 404, 429)),
             (RedirectResponse(elsewhere), "UNAVAILABLE"),
+            (RedirectResponse(elsewhere, 303), "OUTCOME_UNKNOWN"),
             *((Response(status_code=status), "OUTCOME_UNKNOWN") for status in (202, 500, 504)),
             (Response("<html>", media_type="text/html"), "OUTCOME_UNKNOWN"),
             (Response("data: {", media_type="text/event-stream"), "OUTCOME_UNKNOWN"),
@@ -184,25 +186,83 @@ def test_changes_and_cancellations_pass(gateway, remote):
     eventually(lambda: box.tools["save"].run.is_withheld, 20)
 
 
+class Failing:
+    """Answers a call with a JSON-RPC error, and counts how often it was sent."""
+
+    def __init__(self, status, code, has_id):
+        self.status, self.code, self.has_id, self.sent = status, code, has_id, 0
+
+    async def __call__(self, scope, receive, send):
+        self.sent += 1
+        request_id = json.loads((await receive())["body"])["id"] if self.has_id else None
+        error = {"code": self.code, "message": "No such shelf"}
+        body = {"jsonrpc": "2.0", "id": request_id, "error": error}
+        await JSONResponse(body, self.status)(scope, receive, send)
+
+
 @only("events")
-def test_an_answer_is_fetched_again_when_its_stream_ends_early(gateway, remote):
+def test_an_errors_words_are_kept_and_only_an_ended_session_has_it_sent_again(
+    gateway, remote, caplog
+):
+    box = gateway.toolbox()
+    for number, (answer, code, sent) in enumerate(
+        [
+            (Failing(400, -32602, has_id=True), "UPSTREAM_ERROR", 1),
+            (Failing(400, -32602, has_id=False), "UPSTREAM_ERROR", 1),
+            (Failing(200, -32602, has_id=False), "UPSTREAM_ERROR", 1),
+            (Failing(400, -32000, has_id=True), "UNAVAILABLE", 1),
+            (Failing(401, -32001, has_id=True), "UNAVAILABLE", 1),
+            (Failing(404, -32001, has_id=False), "UNAVAILABLE", 2),
+            (Failing(500, -32602, has_id=True), "OUTCOME_UNKNOWN", 1),
+        ]
+    ):
+        remote.instead = answer
+        caplog.clear()
+        result = box.call("save", {"text": str(number)}, ALICE)
+        assert (result.code, answer.sent) == (code, sent), number
+        assert code == "OUTCOME_UNKNOWN" or "No such shelf" in f"{result.errors} {caplog.text}"
+
+
+@only("2026 only")
+def test_a_call_is_sent_again_with_the_headers_that_its_tool_has_come_to_need(gateway, remote):
     box = gateway.toolbox()
     assert box.call("look", {}, ALICE).success
-    app, sent = remote._app, []
+    remote.tools[1] = {**SAVE, "inputSchema": remote.tools[0]["inputSchema"]}
+    assert box.call("save", {"text": "a"}, ALICE).success
+    assert [name for name, _ in remote.calls] == ["look", "save"]
+
+
+@only("events", "2026 only")
+def test_a_tool_with_an_invalid_header_is_left_out_where_headers_count(gateway, remote, caplog):
+    ratio = {"type": "number", "x-mcp-header": "Ratio"}
+    schema = {"type": "object", "properties": {"ratio": ratio}}
+    remote.tools.append({**SAVE, "name": "scale", "inputSchema": schema})
+    said, is_left_out = gateway.pull() + caplog.text, remote.kind == "2026 only"
+    assert ("remote/scale.json" not in gateway.files()) == is_left_out
+    assert ("scale left out: property 'ratio'" in said) == is_left_out
+
+
+@only("events")
+def test_a_closed_stream_is_resumed_no_sooner_than_asked_and_past_a_failure(gateway, remote):
+    box = gateway.toolbox()
+    assert box.call("look", {}, ALICE).success
+    app, sent, times = remote._app, [], []
 
     async def break_off(scope, receive, send):
         sent.append(json.loads((await receive())["body"])["id"])
-        await Response("id: 7\ndata:\n\n", media_type="text/event-stream")(scope, receive, send)
+        times.append(time.monotonic())
+        events = Response("id: 7\nretry: 1300\ndata:\n\n", media_type="text/event-stream")
+        await events(scope, receive, send)
 
     async def resume(scope, receive, send):
-        answer = json.dumps(
-            {"jsonrpc": "2.0", "id": sent[0], "result": {"content": [text("late")]}}
-        )
-        events = Response(f"id: 8\ndata: {answer}\n\n", media_type="text/event-stream")
-        await (events if (b"last-event-id", b"7") in scope["headers"] else app)(
-            scope, receive, send
-        )
+        if (b"last-event-id", b"7") not in scope["headers"]:
+            return await app(scope, receive, send)
+        times.append(time.monotonic())
+        answer = {"jsonrpc": "2.0", "id": sent[0], "result": {"content": [text("late")]}}
+        events = Response(f"id: 8\ndata: {json.dumps(answer)}\n\n", media_type="text/event-stream")
+        await (Response(status_code=503) if len(times) == 2 else events)(scope, receive, send)
 
     remote.instead, remote._app = break_off, resume
     assert box.call("save", {}, ALICE).data["content"] == [text("late")]
     assert len(sent) == 1
+    assert min(times[1] - times[0], times[2] - times[1]) >= 1.3

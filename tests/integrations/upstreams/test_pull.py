@@ -277,11 +277,12 @@ def test_slips_on_the_command_line_and_in_the_pin(gateway):
 
 
 @pytest.mark.slow
-def test_the_real_definitions_are_pulled_and_all_are_served(gateway):
+def test_the_real_definitions_are_pulled_and_all_are_served(gateway, caplog):
     tools = real_tools()
     for number, listed in enumerate(tools.values()):
         gateway.scripted(f"s{number}", {"tools": listed, "page_size": 7}, prefix=f"s{number}_")
     skipped = [f for f in gateway.findings() if f["rule"] == "tool-skipped"]
+    skipped += [line for line in caplog.messages if "_meta.ui.visibility" in line]
     served = gateway.toolbox().tools.values()
     assert len(served) + len(skipped) == sum(map(len, tools.values())) > 600
     assert not any(tool.run.is_withheld for tool in served)

@@ -72,6 +72,8 @@ def test_every_kind_of_content_arrives_as_it_was_sent(gateway, notes, mode, is_e
         "isError": is_error,
     }
     result = call(gateway.toolbox(), "save", giving(**sent), mode)
+    if is_error:
+        assert "may have been done" in result.content.pop().text
     assert result.model_dump(mode="json", by_alias=True, exclude_none=True).items() >= sent.items()
 
 
@@ -87,8 +89,22 @@ def test_a_client_accepts_every_answer_under_the_pinned_structure(gateway, mode)
     for broken in ({}, {"structuredContent": {"n": "one"}}):
         result = call(box, "look", giving(content=[text("a")], **broken), mode)
         assert (result.content[0].text, result.structured_content["code"]) == ("a", "OK")
+        assert result.structured_content["data"] == broken.get("structuredContent")
     assert told(call(box, "look", {"unknown": 1}, mode))["code"] == "INVALID_ARGUMENT"
     assert told(call(box, "look", giving(content=[{"type": "video"}]), mode))["code"] == "OK"
+
+
+@pytest.mark.parametrize("risk", ["read", "high"])
+def test_a_name_that_providers_refuse_is_changed_for_the_client_only(gateway, risk):
+    schema = {"type": "object", "properties": {"bins[]": {"type": "array"}}}
+    server = gateway.scripted(script={"tools": [{**LOOK, "inputSchema": schema}]})
+    gateway.pull()
+    gateway.edit("notes/look", risk=risk)
+    box = gateway.toolbox()
+    [tool] = talk(local_server(box, ALICE), lambda client: client.list_tools()).tools
+    assert list(tool.input_schema["properties"]) == ["bins"]
+    assert not call(box, "look", {"bins": [7]}, answer=lambda form: YES).is_error
+    assert server.calls("look") == [{"bins[]": [7]}]
 
 
 def test_the_limit_on_results_counts_text_and_not_images(gateway, notes):

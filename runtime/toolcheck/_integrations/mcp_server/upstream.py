@@ -65,7 +65,7 @@ class Upstreams:
 
         with contextlib.ExitStack() as stack:
             for server in self._servers:
-                stack.enter_context(server.telling(functools.partial(_soon, loop, changed.set)))
+                stack.enter_context(server.subscribed(functools.partial(_soon, loop, changed.set)))
             self._starting = [server.start() for server in self._servers]
             self._list_by = loop.time() + _LIST_WAIT_SECONDS
             stack.callback(asyncio.create_task(announce()).cancel)
@@ -93,14 +93,17 @@ class Upstreams:
         if not (isinstance(data, dict) and (is_error or result.success)):
             return None
         structured, schema = data.get("structuredContent"), self._output_schema(name)
-        # A client throws at what breaks the schema, and a stored result has been masked.
+        # A client throws at structured content that breaks the schema, so ours wraps it.
         if schema and not schema.is_valid(structured):
-            structured = None if is_error else replace(result, data=None).to_dict()
+            structured = None if is_error else replace(result, data=structured).to_dict()
         elif not (isinstance(structured, dict) or revision in MODERN_PROTOCOL_VERSIONS):
             structured = None
         content = data.get("content")
         if result.success and result.message != self._bridge.say("OK"):  # a person amended it
             content = [*(content or ()), {"type": "text", "text": result.message}]
+        elif is_error and self.tools[name].contract.risk != "read":
+            warning = {"type": "text", "text": self._bridge.say("upstream.partial")}
+            content = [*(content or ()), warning]
         answer = {"content": content, "structuredContent": structured}
         if _size_as_text(answer) > self._bridge.box.limits.max_result_bytes:
             return None
@@ -110,14 +113,14 @@ class Upstreams:
             return None
 
     def _output_schema(self, name: str) -> Schema | None:
-        """The bare structure that the pin promises, or else a result of ours."""
+        """What we tell a client to expect: the structure in the pin, or a result of ours."""
         if name not in self._output_schemas:
             forwarder, schema = self.tools[name], None
             with contextlib.suppress(ContractError, KeyError):
                 pinned = as_published(forwarder.server.pin.tools[forwarder.tool], "tool")
                 if pinned.returns is not None:
                     [tool] = Exporter([pinned], TARGETS["mcp"]).export().definitions
-                    ours = _without_words(tool["outputSchema"])
+                    ours = _without_prose(tool["outputSchema"])
                     theirs = ours["properties"]["data"]["anyOf"][0]
                     shared = {"$defs": ours["$defs"]} if "$defs" in ours else {}
                     schema = Schema({"type": "object", "anyOf": [theirs, _OUR_RESULT], **shared})
@@ -190,16 +193,17 @@ def _soon(loop: asyncio.AbstractEventLoop, function: Callable[..., None], *args:
         loop.call_soon_threadsafe(function, *args)
 
 
-def _without_words(node: Any) -> Any:
-    node = rebuild(node, lambda _, child: _without_words(child))
+def _without_prose(node: Any) -> Any:
+    """A server's titles and descriptions have not been reviewed, so no model may read them."""
+    node = rebuild(node, lambda _, child: _without_prose(child))
     if not isinstance(node, dict):
         return node
     return {key: value for key, value in node.items() if key not in ("title", "description")}
 
 
 def _size_as_text(answer: Message) -> int:
-    """About how many bytes a model would read. A client gives it one of the two forms, and gives
-    it images and audio as such."""
+    """About how many bytes of text a model would read. A client gives it either `content` or
+    `structuredContent`, and does not give it images and audio as text."""
     blocks = [b for b in answer["content"] or () if isinstance(b, dict) and b.get("type") in _MEDIA]
     media = {block["data"] for block in blocks if isinstance(block.get("data"), str)}
 

@@ -14,6 +14,18 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "Part of this call may have been done. Check what changed before you try again.",
         "此调用可能已部分执行。重试之前，请先检查哪些内容已经改变。",
     ),
+    "upstream.invalid": (
+        "The server's answer is not a valid MCP result.",
+        "服务器的回答不是有效的 MCP 结果。",
+    ),
+    "upstream.input": (
+        "The tool asks for input, which toolcheck does not pass on.",
+        "此工具要求提供输入，而 toolcheck 不会转交这类请求。",
+    ),
+    "upstream.sign_in": (
+        "A person must first open a link for the server {server}. It is in toolcheck's log.",
+        "需要先由人打开服务器 {server} 的一个链接，该链接在 toolcheck 的日志中。",
+    ),
     "upstream.down": ("The server {server} is not answering.", "服务器 {server} 没有响应。"),
     "upstream.changed": (
         (

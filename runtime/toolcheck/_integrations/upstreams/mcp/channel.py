@@ -19,8 +19,11 @@ class Listener(Protocol):
     #: The server's live definitions, by name.
     tools: Mapping[str, Message]
 
-    def receive(self, data: bytes | str) -> bool:
-        """Take one message, or a batch. False if it is not JSON-RPC."""
+    def receive(self, data: bytes | str, reply_to: object = None) -> bool:
+        """Take one message, or a batch. False if it is not JSON-RPC.
+
+        `reply_to` is the request in whose HTTP response it came, if any.
+        """
 
     def awaits(self, request_id: object) -> bool:
         """Whether this request still lacks its answer."""
@@ -45,8 +48,11 @@ class Channel(Protocol):
     def forget(self, request_id: int) -> None:
         """Nobody waits for this request any more."""
 
+    def cannot_call(self, tool: Message) -> str | None:
+        """Why no valid call of this tool can be sent over this channel, if that is so."""
+
     async def hear_notifications(self) -> None:
-        """Before 2026-07-28: return once notifications that were arriving may be missed."""
+        """Before 2026-07-28: receive the server's notifications until their stream ends."""
 
     async def close(self) -> None:
         """Release everything. It may be called again."""

@@ -6,8 +6,10 @@ write may have run.
 
 import asyncio
 import contextlib
+import json
 import logging
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -25,6 +27,21 @@ _BEFORE_SENDING = (
     *(httpx2.UnsupportedProtocol, httpx2.LocalProtocolError),
 )
 _CONNECT_SECONDS, _GOODBYE_SECONDS, _RESUME_SECONDS = 10, 2, 1
+_RESUME_ATTEMPTS = 3
+# Any other redirect may be how the server reports that it has done the work.
+_MOVED = (301, 307, 308)
+# The protocol gives these codes no meaning. With HTTP 400, servers use them for a lost session.
+_SERVER_DEFINED = range(-32019, -31999)
+
+
+@dataclass
+class _Stream:
+    """Where an event stream has got to. A server may close it, for the client to come back."""
+
+    request_id: object = None
+    last_event: str = ""
+    #: How long the server wants us to wait before we come back, if it has said.
+    retry_seconds: float | None = None
 
 
 class _HiddenAddress(logging.Filter):
@@ -45,7 +62,7 @@ class HttpChannel:
         self._session: str | None = None
         self._tasks = Tasks()
         self._posts: dict[object, asyncio.Task[None]] = {}
-        self._last_notice: asyncio.Task[None] | None = None
+        self._initialized: asyncio.Task[None] | None = None
         self._log_filter = _HiddenAddress(secrets)
         # No limit on connections: a call that queued for one could not tell if it was sent.
         self._client = httpx2.AsyncClient(
@@ -74,21 +91,28 @@ class HttpChannel:
         if is_request:
             self._posts[message["id"]] = post
         elif message.get("method") == "notifications/initialized":
-            self._last_notice = post
+            self._initialized = post
 
     def forget(self, request_id: int) -> None:
         if post := self._posts.pop(request_id, None):
-            # A stream that ends by itself, just after its answer, leaves its connection reusable.
+            # A server ends a stream just after its answer. If we let it, the connection is reused.
             asyncio.get_running_loop().call_later(0.05, post.cancel)
+
+    def cannot_call(self, tool: Message) -> str | None:
+        if not self._is_stateless:
+            return None
+        return inbound.find_invalid_x_mcp_header(tool.get("inputSchema"))
 
     async def hear_notifications(self) -> None:
         await self._after_the_handshake()
+        stream = _Stream()
         with contextlib.suppress(httpx2.HTTPError, UpstreamError):
-            async with self._stream("GET", self._headers()) as response:
+            async with self._request("GET", self._headers()) as response:
                 if response.is_success:
-                    await self._read(response)
-                    return
-            await asyncio.Event().wait()  # this server offers no such stream
+                    await self._read(response, stream)
+            if not response.is_success:
+                await asyncio.Event().wait()  # this server offers no such stream
+        await asyncio.sleep(stream.retry_seconds or 0)
 
     async def close(self) -> None:
         self.is_open = False
@@ -105,8 +129,8 @@ class HttpChannel:
         return self._listener.revision == STATELESS_REVISION
 
     async def _after_the_handshake(self) -> None:
-        """Nothing may overtake the notification that ends it."""
-        if (notice := self._last_notice) and notice is not asyncio.current_task():
+        """Each message is a POST of its own, and none may overtake `notifications/initialized`."""
+        if (notice := self._initialized) and notice is not asyncio.current_task():
             await asyncio.wait([notice])
 
     async def _post(self, message: Message, request_id: object) -> None:
@@ -125,40 +149,49 @@ class HttpChannel:
 
     async def _exchange(self, message: Message, request_id: object) -> None:
         headers = {"content-type": "application/json", **self._headers(), **self._routing(message)}
-        async with self._stream("POST", headers, encoded(message)) as response:
+        stream = _Stream(request_id)
+        async with self._request("POST", headers, encoded(message)) as response:
             if not response.is_success:
-                await self._refused(response, request_id)
+                raise await self._failure(response, request_id)
             if message.get("method") == "initialize":
                 self._session = response.headers.get(_SESSION)
-            last_event = await self._read(response)
-        # A server may end a stream early, for the client to come back for the rest.
-        while last_event and self._listener.awaits(request_id):
-            await asyncio.sleep(_RESUME_SECONDS)
-            try:
-                headers = {**self._headers(), "last-event-id": last_event}
-                async with self._stream("GET", headers) as response:
-                    last_event = await self._read(response.raise_for_status()) or last_event
-            except httpx2.HTTPError as failure:
-                raise Unanswered(f"its reply broke off: {type(failure).__name__}") from None
+            await self._read(response, stream)
+        if stream.last_event and not self._is_stateless:
+            await self._resume(stream)
 
-    async def _refused(self, response: httpx2.Response, request_id: object) -> None:
-        status = response.status_code
+    async def _resume(self, stream: _Stream) -> None:
+        """Fetch the rest of a stream that closed before its answer. Nothing is sent again."""
+        failures = 0
+        while self._listener.awaits(stream.request_id):
+            await asyncio.sleep(stream.retry_seconds or _RESUME_SECONDS)
+            try:
+                headers = {**self._headers(), "last-event-id": stream.last_event}
+                async with self._request("GET", headers) as response:
+                    await self._read(response.raise_for_status(), stream)
+                failures = 0
+            except httpx2.HTTPError as failure:
+                failures += 1
+                if failures == _RESUME_ATTEMPTS:
+                    raise Unanswered(f"its reply broke off: {type(failure).__name__}") from None
+
+    async def _failure(self, response: httpx2.Response, request_id: object) -> UpstreamError:
+        """What an HTTP error means. A JSON-RPC error in its body may be the request's answer."""
+        status, error = response.status_code, await _error_in(response)
         cause = f"it answered HTTP {status} {response.reason_phrase}".strip()
-        if status >= 500:
-            raise Unanswered(cause)
+        if error:
+            cause += f" ({error.get('message')})"
         if response.is_redirect:
             cause += f", to {response.headers.get('location')}: put that address in url"
         elif status in (401, 403):
             cause += ": see that its headers hold the right credentials"
-        elif self._session and status in (400, 404):
-            self.is_open = False  # servers say in either way that they have forgotten a session
-        elif status in (400, 404):
-            with contextlib.suppress(httpx2.HTTPError):
-                await self._read(response)  # it may hold the request's own JSON-RPC error
-        raise NotSent(cause)
+        elif status == 404 and self._session:
+            self.is_open = False  # the session has ended, so the request goes to a new one
+        elif status in (400, 404) and error and error.get("code") not in _SERVER_DEFINED:
+            self._listener.receive(encoded({"id": None, "error": error}), request_id)
+        return NotSent(cause) if response.is_client_error or status in _MOVED else Unanswered(cause)
 
     @contextlib.asynccontextmanager
-    async def _stream(
+    async def _request(
         self, method: str, headers: dict[str, str], body: bytes | None = None
     ) -> AsyncIterator[httpx2.Response]:
         """The only redirect followed is between `/mcp` and `/mcp/`: headers go nowhere else."""
@@ -171,26 +204,22 @@ class HttpChannel:
         async with self._client.stream(method, target, headers=headers, content=body) as reply:
             yield reply
 
-    async def _read(self, response: httpx2.Response) -> str | None:
-        """Deliver a response's messages. Gives the id of its last event, if it has one."""
-        if "text/event-stream" in response.headers.get("content-type", "").lower():
-            last_event = None
-            try:
-                async for event in httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES):
-                    last_event = event.id or last_event
-                    if event.data:
-                        self._listener.receive(event.data)
-            except httpx2.TransportError as failure:
-                if not last_event or isinstance(failure, httpx2.SSEError):
-                    raise
-            return last_event
-        body = bytearray()
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > MAX_MESSAGE_BYTES:
-                raise Unanswered(TOO_LARGE)
-        self._listener.receive(bytes(body))
-        return None
+    async def _read(self, response: httpx2.Response, stream: _Stream) -> None:
+        """Give a response's messages to the listener."""
+        if "text/event-stream" not in response.headers.get("content-type", "").lower():
+            self._listener.receive(await _body(response), stream.request_id)
+            return
+        try:
+            async for event in httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES):
+                stream.last_event = event.id or stream.last_event
+                if event.retry is not None:
+                    stream.retry_seconds = event.retry / 1000
+                if event.data:
+                    self._listener.receive(event.data, stream.request_id)
+        except httpx2.TransportError as failure:
+            can_resume = stream.last_event and not isinstance(failure, httpx2.SSEError)
+            if not can_resume:
+                raise
 
     def _headers(self) -> dict[str, str]:
         stated = {
@@ -209,10 +238,27 @@ class HttpChannel:
             params: Any = message["params"]
             schema = self._listener.tools.get(params["name"], {}).get("inputSchema")
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params["name"])
-            if inbound.find_invalid_x_mcp_header(schema) is None:
-                mirrored = inbound.x_mcp_header_map(schema)
-                headers |= inbound.mcp_param_headers(mirrored, params["arguments"])
+            mirrored = inbound.x_mcp_header_map(schema)
+            headers |= inbound.mcp_param_headers(mirrored, params["arguments"])
         return headers
+
+
+async def _body(response: httpx2.Response) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise Unanswered(TOO_LARGE)
+    return bytes(body)
+
+
+async def _error_in(response: httpx2.Response) -> Message | None:
+    """The JSON-RPC error in the body of an HTTP error, if there is one."""
+    with contextlib.suppress(httpx2.HTTPError, Unanswered, ValueError, RecursionError):
+        match json.loads(await _body(response)):
+            case {"jsonrpc": _, "error": dict(error)}:
+                return error
+    return None
 
 
 def _differ_by_a_slash(first: httpx2.URL, second: httpx2.URL) -> bool:

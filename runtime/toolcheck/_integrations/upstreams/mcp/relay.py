@@ -12,7 +12,7 @@ from .session import OnProgress
 class Relay:
     #: Called on the upstream loop.
     on_progress: OnProgress | None = None
-    #: Done once the client has cancelled the call. The guard alone never interrupts a write.
+    #: Done once the client has cancelled the call. Nothing else interrupts a write.
     cancelled: Future[None] = field(default_factory=Future)
     #: The server's own result, if it reports an error. A refusal carries only its text.
     error: Message | None = None

@@ -78,7 +78,7 @@ class PinnedServer:
         return submit(stop())
 
     @contextlib.contextmanager
-    def telling(self, listener: Callable[[], None]) -> Iterator[None]:
+    def subscribed(self, listener: Callable[[], None]) -> Iterator[None]:
         """`listener` is called, on the upstream loop, whenever other tools are withheld."""
         self._listeners.add(listener)
         try:

@@ -4,37 +4,74 @@ import asyncio
 import contextlib
 import itertools
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import logging
+import math
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
 from ...._base.extras import require
-from ...._base.text.strings import as_json, shorten
+from ...._base.text.strings import as_json, printable, shorten
 from ..failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError
 from ..settings import Upstream, resolved
 from .channel import STATELESS_REVISION, Channel, Message
+from .listing import hidden_from_models, read_list
 from .stdio import StdioChannel
+
+log = logging.getLogger("toolcheck.upstream")
 
 #: Gets the parameters of a progress notification.
 OnProgress: TypeAlias = Callable[[Message], None]
 
-MAX_TOOLS = 10_000
 _HANDSHAKE_REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _META = "io.modelcontextprotocol/"
 _METHOD_NOT_FOUND = -32601
+_LISTEN = "subscriptions/listen"
+# Progress restarts a request's timeout, but a request never lasts longer than this many of them.
+_MAX_TIMEOUTS = 10
+# Behind a URL, a server can be replaced without any connection breaking.
+_LIST_SECONDS = 60
 
 
-@dataclass(slots=True)
 class _Request:
-    answer: asyncio.Future[Message]
-    on_progress: OnProgress | None
-    patience: float | None
-    clock: asyncio.TimerHandle | None = None
+    """A request that waits for its answer, with its timeout."""
+
+    def __init__(self, method: str, timeout: float | None, on_progress: OnProgress | None) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.method, self._timeout, self._on_progress = method, timeout, on_progress
+        self.answer: asyncio.Future[Message] = self._loop.create_future()
+        self._sent_at, self._progress = self._loop.time(), -math.inf
+        self._timer: asyncio.TimerHandle | None = None
+        self._restart_timer()
+
+    def report(self, step: Message) -> None:
+        """Only a number that has grown shows that the server is working."""
+        match step:
+            case {"progress": int(done) | float(done)} if self._on_progress:
+                if done > self._progress:
+                    self._progress = done
+                    self._restart_timer()
+                    self._on_progress(step)
+
+    def stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _restart_timer(self) -> None:
+        self.stop_timer()
+        if self._timeout:
+            latest = self._sent_at + _MAX_TIMEOUTS * self._timeout
+            deadline = min(self._loop.time() + self._timeout, latest)
+            self._timer = self._loop.call_at(deadline, self._time_out)
+
+    def _time_out(self) -> None:
+        if not self.answer.done():
+            waited = self._loop.time() - self._sent_at
+            self.answer.set_exception(TimedOut(f"the call had no answer after {waited:.1f} s"))
 
 
 class Session:
-    """Nothing that leaves it holds a secret of the server's settings."""
+    """The tools, results and errors that it gives out hold no secret of the server's settings."""
 
     def __init__(self, upstream: Upstream, on_change: Callable[[], None] = lambda: None) -> None:
         """`on_change` hears that the tools have changed, or that the connection is lost.
@@ -44,12 +81,16 @@ class Session:
         upstream, self.secrets = resolved(upstream)
         self.revision = ""
         self.tools: Mapping[str, Message] = {}
+        #: How long `tools` may be trusted, unless the server announces a change.
+        self.list_seconds = math.inf
+        #: Why the connection ended, once it has.
         self.loss: str | None = None
-        self._on_change = on_change
-        self._loop = asyncio.get_running_loop()
+        self._upstream, self._on_change = upstream, on_change
+        self._left_out: set[str] = set()
         self._closing = asyncio.Lock()
         self._ids = itertools.count(1)
         self._requests: dict[object, _Request] = {}
+        # What 2026-07-28 puts in every request's `_meta`, in place of a handshake.
         self._envelope: Message = {}
         self._announces_changes = False
         self._channel: Channel
@@ -75,7 +116,7 @@ class Session:
             "clientInfo": client,
         }
         try:
-            greeting = await self.request("initialize", offer)
+            greeting = await self._request("initialize", offer)
         except (ErrorReply, NotSent) as refusal:
             if not self.is_open:
                 raise
@@ -98,39 +139,30 @@ class Session:
             await self._channel.close()
 
     async def list_tools(self) -> Mapping[str, Message]:
-        """Every page of the list. Raises `UpstreamError` for a list that cannot be trusted."""
-        tools: dict[str, Message] = {}
-        cursors, params = set[str](), dict[str, Any]()
-        while True:
-            page = await self.request("tools/list", params, is_masked=False)
-            listed = self.secrets.data(page.get("tools"))
-            if not isinstance(listed, list):
-                raise NotSent("its answer to tools/list holds no list of tools")
-            for tool in listed:
-                if not (isinstance(tool, dict) and isinstance(tool.get("name"), str)):
-                    raise NotSent("it lists a tool without a name")
-                if tools.setdefault(tool["name"], tool) != tool:
-                    raise NotSent(f"it lists two tools named {shorten(as_json(tool['name']), 130)}")
-            if max(len(tools), len(cursors)) > MAX_TOOLS:
-                raise NotSent(f"its list has over {MAX_TOOLS:,} tools or pages")
-            if (cursor := page.get("nextCursor")) in (None, ""):
-                self.tools = tools
-                return tools
-            if as_json(cursor) in cursors:
-                raise NotSent("the pages of its list go round in a circle")
-            cursors.add(as_json(cursor))
-            params = {"cursor": cursor}
+        """The tools that a model may be offered. Raises `UpstreamError`."""
+        self.list_seconds = _LIST_SECONDS if self._upstream.url or self._envelope else math.inf
+        listed = await read_list(self._get_page, self.secrets)
+        self.tools = {name: tool for name, tool in listed.items() if self._may_offer(tool)}
+        return self.tools
+
+    async def call_tool(self, params: Message, timeout: float, on_progress: OnProgress) -> Message:
+        result = await self._request("tools/call", params, timeout, on_progress)
+        if isinstance(asked := result.get("inputRequests"), dict):
+            self._log_links(each.get("params") for each in asked.values() if isinstance(each, dict))
+        # The rest is the protocol's own: `requestState`, for one, must go back exactly as it came.
+        shown = result.keys() & {"content", "structuredContent"}
+        return result | {key: self.secrets.data(result[key]) for key in shown}
 
     async def hear_changes(self) -> None:
-        """Returns once a change of the list could be missed."""
+        """Listen for changes of the list. Once this returns, a change could go unnoticed."""
         if self.revision != STATELESS_REVISION:
             await self._channel.hear_notifications()
         elif self._announces_changes:
             try:
                 wanted = {"notifications": {"toolsListChanged": True}}
-                await self.request("subscriptions/listen", wanted)
+                await self._request(_LISTEN, wanted)
             except ErrorReply:
-                await asyncio.Event().wait()  # it will not say, however often it is asked
+                await asyncio.Event().wait()  # it has refused, so asking again would not help
             except UpstreamError:
                 return
         else:
@@ -139,47 +171,40 @@ class Session:
     async def answers(self) -> bool:
         """Wait for a sign of life. An error is one too."""
         try:
-            await self.request("server/discover" if self._envelope else "ping", {})
+            await self._request("server/discover" if self._envelope else "ping", {})
         except UpstreamError as error:
             return isinstance(error, ErrorReply)
         return True
 
-    async def request(
+    async def _request(
         self,
         method: str,
         params: Message,
-        *,
-        patience: float | None = None,
+        timeout: float | None = None,
         on_progress: OnProgress | None = None,
-        is_masked: bool = True,
     ) -> Message:
-        """The result. `patience` is in seconds, and each progress notification renews it.
-
-        The server is told if the request is cancelled or times out.
-        """
+        """The result, unmasked. The server is told if the request is cancelled or times out."""
         if self.loss:
             raise NotSent(self.loss)
         request_id = next(self._ids)
-        meta = {**self._envelope, "progressToken": request_id} if on_progress else self._envelope
+        meta = params.get("_meta", {}) | self._envelope
+        if on_progress:
+            meta["progressToken"] = request_id
         params = {**params, "_meta": meta} if meta else params
-        request = _Request(self._loop.create_future(), on_progress, patience)
         self._channel.send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
-        self._requests[request_id] = request
+        request = self._requests[request_id] = _Request(method, timeout, on_progress)
         try:
-            self._start_clock(request)
-            result = await request.answer
-            return self.secrets.data(result) if is_masked else result
+            return await request.answer
         except (TimedOut, asyncio.CancelledError):
             if method not in ("initialize", "server/discover"):
                 self._notify("notifications/cancelled", {"requestId": request_id})
             raise
         finally:
             del self._requests[request_id]
-            if request.clock:
-                request.clock.cancel()
+            request.stop_timer()
             self._channel.forget(request_id)
 
-    def receive(self, data: bytes | str) -> bool:
+    def receive(self, data: bytes | str, reply_to: object = None) -> bool:
         try:
             text = data.decode("utf-8-sig", "replace") if isinstance(data, bytes) else data
             value = json.loads(text, strict=False)
@@ -188,7 +213,7 @@ class Session:
         batch = value if isinstance(value, list) else [value]
         messages = [m for m in batch if isinstance(m, dict) and m.keys() & {"jsonrpc", "id"}]
         for message in messages:
-            self._dispatch(message)
+            self._dispatch(message, reply_to)
         return bool(messages)
 
     def awaits(self, request_id: object) -> bool:
@@ -212,9 +237,23 @@ class Session:
             f"{_META}clientInfo": client,
             f"{_META}clientCapabilities": {},
         }
-        return await self.request("server/discover", {})
+        return await self._request("server/discover", {})
 
-    def _dispatch(self, message: Message) -> None:
+    async def _get_page(self, params: Message) -> Message:
+        page = await self._request("tools/list", params)
+        # 0 is what SDKs send by default. Taken at its word, it would cost each call a listing.
+        if isinstance(ttl := page.get("ttlMs"), int) and 0 < ttl < self.list_seconds * 1000:
+            self.list_seconds = ttl / 1000
+        return page
+
+    def _may_offer(self, tool: Message) -> bool:
+        name, cause = tool["name"], hidden_from_models(tool) or self._channel.cannot_call(tool)
+        if cause and name not in self._left_out and not self._upstream.excludes(name):
+            self._left_out.add(name)
+            self._warn(f"has its tool {name} left out: {cause}")
+        return cause is None
+
+    def _dispatch(self, message: Message, reply_to: object) -> None:
         match message:
             case {"method": method, "id": request_id}:
                 # Sampling, roots and elicitation would each pass around the guard.
@@ -222,28 +261,42 @@ class Session:
                 self._send({"id": request_id, **({"result": {}} if method == "ping" else refusal)})
             case {"method": "notifications/tools/list_changed"}:
                 self._on_change()
-            case {"method": "notifications/progress", "params": {"progressToken": token} as params}:
-                if (request := self._waiting(token)) and request.on_progress:
-                    self._start_clock(request)
-                    request.on_progress(self.secrets.data(params))
-            case {"id": request_id, "error": dict(error)}:
-                text = self.secrets.text(str(error.get("message", "")))
-                self.fail(request_id, ErrorReply(error.get("code"), text))
+            case {"method": "notifications/progress", "params": {"progressToken": token} as step}:
+                if request := self._waiting(token):
+                    request.report(self.secrets.data(step))
+            case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
+                # In older revisions this id is of the server's own request, and not of ours.
+                if (request := self._waiting(request_id)) and request.method == _LISTEN:
+                    request.answer.set_result({})
+            case {"error": dict(error)}:
+                request_id = message.get("id")
+                self._receive_error(error, reply_to if request_id is None else request_id)
             case {"id": request_id, "result": dict(result)}:
                 if request := self._waiting(request_id):
                     request.answer.set_result(result)
             case {"id": request_id, "jsonrpc": _}:
                 self.fail(request_id, Unanswered("its answer holds neither a result nor an error"))
 
-    def _start_clock(self, request: _Request) -> None:
-        def time_out() -> None:
-            if not request.answer.done():
-                request.answer.set_exception(TimedOut(f"it was silent for {request.patience:g} s"))
+    def _receive_error(self, error: Message, request_id: object) -> None:
+        reply = ErrorReply(error.get("code"), self.secrets.text(str(error.get("message", ""))))
+        match error:
+            case {"data": {"elicitations": list(asked)}}:
+                self._log_links(asked)
+        if request_id is None:
+            # It may be about a notification, so it cannot end any one request.
+            self._warn(f"sent an error that names no request: {reply.message}")
+        self.fail(request_id, reply)
 
-        if request.clock:
-            request.clock.cancel()
-        if request.patience:
-            request.clock = self._loop.call_later(request.patience, time_out)
+    def _log_links(self, elicitations: Iterable[Any]) -> None:
+        """A sign-in link is for the operator alone: all callers share the account that it links."""
+        for elicitation in elicitations:
+            match elicitation:
+                case {"url": str(url)}:
+                    self._warn(f"asks that a person opens {url}")
+
+    def _warn(self, text: str) -> None:
+        shown = printable(shorten(self.secrets.text(text), 4000))
+        log.warning("the server %s %s", self._upstream.name, shown)
 
     def _waiting(self, request_id: Any) -> _Request | None:
         # Some servers give an id back as text.

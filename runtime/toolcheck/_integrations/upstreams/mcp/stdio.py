@@ -19,11 +19,12 @@ from .channel import MAX_MESSAGE_BYTES, TOO_LARGE, Listener, Message, encoded
 log = logging.getLogger("toolcheck.upstream")
 
 _GRACE_SECONDS = 1
-# Between a child's exit and the arrival of the last that it wrote.
+# What a child wrote just before it exited may arrive this much later.
 _DRAIN_SECONDS = 0.25
 _MAX_LOG_LINE_BYTES = 1 << 20
-# It leads the server's process group and waits for its input to end, which happens even when we
-# are killed. The group includes what a launcher such as npx has started.
+# This shell leads the server's process group, which includes whatever a launcher such as npx has
+# started. It waits for its input to close, which happens even when we are killed, and then stops
+# the whole group.
 _WATCHDOG = (
     f"trap '' TERM HUP; read _; sleep {_GRACE_SECONDS}; kill -TERM 0; "
     f"sleep {_GRACE_SECONDS}; kill -KILL 0"
@@ -38,7 +39,7 @@ class StdioChannel(asyncio.SubprocessProtocol):
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._exited = asyncio.Event()
         self._unfinished = {1: bytearray(), 2: bytearray()}
-        self._last_words: deque[str] = deque(maxlen=5)
+        self._recent_log: deque[str] = deque(maxlen=5)
 
     async def open(self) -> None:
         upstream, group = self._upstream, dict[str, Any]()
@@ -72,6 +73,9 @@ class StdioChannel(asyncio.SubprocessProtocol):
 
     def forget(self, request_id: int) -> None:
         """An answer that still comes is dropped by the listener."""
+
+    def cannot_call(self, tool: Message) -> None:
+        """A pipe has no headers, so any call fits."""
 
     async def hear_notifications(self) -> None:
         await asyncio.Event().wait()  # they come on the one pipe, for as long as it lasts
@@ -148,11 +152,13 @@ class StdioChannel(asyncio.SubprocessProtocol):
             cause = "it closed its input or output"
         else:
             cause = f"it ended with {f'signal {-status}' if status < 0 else f'status {status}'}"
-        return cause + (f", after saying: {' | '.join(self._last_words)}" * bool(self._last_words))
+        if self._recent_log:
+            cause += f", after saying: {' | '.join(self._recent_log)}"
+        return cause
 
     def _note(self, line: bytearray) -> None:
         text = self._secrets.text(line.decode(errors="replace").strip())
-        self._last_words.append(printable(shorten(text, 300)))
+        self._recent_log.append(printable(shorten(text, 300)))
         log.info("%s: %s", self._upstream.name, printable(shorten(text, 10_000)))
 
 

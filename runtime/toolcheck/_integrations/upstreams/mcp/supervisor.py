@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from ...._base.text.strings import printable, shorten
-from ..failures import NotSent, TimedOut, UpstreamError, Withheld
+from ..failures import ErrorReply, NotSent, TimedOut, UpstreamError, Withheld
 from ..loop import Tasks
 from ..settings import Upstream
 from .channel import Message
@@ -20,8 +20,8 @@ Compare: TypeAlias = Callable[[Mapping[str, Message]], Mapping[str, str]]
 # How long to leave a server alone after one, two, ... failed starts in a row.
 _PAUSES = (0, 0.5, 1, 2, 5, 10)
 _PING_SECONDS = 5
-# Behind a URL, a server can be replaced without any connection breaking.
-_HTTP_LIST_SECONDS = 60
+# A header mismatch, and an unsupported revision: the server has changed since we listed its tools.
+_OUT_OF_DATE = (-32020, -32022)
 # A server that announces a change whenever it is asked for its list would never be ready.
 _MAX_LISTINGS = 3
 
@@ -36,9 +36,11 @@ class Supervisor:
         self._tasks = Tasks()
         self._preparing: asyncio.Task[None] | None = None
         self._pinging: asyncio.Task[None] | None = None
-        self._hearing: asyncio.Task[None] | None = None
+        self._listening: asyncio.Task[None] | None = None
         self._is_stale, self._listed_at = True, 0.0
-        self._failed_starts, self._next_start, self._failure = 0, 0.0, ""
+        self._failed_starts, self._next_start = 0, 0.0
+        # Why the last start or listing failed. No call is sent until one has succeeded.
+        self._failure = ""
         self._calls: set[asyncio.Future[None]] = set()
 
     async def ready(self, tool: str | None = None) -> Session:
@@ -50,25 +52,28 @@ class Supervisor:
                 raise NotSent("it does not answer")
         if not self._is_ready():
             await asyncio.wait([self._prepare_soon()])
-        if self._session is None or not self._session.is_open:
+        if self._failure or self._session is None or not self._session.is_open:
             raise NotSent(self._failure or "it was stopped")
         if tool is not None and tool in self.withheld:
             raise Withheld(self.withheld[tool])
         return self._session
 
     async def call(
-        self, params: Message, patience: float, on_progress: OnProgress, on_send: Callable[[], None]
+        self, params: Message, timeout: float, on_progress: OnProgress, on_send: Callable[[], None]
     ) -> Message:
-        """The result of `tools/call`. A request that may have arrived is never sent again."""
+        """The result of `tools/call`. It is sent again only if it cannot have been acted on."""
         session = await self.ready(params["name"])
         try:
-            return await self._call(session, params, patience, on_progress, on_send)
+            return await self._call(session, params, timeout, on_progress, on_send)
         except NotSent:
             if session.is_open:
                 raise
-        # The server had gone, and we had not noticed yet.
+        except ErrorReply as error:
+            if error.code not in _OUT_OF_DATE:
+                raise
+        # The server had gone or changed, and we had not noticed yet.
         session = await self.ready(params["name"])
-        return await self._call(session, params, patience, on_progress, on_send)
+        return await self._call(session, params, timeout, on_progress, on_send)
 
     async def close(self, seconds: float) -> None:
         """Stop the server, once its running calls have ended or `seconds` have passed."""
@@ -83,23 +88,22 @@ class Supervisor:
         self,
         session: Session,
         params: Message,
-        patience: float,
+        timeout: float,
         on_progress: OnProgress,
         on_send: Callable[[], None],
     ) -> Message:
         loop = asyncio.get_running_loop()
-        running, deadline = loop.create_future(), loop.time() + patience
+        running, deadline = loop.create_future(), loop.time() + timeout
         self._calls.add(running)
         on_send()
         try:
-            return await session.request(
-                "tools/call", params, patience=patience, on_progress=on_progress
-            )
+            return await session.call_tool(params, timeout, on_progress)
         except (TimedOut, asyncio.CancelledError):
             if not (self._pinging and not self._pinging.done()):
                 self._pinging = self._tasks.start(self._stop_if_hung(session, deadline))
             raise
         except UpstreamError:
+            # Behind a URL, an error may be the only sign that the server was replaced.
             self._is_stale |= bool(self._upstream.url)
             raise
         finally:
@@ -107,8 +111,8 @@ class Supervisor:
             running.set_result(None)
 
     async def _stop_if_hung(self, session: Session, deadline: float) -> None:
-        """A server that works on one thing at a time answers no ping meanwhile, so it gets the
-        time that each of its calls was given."""
+        """Stop a server that answers no ping. Some do one thing at a time and cannot answer while
+        they work, so we first wait until `deadline`, and for every call that is still running."""
         ping = self._tasks.start(session.answers())
         least = min(_PING_SECONDS, self._upstream.timeout_seconds)
         await asyncio.wait([ping], timeout=max(least, deadline - asyncio.get_running_loop().time()))
@@ -122,7 +126,7 @@ class Supervisor:
         if self._is_stale or self._is_preparing() or not (self._session and self._session.is_open):
             return False
         age = asyncio.get_running_loop().time() - self._listed_at
-        return not self._upstream.url or age < _HTTP_LIST_SECONDS
+        return age < self._session.list_seconds
 
     def _is_preparing(self) -> bool:
         return self._preparing is not None and not self._preparing.done()
@@ -137,9 +141,12 @@ class Supervisor:
         if self._session and self._session.is_open:
             try:
                 async with asyncio.timeout(max(seconds, self._upstream.timeout_seconds)):
-                    return await self._check(self._session)
+                    return await self._compare_list(self._session)
             except Exception as error:  # noqa: BLE001 - unchecked, the session must not be used
-                self._warn(f"cannot list its tools: {self._cause(error)}")
+                self._failure = f"cannot list its tools: {self._cause(error)}"
+                self._warn(self._failure)
+            if self._calls and not self._upstream.url and self._session.is_open:
+                return  # a restart would kill its running calls, so new ones are refused instead
         await self._discard()
         if loop.time() < self._next_start:
             return
@@ -147,7 +154,7 @@ class Supervisor:
             async with asyncio.timeout(seconds):
                 session = self._session = Session(self._upstream, self._changed)
                 await session.open()
-                await self._check(session)
+                await self._compare_list(session)
         except Exception as error:  # noqa: BLE001 - whatever it is, only this server is down
             self._failure = self._cause(error)
             self._warn(f"did not start: {self._failure}")
@@ -155,11 +162,11 @@ class Supervisor:
             self._failed_starts += 1
             await self._discard()
         else:
-            self._failed_starts, self._failure = 0, ""
+            self._failed_starts = 0
 
-    async def _check(self, session: Session) -> None:
-        if self._hearing is None or self._hearing.done():
-            self._hearing = self._tasks.start(self._hear(session))
+    async def _compare_list(self, session: Session) -> None:
+        if self._listening is None or self._listening.done():
+            self._listening = self._tasks.start(self._listen(session))
         try:
             for _ in range(_MAX_LISTINGS):
                 self._is_stale = False
@@ -170,14 +177,14 @@ class Supervisor:
         except BaseException:
             self._is_stale = True
             raise
-        self._listed_at = asyncio.get_running_loop().time()
+        self._listed_at, self._failure = asyncio.get_running_loop().time(), ""
         before, self.withheld = self.withheld, withheld
         for tool in (tool for tool in withheld if tool not in before):
             self._warn(f"has its tool {tool} withheld: {withheld[tool]}. Run `toolcheck pull`")
         if before.keys() != withheld.keys():
             self._on_change()
 
-    async def _hear(self, session: Session) -> None:
+    async def _listen(self, session: Session) -> None:
         await session.hear_changes()
         self._is_stale = True
 
@@ -193,9 +200,9 @@ class Supervisor:
 
     async def _discard(self) -> None:
         session, self._session = self._session, None
-        if self._hearing:
-            self._hearing.cancel()
-        self._hearing = None
+        if self._listening:
+            self._listening.cancel()
+        self._listening = None
         if session and self._upstream.url and self._calls:
             # A server that takes no new requests may yet answer those that it has.
             self._tasks.start(_close_after(set(self._calls), session))
