@@ -43,6 +43,7 @@ class Upstreams:
 
     def __init__(self, bridge: Bridge) -> None:
         handlers = {name: bridge.box.tools[own].run for name, own in bridge.names.items()}
+        self._handlers = handlers
         self.tools = {name: run for name, run in handlers.items() if isinstance(run, Forwarder)}
         self._servers = servers_of(bridge.box.tools.values())
         self._bridge = bridge
@@ -77,9 +78,11 @@ class Upstreams:
             await asyncio.wait(starting, timeout=self._list_by - asyncio.get_running_loop().time())
         offered = []
         for tool in definitions:
+            if getattr(self._handlers[tool["name"]], "is_withheld", False):
+                continue
             if tool["name"] not in self.tools:
                 offered.append(tool)
-            elif not self.tools[tool["name"]].is_withheld:
+            else:
                 schema = self._output_schema(tool["name"])
                 offered.append({**tool, "outputSchema": schema and schema.root})
         return offered
