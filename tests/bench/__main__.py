@@ -15,6 +15,7 @@ BENCHMARKS = (
     "commands",
     "hostile",
     "contracts",
+    "expressions",
     "service",
     "trail",
     "export",

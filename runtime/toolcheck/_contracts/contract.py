@@ -72,6 +72,10 @@ class Fact:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     each: str = ""
 
+    def to_dict(self) -> dict[str, Any]:
+        """The fact as the JSON of a contract file."""
+        return _stated(self)
+
 
 @dataclass(frozen=True)
 class Example:

@@ -77,6 +77,16 @@ class Rules:
         given = {**example.facts, **dict.fromkeys(example.refused_facts, Unanswered.REFUSED)}
         return Evaluation(self, arguments, variables, given)
 
+    def facts_behind(self, *path: str | int) -> set[str]:
+        """The facts that the expressions at or under `path` may need, directly or not."""
+        found, paths = set[str](), [path]
+        for start in paths:
+            under = (each for at, each in self.expressions if at[: len(start)] == start)
+            names = {v[6:] for each in under for v in each.variables if v.startswith("facts.")}
+            paths += [("facts", name) for name in names - found]
+            found |= names
+        return found
+
     def _filled(self, name: str, variables: "_Variables") -> Any:
         return self.fills[name].as_data(variables, self.args.member(name))
 

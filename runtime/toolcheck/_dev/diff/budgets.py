@@ -7,7 +7,7 @@ from ..._contracts.contract import Budget, Contract
 from . import rules
 from .rules import RESTORE, Change
 
-_WEAKEST_FIRST = ("confirm", "review", "refuse")
+WEAKEST_FIRST = ("confirm", "review", "refuse")
 
 
 def budget_changes(old: Contract, new: Contract) -> Iterator[Change]:
@@ -39,5 +39,5 @@ def _loosenings(old: Budget, new: Budget) -> Iterator[tuple[str, str]]:
         yield key, f"now allows {most:f} within {old.within}, where it allowed {old.limit:f}"
     if added := [name for name in new.per if name not in old.per]:
         yield "per", f"now starts afresh for each {' and '.join(added)}"
-    if _WEAKEST_FIRST.index(new.over) < _WEAKEST_FIRST.index(old.over):
+    if WEAKEST_FIRST.index(new.over) < WEAKEST_FIRST.index(old.over):
         yield "over", f"now answers a call without room with {new.over}, not {old.over}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._base.text.jsontext import pointer
 from ..._base.text.strings import as_json, nearest
-from ..._contracts.contract import SCHEMA_KEYS, Contract, request_of
+from ..._contracts.contract import SCHEMA_KEYS, Contract, request_of, without_parameters
 from ..._contracts.loading.faults import Origin
 from ..._contracts.schema.places import Place
 from ..._contracts.schema.schema import Schema
@@ -50,6 +50,9 @@ def diff_contract(
 
 
 def _changes(old: Contract, new: Contract) -> Iterator[Change]:
+    # No call sends a new parameter that is filled, so it can break none.
+    if unseen := new.fill.keys() - old.parameters.get("properties", {}).keys():
+        new = replace(new, parameters=without_parameters(new.parameters, unseen))
     found = list(_differences(old, new))
     known = {(change.rule, change.key, change.path, change.keyword) for change in found}
     for change in decimal_changes(old, new, _differences):

@@ -14,6 +14,7 @@ from ..samples.joined import Joined, spelling
 from ..samples.maker import Maker
 from . import rules
 from .budgets import budget_changes
+from .checks import check_changes
 from .evidence import OBJECT, breaches
 from .marks import mark_changes
 from .rules import RESTORE, Change
@@ -34,6 +35,7 @@ def guard_changes(old: Contract, new: Contract) -> Iterator[Change]:
         _names,
         _conditions,
         _schema_conditions,
+        check_changes,
         budget_changes,
         mark_changes,
     ):

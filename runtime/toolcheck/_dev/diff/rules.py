@@ -33,6 +33,11 @@ REVIEW_NARROWED = Rule("review-narrowed", "error", "A call no longer needs a sec
 CONDITION_DROPPED = Rule(
     "condition-dropped", "error", "A condition no longer asks for its confirmation or review."
 )
+CHECK_SOFTENED = Rule("check-softened", "error", "A check is gone, or stops less.")
+CHECK_CHANGED = Rule(
+    "check-changed", "warning", "A check, its facts or its turn changed, and it may stop less."
+)
+FILL_CHANGED = Rule("fill-changed", "error", "A `fill` is gone, or gives another value.")
 BUDGET_LOOSENED = Rule("budget-loosened", "error", "A budget is gone, or allows more.")
 SOURCE_WIDENED = Rule(
     "source-widened",

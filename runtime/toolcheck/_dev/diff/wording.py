@@ -19,8 +19,11 @@ _CONTEXT = 80
 
 def wording_changes(old: Contract, new: Contract) -> Iterator[Change]:
     if old.description != new.description:
-        message = _message("the description", old.description or None, new.description or None)
+        message = in_words("the description", old.description or None, new.description or None)
         yield Change(rules.WORDING_CHANGED, "description", message)
+    if old.summary != new.summary:
+        message = in_words("the summary", old.summary or None, new.summary or None)
+        yield Change(rules.WORDING_CHANGED, "summary", message)
     for key in ("errors", "confirm_when", "review_when"):
         yield from _in_messages(key, getattr(old, key), getattr(new, key))
     for key in ("parameters", "returns"):
@@ -31,7 +34,7 @@ def wording_changes(old: Contract, new: Contract) -> Iterator[Change]:
 
 def _in_messages(key: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:
     for name in (name for name in new if name in old and old[name] != new[name]):
-        message = _message(f"the message of {name}", old[name], new[name])
+        message = in_words(f"the message of {name}", old[name], new[name])
         yield Change(rules.WORDING_CHANGED, key, message, path=(name,))
 
 
@@ -46,7 +49,7 @@ def _in_schema(key: str, old: Node | None, new: Node | None) -> Iterator[Change]
         path, keyword = place
         is_moved = spelling(now) in known if was is None else now is None and spelling(was) in kept
         if spelling(was) != spelling(now) and not is_moved and path in nodes:
-            message = _message(f"the {keyword} of {_name(path) or key}", was, now)
+            message = in_words(f"the {keyword} of {_name(path) or key}", was, now)
             yield Change(rules.WORDING_CHANGED, key, message, keyword=keyword, node=nodes[path])
 
 
@@ -65,7 +68,8 @@ def _name(path: JsonPath) -> str:
     return dotted(tuple(next(steps) for step in steps if step in MAPS))
 
 
-def _message(subject: str, old: Any, new: Any) -> str:
+def in_words(subject: str, old: Any, new: Any) -> str:
+    """A change, with the old beside the new. None stands for absence."""
     if old is None:
         return f"{subject} is new: {as_json(new)}"
     if new is None:

@@ -81,7 +81,7 @@ def identity_parameter(tool: Subject, _: Conventions) -> Problems:
             yield about(value, "has the model supply a credential", fix)
         elif _names_the_caller(value) or (value.is_top_level and "".join(value.words) in from_host):
             fix = (
-                "take it from the host by listing it in context; "
+                "take it from the host with fill, or by listing it in context; "
                 "if it is about someone else, say so in its name, as in assignee_id"
             )
             yield about(value, "lets the model say who is calling, or with what authority", fix)
@@ -111,7 +111,7 @@ def backend_parameter(tool: Subject, _: Conventions) -> Problems:
 
 
 def unmarked_secret(tool: Subject, _: Conventions) -> Problems:
-    for _name, value in tool.parameters:
+    for value in (value for value in tool.all_values if value.name is not None):
         if not _is_secret(value) or value.is_masked:
             continue
         if any(node.get("x-sensitive") is False for node in value.possible):

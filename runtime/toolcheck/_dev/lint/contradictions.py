@@ -53,14 +53,14 @@ def invalid_example(tool: Subject, _: Conventions) -> Problems:
             if why := _refusal(schema, [part], example):
                 message = f"the example breaks its schema: {why}"
                 yield Problem(Spot(part, steps), message, "correct it: a model will copy it")
-    schema = tool.schemas["parameters"]
+    schema = Schema(tool.contract.model_parameters)
     for index, call in enumerate(tool.contract.examples):
         passes = call.code in _PAST_THE_SCHEMA and isinstance(call.arguments, dict)
         if passes and (why := _refusal(schema, [schema.root], call.arguments)):
             message = f"the example expects {call.code}, but the schema refuses it: {why}"
             fix = "correct its arguments, or expect INVALID_ARGUMENT"
             yield Problem(tool.key("examples", index), message, fix)
-        codes = [*tool.contract.errors, *BUILT_IN_CODES]
+        codes = [*tool.contract.errors, *(c.code for c in tool.contract.checks), *BUILT_IN_CODES]
         # A rule may use a code that is not declared, so only a near miss is a finding.
         if call.code not in codes and (meant := nearest(call.code, codes, cutoff=0.9)):
             message = f"the example expects {call.code}, which the contract does not declare"

@@ -30,6 +30,7 @@ def vague_name(tool: Subject, _: Conventions) -> Problems:
 def too_many_parameters(tool: Subject, conventions: Conventions) -> Problems:
     # Branches are alternatives: a call takes the parameters of only one.
     count = max(len(declared_properties(parts + around)) for parts, around in tool.values[0].layers)
+    count -= len(tool.contract.fill)
     if count > conventions.max_parameters:
         message = f"has {count} parameters, more than {conventions.max_parameters}"
         fix = "split the tool by task, or let the server decide what the model need not"

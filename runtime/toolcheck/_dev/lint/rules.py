@@ -3,7 +3,18 @@
 from ..._base.text.strings import as_json, nearest, shorten
 from ..._contracts.loading.faults import Origin
 from ..findings import Rule, Severity
-from . import authority, bounds, contradictions, guards, hidden, keywords, naming, prose, unions
+from . import (
+    authority,
+    bounds,
+    checks,
+    contradictions,
+    guards,
+    hidden,
+    keywords,
+    naming,
+    prose,
+    unions,
+)
 from .ignores import KEYWORD
 from .subject import Check, Conventions, Problem, Problems, Subject
 
@@ -97,6 +108,13 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "warning",
         guards.ineffective_guard,
         "A guard, such as `idempotent` or `x-from`, stands only where it has an effect.",
+    ),
+    ("untested-check", "warning", checks.untested_check, "An example makes each check fail."),
+    (
+        "unguarded-field",
+        "warning",
+        checks.unguarded_field,
+        "An expression reads an optional field only where `has` shows it to be present.",
     ),
     (
         "redundant-confirmation",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ..._base.text.jsontext import pointer
 from ..._contracts.contract import Contract
 from ..._contracts.loading.faults import Origin
+from ..._contracts.rules import rules_of
 from ..findings import Finding
 from .ignores import Ignores
 from .naming import rarer_spellings
@@ -20,7 +21,8 @@ def lint(contracts: Iterable[Contract], settings: Settings) -> list[Finding]:
     """
     tools = list(map(_subject, contracts))
     by_name = {tool.contract.name: tool.contract for tool in tools}
-    conventions = Conventions(settings.max_parameters, rarer_spellings(tools), by_name)
+    compiled = rules_of(by_name.values(), complete=False)
+    conventions = Conventions(settings.max_parameters, rarer_spellings(tools), by_name, compiled)
     rules = [rule for rule in RULES.values() if rule.id not in settings.ignore]
     found: dict[tuple[str, str, Origin], Finding] = {}
     for tool in tools:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..._base.text.jsontext import follow, pointer
 from ..._contracts.contract import SCHEMA_KEYS, Contract, Source
 from ..._contracts.loading.faults import Document, Origin
+from ..._contracts.rules.judge import Rules
 from ..._contracts.schema.schema import Schema
 from ..._contracts.schema.walk import descendants
 from .values import Part, Spot, Value, values_of
@@ -35,6 +36,7 @@ class Conventions(NamedTuple):
     max_parameters: int
     spellings: Mapping[str, tuple[str, str]]  # a rarer spelling: the usual one, and a tool with it
     contracts: Mapping[str, Contract]
+    rules: Mapping[str, Rules]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +52,18 @@ class Subject:
         return {key: Schema(root) for key, root in stated.items() if isinstance(root, dict)}
 
     @cached_property
-    def values(self) -> list[Value]:
+    def all_values(self) -> list[Value]:
         return values_of(self.schemas["parameters"], self.contract.parameters)
+
+    @cached_property
+    def values(self) -> list[Value]:
+        """The values that a model gives: all but those that `fill` supplies."""
+        return [value for value in self.all_values if not self._is_filled(value)]
+
+    def _is_filled(self, value: Value) -> bool:
+        while value.parent and value.parent.parent:
+            value = value.parent
+        return value.name in self.contract.fill
 
     @cached_property
     def parameters(self) -> list[tuple[str, Value]]:
