@@ -1,5 +1,6 @@
 """`checks`, `facts`, `fill` and `summary`: loading them, and judging a call with no Toolbox."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -7,10 +8,12 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
-from toolcheck import Context, ContractError, load_contracts, read_contract
+from toolcheck import Context, ContractError, Tool, Toolbox, load_contracts, read_contract
 from toolcheck._contracts.contract import contract_from
 from toolcheck._contracts.rules import RuleError, Unanswered, rules_of, run
 
+from support.docs import code_blocks
+from support.replies import TARGETS
 from support.rules import GET_ORDER, ORDER, REFUND, check, contracts_of
 
 ANN, NOW = Context(user_id="ann"), datetime(2026, 1, 10, tzinfo=UTC)
@@ -238,3 +241,22 @@ def test_a_project_without_expressions_does_not_import_the_language():
         "assert not [name for name in sys.modules if '_contracts.expressions' in name]"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_manual_s_contract_loads_and_its_example_holds(tmp_path):
+    (tmp_path / "refund.yaml").write_text(code_blocks("docs/checks.md", "yaml")[0])
+    (tmp_path / "get.json").write_text(json.dumps(GET_ORDER))
+    rules = rules_of(load_contracts(tmp_path).values())["refund_order"]
+    [example] = rules.contract.examples
+    judging = rules.judge_example(example, example.arguments, Context(**example.context))
+    refusal = run(judging.checks()).refusal
+    assert (refusal.name, refusal.code) == (example.check, example.code)
+
+
+def test_no_export_shows_a_filled_parameter_or_a_rule():
+    tools = [Tool(c, run=lambda args, ctx: None) for c in contracts_of(GET_ORDER, REFUND).values()]
+    box = Toolbox(tools, store=None)
+    for target, strict in itertools.product(TARGETS, (False, True)):
+        shown = json.dumps(box.export(target, strict=strict).functions)
+        assert "amount" in shown
+        assert not [word for word in ("customer_id", "own_order", "facts") if word in shown]

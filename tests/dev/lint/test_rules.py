@@ -68,7 +68,9 @@ A, B = closed(["kind"], kind={"const": "a"}), closed(["kind"], kind={"const": "b
 
 BROKEN = {
     "untested-check": [tool(checks=[{"name": "never", "require": "false"}])],
-    "unguarded-field": [takes(note=text("A note. Leave it out if there is none.")) | {"summary": "{args.note}"}],
+    "unguarded-field": [
+        takes(note=text("A note. Leave it out if there is none.")) | {"summary": "{args.note}"}
+    ],
     "identity-parameter": [
         needs(userId=text("The user's id.")),
         needs(tenant_id=text()),

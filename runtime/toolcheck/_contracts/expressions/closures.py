@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from .errors import EvaluationError
 from .functions import DISPATCH, call
+from .types import Type
 from .values import KINDS, Items, Map, Run, equal, stored_key
 
 Code: TypeAlias = Callable[[Run], Any]
@@ -14,11 +15,13 @@ def constant(value: Any) -> Code:
     return lambda run: value
 
 
-def field(holder: Code, name: str) -> Code:
+def field(holder: Code, name: str, expected: Type) -> Code:
+    read = expected.member(name).read
+
     def select(run: Run) -> Any:
         value = holder(run)
-        if type(value) is Map and value.type and name in value.data:
-            return value.type.member(name).read(value.data[name])
+        if type(value) is Map and value.type is expected and name in value.data:
+            return read(value.data[name])
         if name in _map(value, name):
             return value[name]
         raise EvaluationError(f"the field {name} is absent")
@@ -115,9 +118,9 @@ def _decide(run: Run, operands: Iterable[Code], decisive: bool) -> bool:
 
 
 def _bool(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise EvaluationError(f"expected bool, not {KINDS[type(value)]}")
-    return value
+    if value is True or value is False:
+        return bool(value)
+    raise EvaluationError(f"expected bool, not {KINDS[type(value)]}")
 
 
 def _map(value: Any, name: str) -> Map:

@@ -125,7 +125,7 @@ class _Compiler:
         is_optional = name in holder.type.fields and name not in holder.type.required
         if is_optional and not member.has_default:
             self.optional.append(node)
-        return _Part(closures.field(holder.code, name), member)
+        return _Part(closures.field(holder.code, name, holder.type), member)
 
     def _member(self, holder: Type, node: Node) -> Type:
         if holder.name not in ("map", "dyn"):

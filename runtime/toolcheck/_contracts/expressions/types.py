@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from ..schema.schema import KINDS, Schema, member_schemas, own_kinds, unions
-from ..schema.walk import Node
+from ..schema.walk import CONSTRAINTS, Node
 from .errors import Misshapen
 from .numbers import parse_double
 from .values import NUMBERS, Items, Map
@@ -152,7 +152,7 @@ class Declared(Type):
                 value, fits = int(value), value == int(value)
         else:
             fits = "null" in kinds if data is None else kind is bool and "boolean" in kinds
-        if fits and (not self._verify or self._accepts(data)):
+        if fits and (not (self._verify and self._validators) or self._accepts(data)):
             return value
         raise Misshapen(self.place)
 
@@ -167,7 +167,11 @@ class Declared(Type):
 
     @cached_property
     def _validators(self) -> list[list[Any]]:
-        return [[self._schema.validator(part) for part in shape] for shape, _ in self._shapes]
+        """Those of each shape. There are none if the schema states only the type."""
+        shapes = [shape for shape, _ in self._shapes]
+        if all(CONSTRAINTS.intersection(part) <= {"type"} for shape in shapes for part in shape):
+            return []
+        return [[self._schema.validator(part) for part in shape] for shape in shapes]
 
     @cached_property
     def _prefix(self) -> int:

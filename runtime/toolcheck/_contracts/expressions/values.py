@@ -109,12 +109,14 @@ def stored_key(key: Any) -> Any:
 
 def equal(run: Run, left: Any, right: Any) -> bool:
     """Values of two types are unequal, except for numbers."""
+    if type(left) is str:
+        if len(left) > CHARACTERS_IN_A_STEP and type(right) is str and len(left) == len(right):
+            run.spend(len(left) // CHARACTERS_IN_A_STEP)
+        return bool(left == right)
     kind, other = KINDS[type(left)], KINDS[type(right)]
     if kind != other:
         return kind in NUMBERS and other in NUMBERS and left == right
-    if kind == "string" and len(left) > CHARACTERS_IN_A_STEP:
-        run.spend(min(len(left), len(right)) // CHARACTERS_IN_A_STEP)
-    elif kind in ("list", "map"):
+    if kind in ("list", "map"):
         if len(left) != len(right):
             return False
         run.spend(4 * len(left))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._base.text.jsontext import JsonPath
 from ..contract import SCHEMA_KEYS, Contract, Source, contract_from
-from ..rules import rules_of
+from ..rules import each_rules
 from ..schema.schema import Schema
 from ..schema.walk import declared_properties
 from .checks import contract_problems, parameters_problems, schema_problems
@@ -125,11 +125,10 @@ def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] 
 
 def _with_rules_checked(contracts: list[Contract], complete: bool) -> list[Contract]:
     """The contracts, each with the caller's values that its expressions read added to `context`."""
-    rules = rules_of(contracts, complete=complete)
+    read = {rules.contract.name: rules.context for rules in each_rules(contracts, complete)}
 
     def completed(contract: Contract) -> Contract:
-        read = rules[contract.name].context if contract.name in rules else ()
-        unnamed = [name for name in read if name not in contract.context]
+        unnamed = [name for name in read.get(contract.name, ()) if name not in contract.context]
         return replace(contract, context=(*contract.context, *unnamed)) if unnamed else contract
 
     return [completed(contract) for contract in contracts]

@@ -4,7 +4,7 @@ Judging does no I/O. It is a generator that yields each `Lookup` that it needs, 
 answer, so live calls, examples and replays share it whether they are sync or async.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from ..contract import Contract
@@ -21,10 +21,14 @@ def rules_of(contracts: Iterable[Contract], *, complete: bool = True) -> dict[st
 
     Unless the contracts are `complete`, a fact may come from a tool that is not among them.
     """
-    by_name = {contract.name: contract for contract in contracts}
-    if not any(contract.has_expressions for contract in by_name.values()):
-        return {}
-    # Imported here, so that a project without expressions never loads the language.
-    from .compiling import compile_rules
+    return {rules.contract.name: rules for rules in each_rules(contracts, complete)}
 
-    return compile_rules(by_name, complete)
+
+def each_rules(contracts: Iterable[Contract], complete: bool) -> Iterator["Rules"]:
+    """`rules_of` one at a time, for a caller that need not keep them. Faults come at the end."""
+    by_name = {contract.name: contract for contract in contracts}
+    if any(contract.has_expressions for contract in by_name.values()):
+        # Imported here, so that a project without expressions never loads the language.
+        from .compiling import compile_rules
+
+        yield from compile_rules(by_name, complete)

@@ -1,5 +1,6 @@
 """Compiling the rules of a set of contracts, with a fault for all that could not be enforced."""
 
+import functools
 import graphlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -42,18 +43,18 @@ _CALLER = Namespace(
 _FAULTY = compile_expression("dyn(null)", {})
 
 
-def compile_rules(contracts: Mapping[str, Contract], complete: bool) -> dict[str, Rules]:
-    tools = _Tools(contracts, complete)
-    compilers = [_Compiler(each, tools) for each in contracts.values() if each.has_expressions]
-    rules = {compiler.contract.name: compiler.rules() for compiler in compilers}
-    faults = [fault for compiler in compilers for fault in compiler.faults]
-    asks = {name: [fact.tool for fact in rules[name].facts.values()] for name in rules}
+def compile_rules(contracts: Mapping[str, Contract], complete: bool) -> Iterator[Rules]:
+    tools, faults = _Tools(contracts, complete), []
+    for contract in (each for each in contracts.values() if each.has_expressions):
+        compiler = _Compiler(contract, tools)
+        yield compiler.rules()
+        faults += compiler.faults
+    asks = {name: [fact.tool for fact in each.facts.values()] for name, each in contracts.items()}
     if circle := _circle(asks):
         cause = f"these tools ask each other for facts: {' -> '.join(circle)}"
         faults.append(fault_at_key(contracts[circle[0]], ("facts",), cause))
     if faults:
         raise ContractError(faults)
-    return rules
 
 
 class _Tools:
@@ -61,17 +62,20 @@ class _Tools:
 
     def __init__(self, contracts: Mapping[str, Contract], complete: bool) -> None:
         self.contracts, self.complete = contracts, complete
-        self._known: dict[str, tuple[Type, Schema, bool]] = {}
+        self.parameters = functools.cache(self._parameters)
+        self.result = functools.cache(self._result)
+        self.may_wait = functools.cache(self._may_wait)
 
-    def describe(self, name: str) -> tuple[Type, Schema, bool]:
-        """The type of a tool's parameters, the schema of its result, and whether it could wait."""
-        if name not in self._known:
-            tool = self.contracts[name]
-            # A fact needs no source and takes no budget, so neither can make it wait.
-            may_wait = replace(tool, budgets=(), unsourced="refuse").may_wait
-            returns = Schema(True if tool.returns is None else tool.returns)
-            self._known[name] = Declared(Schema(tool.model_parameters), name), returns, may_wait
-        return self._known[name]
+    def _parameters(self, name: str) -> Type:
+        return Declared(Schema(self.contracts[name].model_parameters), name)
+
+    def _result(self, name: str, place: str) -> Type:
+        returns = self.contracts[name].returns if name in self.contracts else None
+        return DYN if returns is None else Declared(Schema(returns), place, verify=True)
+
+    def _may_wait(self, name: str) -> bool:
+        # A fact needs no source and takes no budget, so neither can make it wait.
+        return replace(self.contracts[name], budgets=(), unsourced="refuse").may_wait
 
 
 class _Compiler:
@@ -136,10 +140,7 @@ class _Compiler:
         return CompiledCheck(check, require, self._template((*at, "message"), check.message))
 
     def _type_of(self, name: str, fact: Fact) -> Type:
-        one = DYN
-        if fact.tool in self._tools.contracts:
-            place = f"facts.{name}{'[]' if fact.each else ''}"
-            one = Declared(self._tools.describe(fact.tool)[1], place, verify=True)
+        one = self._tools.result(fact.tool, f"facts.{name}{'[]' if fact.each else ''}")
         return Type("list", one) if fact.each else one
 
     def _fact(self, name: str, fact: Fact) -> CompiledFact:
@@ -167,12 +168,11 @@ class _Compiler:
             if self._tools.complete:
                 self._fault(path, f"there is no tool {name}", name, contracts)
             return DYN
-        parameters, _, may_wait = self._tools.describe(name)
         if contracts[name].risk != "read":
             self._fault(path, f"a fact comes from a read, and {name} is {contracts[name].risk}")
-        elif may_wait:
+        elif self._tools.may_wait(name):
             self._fault(path, f"a call of {name} could wait for a person, which a fact cannot")
-        return parameters
+        return self._tools.parameters(name)
 
     def _argument(
         self, path: JsonPath, stated: Any, names: Mapping[str, Type], wanted: Type

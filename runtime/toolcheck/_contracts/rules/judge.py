@@ -12,6 +12,7 @@ from ..contract import CHECK_FAILED, Check, Contract, Example
 from ..expressions import DYN, EvaluationError, Expression, Misshapen, OutOfSteps, Type
 from ..expressions.times import Timestamp, parse_timestamp
 from ..expressions.values import KINDS
+from ..schema.patterns import TooCostly
 from .outcomes import Failure, Lookup, Outcome, RuleError, Steps, Unanswered
 from .templates import Template
 
@@ -20,7 +21,7 @@ T = TypeVar("T")
 Mask: TypeAlias = Callable[[str, Literal["parameters", "returns"], Any], Any]
 
 MAX_EACH = 100
-_ERRORS = (EvaluationError, Misshapen, OutOfSteps)
+_ERRORS = (EvaluationError, Misshapen, OutOfSteps, TooCostly)
 _PASSED = Outcome()
 # This is no JSON, so an expression that reads it raises `Misshapen`.
 _UNREADABLE = object()
@@ -330,7 +331,8 @@ def _calls(name: str, fact: CompiledFact, variables: _Variables) -> list[dict[st
 
 
 def _in(place: str, error: Exception) -> RuleError:
-    return RuleError(f"{place}: {error}", getattr(error, "failed_fact", None))
+    cause = "a text is too costly for its pattern" if isinstance(error, TooCostly) else error
+    return RuleError(f"{place}: {cause}", getattr(error, "failed_fact", None))
 
 
 def _unchanged(data: Any, mask: Callable[[Any], Any]) -> Any:
