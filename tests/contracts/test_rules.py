@@ -13,6 +13,7 @@ from toolcheck._contracts.contract import contract_from
 from toolcheck._contracts.rules import RuleError, Unanswered, rules_of, run
 
 from support.docs import code_blocks
+from support.projects import toolcheck, write_json
 from support.replies import TARGETS
 from support.rules import GET_ORDER, ORDER, REFUND, check, contracts_of
 
@@ -260,3 +261,17 @@ def test_no_export_shows_a_filled_parameter_or_a_rule():
         shown = json.dumps(box.export(target, strict=strict).functions)
         assert "amount" in shown
         assert not [word for word in ("customer_id", "own_order", "facts") if word in shown]
+
+
+@pytest.mark.slow
+def test_a_generated_module_has_the_rules_and_its_model_has_the_filled_parameter(tmp_path):
+    for definition in (GET_ORDER, REFUND):
+        write_json(tmp_path / f"schemas/{definition['name']}.json", definition)
+    (tmp_path / "pyproject.toml").write_text("[tool.toolcheck]\n")
+    toolcheck("generate", cwd=tmp_path).check_returncode()
+    program = (
+        "import toolcheck, generated.refund_order as module\n"
+        "assert module.CONTRACT == toolcheck.load_contracts('schemas')['refund_order']\n"
+        "assert 'customer_id' in module.Arguments.model_fields"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path)
