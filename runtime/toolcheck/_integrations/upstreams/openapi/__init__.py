@@ -1,0 +1,1 @@
+"""HTTP APIs as upstreams: each contract's `x-openapi` is the request to send."""
