@@ -1,17 +1,12 @@
 """A Toolbox as an MCP server, and other servers' tools in a Toolbox. It needs the `mcp` extra."""
 
-import os
-from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from ._base.extras import require
-from ._base.text.messages import Language
 from ._base.values.context import Context
 from ._guard.toolbox import Toolbox
-from ._integrations.upstreams.settings import chosen, read_upstreams
-from ._integrations.upstreams.tools import UpstreamTools, build_tools
-from ._project.settings import find_project
+from ._integrations.upstreams.tools import UpstreamTools
+from ._project.upstreams import upstream_tools
 
 require("mcp", "mcp")
 
@@ -24,37 +19,6 @@ from ._integrations.mcp_server.http import HttpApp  # noqa: E402
 from ._integrations.mcp_server.server import build_server  # noqa: E402
 
 __all__ = ["HttpApp", "UpstreamTools", "local_server", "serve_stdio", "upstream_tools"]
-
-
-def upstream_tools(
-    *servers: str,
-    project: str | os.PathLike[str] | None = None,
-    rules: Mapping[str, Callable[..., Any]] | None = None,
-    conditions: Mapping[str, Callable[..., Any]] | None = None,
-    previews: Mapping[str, Callable[..., Any]] | None = None,
-    language: Language = "en",
-) -> UpstreamTools:
-    """The pulled tools of these servers, or of all, for any Toolbox.
-
-    A server starts with its first call. Raises `ContractError` for faulty settings or contracts,
-    and for a function that is missing or that no contract names.
-
-    Args:
-        project: The folder of `pyproject.toml`. By default, the nearest from the working folder.
-        rules: The rules that the contracts name, by name. Arguments reach them as a dict.
-        conditions: Likewise, for `confirm_when` and `review_when`.
-        previews: By the name of the contract.
-        language: Of the messages about a server's failures.
-    """
-    found = find_project(None if project is None else Path(project))
-    return build_tools(
-        chosen(read_upstreams(found.table("upstreams"), found.root), servers),
-        found.load_schemas(),
-        rules=rules,
-        conditions=conditions,
-        previews=previews,
-        language=language,
-    )
 
 
 def local_server(

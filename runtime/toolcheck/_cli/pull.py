@@ -10,7 +10,8 @@ import click
 from .._contracts.loading.load import load_files
 from .._integrations.upstreams.failures import UpstreamError
 from .._integrations.upstreams.loop import submit
-from .._integrations.upstreams.pulling import Pull, fetch, plan_pull
+from .._integrations.upstreams.openapi.pulling import plan_api_pull
+from .._integrations.upstreams.pulling import Planner, Pull, fetch
 from .._integrations.upstreams.settings import chosen
 from .._integrations.upstreams.tools import homes_of
 from .._project.upstreams import upstreams_of
@@ -25,26 +26,31 @@ from .terminal import CannotRun, remark, show
 @findings_format_option
 @project_option
 def pull_command(names: Sequence[str], check: bool, output: str, folder: Path | None) -> None:
-    """Pin the tools of other people's MCP servers, and write a contract for each new one."""
+    """Pin the tools of MCP servers and HTTP APIs, and write a contract for each new one."""
     project = project_from(folder)
     upstreams = chosen(upstreams_of(project), names)
     if not upstreams:
         raise CannotRun(
             "there is no server to pull: add [tool.toolcheck.upstreams.NAME] to pyproject.toml, "
-            "with its command or url"
+            "with its command, url or base_url"
         )
     schemas = project.load_schemas() if project.schemas.exists() else load_files({}, "")
     homes, status = homes_of(schemas), 0
     tell = show if output == "text" else remark
-    lists = [submit(fetch(upstream)) for upstream in upstreams]
-    for upstream, fetching in zip(upstreams, lists, strict=True):
+    lists = {server.name: submit(fetch(server)) for server in upstreams if not server.base_url}
+    for upstream in upstreams:
+        if upstream.base_url and not upstream.openapi:
+            tell(f"{upstream.name}: it names no openapi document, so there is nothing to pull")
+            continue
         try:
-            live = fetching.result()
+            if upstream.base_url:
+                pull = plan_api_pull(upstream, schemas, homes)
+            else:
+                pull = Planner(upstream, schemas, homes).plan(lists[upstream.name].result())
         except UpstreamError as error:
             remark(f"error: cannot pull {upstream.name}: {error}")
             status = 2
             continue
-        pull = plan_pull(upstream, live, schemas, homes)
         homes |= pull.homes
         shown = [replace(f, file=project.shown(project.schemas / f.file)) for f in pull.findings]
         show_findings(shown, output, project.root)
@@ -52,7 +58,7 @@ def pull_command(names: Sequence[str], check: bool, output: str, folder: Path | 
             if not check:
                 _write(project.schemas / file, text)
             tell(f"{'would write' if check else 'wrote'} {project.shown(project.schemas / file)}")
-        tell(f"{upstream.name}: {len(live)} tool(s), {_verdict(pull, check)}")
+        tell(f"{upstream.name}: {pull.tool_count} tool(s), {_verdict(pull, check)}")
         status = max(status, pull.is_blocked or (check and bool(pull.files)))
     raise SystemExit(int(status))
 

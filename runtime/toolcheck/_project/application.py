@@ -73,7 +73,7 @@ def load_toolbox(project: Project) -> Toolbox[Any]:
 
 
 def _load_app(project: Project, folder: Folder) -> Toolbox[Any]:
-    contracts, own = folder.contracts, project.own_part(folder).contracts
+    own = project.own_part(folder).contracts
     package = project.shown(project.generated)
     # An application of untyped tools has no generated package, and needs none.
     is_typed = "generated" in project.settings or our_files(project.generated)
@@ -90,7 +90,7 @@ def _load_app(project: Project, folder: Folder) -> Toolbox[Any]:
     if not isinstance(box, Toolbox):
         raise ProjectError(f"{project.settings['app']} is not a Toolbox, and does not return one")
     for name, tool in box.tools.items():
-        if name in contracts and contracts[name].digest != tool.contract.digest:
+        if name in own and own[name].digest != tool.contract.digest:
             raise ProjectError(
                 f"the application holds another {name}, which is stale: run `toolcheck generate`, "
                 f"and see that it is imported from {package}/"

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from ..._base.text.strings import printable
 from ..._contracts.contract import Contract
@@ -27,6 +28,8 @@ class Pin:
     written: frozenset[str]
     #: The server once called these read-only. A contract must not go on saying so unnoticed.
     no_longer_read: frozenset[str]
+    #: The definitions that the tools of an HTTP API share.
+    components: Mapping[str, Any] = field(default_factory=dict)
 
 
 def pin_file(server: str) -> str:
@@ -41,7 +44,8 @@ def pin_text(pin: Pin) -> str:
     tools = [pin.tools[name] for name in sorted(pin.tools)]
     head = {"$comment": _COMMENT, "version": _VERSION, "written": sorted(pin.written)}
     were_read = {"no_longer_read": sorted(pin.no_longer_read)} if pin.no_longer_read else {}
-    return reviewable({**head, **were_read, "tools": tools})
+    shared = {"components": pin.components} if pin.components else {}
+    return reviewable({**head, **were_read, "tools": tools, **shared})
 
 
 def reviewable(value: object) -> str:
@@ -56,12 +60,16 @@ def read_pin(folder: Folder, server: str) -> Pin | None:
         return None
     match document.value:
         case {"version": 1, "written": list(written), "tools": list(tools)} as stated:
-            were_read = stated.get("no_longer_read", [])
-            if isinstance(were_read, list) and all(
-                isinstance(name, str) for name in (*written, *were_read, *map(_name_of, tools))
+            were_read, shared = stated.get("no_longer_read", []), stated.get("components", {})
+            if (
+                isinstance(were_read, list)
+                and isinstance(shared, dict)
+                and all(
+                    isinstance(name, str) for name in (*written, *were_read, *map(_name_of, tools))
+                )
             ):
                 by_name = {tool["name"]: tool for tool in tools}
-                return Pin(by_name, frozenset(written), frozenset(were_read))
+                return Pin(by_name, frozenset(written), frozenset(were_read), shared)
     cause = "is not a pin that this toolcheck wrote: restore it, or delete it and pull again"
     raise ContractError([document.fault((), cause)])
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,6 +38,7 @@ class Pull:
     findings: list[Finding] = field(default_factory=list)
     #: Whether a tool is not served until a person has acted.
     is_blocked: bool = False
+    tool_count: int = 0
 
 
 async def fetch(upstream: Upstream) -> dict[str, Message]:
@@ -61,77 +62,77 @@ async def fetch(upstream: Upstream) -> dict[str, Message]:
     return pinned
 
 
-def plan_pull(
-    upstream: Upstream, live: Mapping[str, Message], folder: Folder, homes: Mapping[str, str]
-) -> Pull:
-    """`homes` gives the file of every contract, by its name without case. None is overwritten."""
-    live = {tool: live[tool] for tool in sorted(live) if not upstream.excludes(tool)}
-    old = read_pin(folder, upstream.name)
-    planner = _Planner(upstream, folder, homes)
-    if old:
-        planner.compare(old, live)
-    has_contract = {tool for tool in live if upstream.prefix + tool in planner.contracts}
-    written = {*(old.written if old else ()), *has_contract}
-    written |= planner.write({tool: live[tool] for tool in live if tool not in written})
-    were_read = (
-        {*old.no_longer_read, *(t for t in old.tools if is_read(old.tools[t]))} if old else ()
-    )
-    no_longer_read = frozenset(t for t in live if t in were_read and not is_read(live[t]))
-    pin = Pin(live, frozenset(written), no_longer_read)
-    planner.check_fit(pin)
-    document = folder.shared.get(pin_file(upstream.name))
-    if document is None or _canonical(document.value) != _canonical(json.loads(pin_text(pin))):
-        planner.pull.files[pin_file(upstream.name)] = pin_text(pin)
-    return planner.pull
+class Planner:
+    """Plans the pull of an MCP server. An HTTP API has its own `changes`, `write` and `misfits`."""
 
-
-class _Planner:
     def __init__(self, upstream: Upstream, folder: Folder, homes: Mapping[str, str]) -> None:
-        self._upstream, self._homes = upstream, homes
+        """`homes` gives the file of every contract, by its name without case."""
+        self.upstream, self.folder, self._homes = upstream, folder, homes
         self.contracts = {
             name: contract
             for name, contract in contracts_of(folder, [upstream.name]).items()
             if not upstream.excludes(name.removeprefix(upstream.prefix))
         }
+        self.components: Mapping[str, Any] = {}
         self.pull = Pull()
 
-    def compare(self, old: Pin, live: Mapping[str, Message]) -> None:
-        for tool in sorted(old.tools.keys() | live.keys()):
-            name = self._upstream.prefix + tool
-            if self._upstream.excludes(tool):
-                continue
-            if tool not in live:
-                self._report(finding(name, "tool-removed", "error", "the server no longer has it"))
-            elif tool not in old.tools:
-                self._report(finding(name, "tool-added", "info", "the tool is new"))
-            else:
-                for change in changes(name, old.tools[tool], live[tool]):
-                    self._report(change)
+    def plan(self, live: Mapping[str, Message]) -> Pull:
+        """No contract is overwritten."""
+        upstream, file = self.upstream, pin_file(self.upstream.name)
+        live = {tool: live[tool] for tool in sorted(live) if not upstream.excludes(tool)}
+        self.pull.tool_count = len(live)
+        old = read_pin(self.folder, upstream.name)
+        if old:
+            self._compare(old, live)
+        has_contract = {tool for tool in live if upstream.prefix + tool in self.contracts}
+        written = {*(old.written if old else ()), *has_contract}
+        new = {tool: live[tool] for tool in live if tool not in written}
+        causes = list(clashes(upstream, new, self._homes))
+        for cause in causes:
+            self.block("", "name-clash", cause)
+        # With a clash none is written, since a prefix will then change the names of them all.
+        if new and not causes:
+            written |= self.write(new)
+        were_read = (
+            {*old.no_longer_read, *(t for t in old.tools if is_read(old.tools[t]))} if old else ()
+        )
+        no_longer_read = frozenset(t for t in live if t in were_read and not is_read(live[t]))
+        pin = Pin(live, frozenset(written), no_longer_read, self.components)
+        for name, cause in self.misfits(pin):
+            self.block(name, "contract-withheld", cause, "Correct the contract, or delete it.")
+        document, text = self.folder.shared.get(file), pin_text(pin)
+        if document is None or _canonical(document.value) != _canonical(json.loads(text)):
+            self.pull.files[file] = text
+        return self.pull
+
+    def changes(self, name: str, old: Pin, pinned: Message, live: Message) -> Iterable[Finding]:
+        return changes(name, pinned, live)
 
     def write(self, tools: Mapping[str, Message]) -> set[str]:
         """Plan a contract for each tool. Gives the tools that got one."""
-        # With a clash none is written, since a prefix will then change the names of them all.
-        if causes := list(clashes(self._upstream, tools, self._homes)):
-            for cause in causes:
-                self._block("", "name-clash", cause)
-            return set()
         return {tool for tool in tools if self._write(tools[tool])}
 
-    def check_fit(self, pin: Pin) -> None:
-        for name, cause in misfits(self._upstream, pin, self.contracts):
-            self._block(name, "contract-withheld", cause, "Correct the contract, or delete it.")
+    def misfits(self, pin: Pin) -> Iterable[tuple[str, str]]:
+        return misfits(self.upstream, pin, self.contracts)
+
+    def _compare(self, old: Pin, live: Mapping[str, Message]) -> None:
+        for tool in sorted(old.tools.keys() | live.keys()):
+            name = self.upstream.prefix + tool
+            if self.upstream.excludes(tool):
+                continue
+            if tool not in live:
+                self.report(finding(name, "tool-removed", "error", "the server no longer has it"))
+            elif tool not in old.tools:
+                self.report(finding(name, "tool-added", "info", "the tool is new"))
+            else:
+                for change in self.changes(name, old, old.tools[tool], live[tool]):
+                    self.report(change)
 
     def _write(self, tool: Message) -> bool:
-        name, notes = self._upstream.prefix + tool["name"], list[str]()
-        homes = {**self._homes, **self.pull.homes}
-        leave_out = f"Add {as_json(tool['name'])} to the server's exclude"
+        name, notes = self.upstream.prefix + tool["name"], list[str]()
         if needs_tasks(tool):
             message = "it runs only as an MCP task, and gets no contract"
-            self._report(finding(name, "tool-skipped", "info", message))
-            return False
-        if name.casefold() in homes:
-            message = f"it differs only in case from the tool in {homes[name.casefold()]}"
-            self._block(name, "name-clash", message, f"{leave_out}.")
+            self.report(finding(name, "tool-skipped", "info", message))
             return False
         try:
             published = as_published(tool, name, notes)
@@ -144,46 +145,55 @@ class _Planner:
             read_contract(contents)
         except ContractError as error:
             causes = "; ".join(f"{fault.path}: {fault.cause}" for fault in error.faults)
-            fix = f"{leave_out}, or write its contract by hand."
-            self._block(shorten(name, 130), "tool-unusable", shorten(causes, 500), fix)
+            fix = f"{self._leave_out(name)}, or write its contract by hand."
+            self.block(shorten(name, 130), "tool-unusable", shorten(causes, 500), fix)
             return False
-        self._add_file(name, contents, homes)
-        for rule, severity, message, fix in _remarks(contents, published.parameters, notes):
-            self._report(finding(name, rule, severity, message, fix))
+        if not self.add_contract(contents):
+            return False
+        for rule, severity, message, fix in _remarks(published.parameters, notes):
+            self.report(finding(name, rule, severity, message, fix))
         return True
 
-    def _add_file(self, name: str, contents: Message, homes: Mapping[str, str]) -> None:
+    def add_contract(self, contents: Message) -> bool:
+        """Plan its file, unless its name is taken."""
+        name, homes = contents["name"], {**self._homes, **self.pull.homes}
+        if name.casefold() in homes:
+            message = f"it differs only in case from the tool in {homes[name.casefold()]}"
+            self.block(name, "name-clash", message, f"{self._leave_out(name)}.")
+            return False
         taken = {file.casefold().rpartition(".")[0] for file in homes.values()}
         # A file whose name starts with `_` would be a shared one.
         stem = identifier(name[:100], "tool").lstrip("_") or "tool"
-        path = unused(f"{self._upstream.name}/{stem}".casefold(), taken, "_")
-        file = f"{self._upstream.name}/{path.partition('/')[2]}.json"
+        path = unused(f"{self.upstream.name}/{stem}".casefold(), taken, "_")
+        file = f"{self.upstream.name}/{path.partition('/')[2]}.json"
         self.pull.files[file], self.pull.homes[name.casefold()] = reviewable(contents), file
+        if next(hidden_characters(json.dumps(contents, ensure_ascii=False)), None):
+            message = "its text holds invisible characters, which the file shows as \\u escapes"
+            fix = "Take them out before a model reads them."
+            self.report(finding(name, "hidden-text", "warning", message, fix))
+        return True
 
-    def _block(self, name: str, rule: str, message: str, fix: str = "") -> None:
+    def _leave_out(self, name: str) -> str:
+        return f"Add {as_json(name.removeprefix(self.upstream.prefix))} to the server's exclude"
+
+    def block(self, name: str, rule: str, message: str, fix: str = "") -> None:
         self.pull.is_blocked = True
-        self._report(finding(name, rule, "error", message, fix))
+        self.report(finding(name, rule, "error", message, fix))
 
-    def _report(self, found: Finding) -> None:
+    def report(self, found: Finding) -> None:
         """A finding points to the tool's contract, which is where a person can act on it."""
         key = found.tool.casefold()
-        own = self._homes[key] if found.tool in self.contracts else self.pull.homes.get(key)
-        file = own or pin_file(self._upstream.name)
+        own = self.pull.homes.get(key) or (self._homes[key] if found.tool in self.contracts else "")
+        file = own or pin_file(self.upstream.name)
         self.pull.findings.append(replace(found, file=file, line=None, path=""))
 
 
-def _remarks(
-    contents: Message, published: Message, notes: list[str]
-) -> Iterator[tuple[str, Severity, str, str]]:
+def _remarks(published: Message, notes: list[str]) -> Iterator[tuple[str, Severity, str, str]]:
     if says_nothing(published):
         message = "the server's schema says nothing of its arguments, so the contract allows none"
         yield "schema-empty", "warning", message, "If it takes any, declare them in the contract."
     for note in notes:
         yield "keyword-left-out", "warning", note, ""
-    text = json.dumps(contents, ensure_ascii=False)
-    if next(hidden_characters(text), None):
-        message = "its text holds invisible characters, which the file shows as \\u escapes"
-        yield "hidden-text", "warning", message, "Take them out before a model reads them."
 
 
 def _without_masked_defaults(parameters: Message) -> Message:

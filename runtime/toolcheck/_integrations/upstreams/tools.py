@@ -2,16 +2,22 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self, TypeAlias
+from concurrent.futures import wait
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from ..._base.extras import require
 from ..._base.text.strings import nearest
+from ..._contracts.contract import Contract
 from ..._contracts.loading.faults import ContractError, Fault
 from ..._contracts.loading.load import Folder
 from ..._contracts.tool import Tool
 from .mcp.forwarding import Forwarder
-from .mcp.servers import PinnedServer, stop_all
-from .pins import contracts_of, pin_file, read_pin
+from .mcp.servers import PinnedServer
+from .pins import Pin, contracts_of, pin_file, read_pin
 from .settings import Upstream
+
+if TYPE_CHECKING:
+    from .openapi.sending import Api, Sender
 
 log = logging.getLogger("toolcheck.upstream")
 
@@ -23,7 +29,7 @@ class UpstreamTools(list[Tool[Any]]):
 
     def close(self) -> None:
         """Stop the servers now, and not at exit. A later call starts its server again."""
-        stop_all(servers_of(self))
+        wait([server.stop() for server in upstreams_in(self)])
 
     def __enter__(self) -> Self:
         return self
@@ -33,7 +39,15 @@ class UpstreamTools(list[Tool[Any]]):
 
 
 def servers_of(tools: Iterable[Tool[Any]]) -> list[PinnedServer]:
-    return list(dict.fromkeys(t.run.server for t in tools if isinstance(t.run, Forwarder)))
+    """The MCP servers behind these tools."""
+    return [server for server in upstreams_in(tools) if isinstance(server, PinnedServer)]
+
+
+def upstreams_in(tools: Iterable[Tool[Any]]) -> "list[PinnedServer | Api]":
+    # Not by their classes, since that of an HTTP API needs an extra.
+    servers: list[Any] = [getattr(tool.run, "server", None) for tool in tools]
+    ours = (s for s in servers if isinstance(getattr(s, "upstream", None), Upstream))
+    return list(dict.fromkeys(ours))
 
 
 def build_tools(
@@ -50,31 +64,31 @@ def build_tools(
     tools, faults = UpstreamTools(), list[Fault]()
     for upstream in upstreams:
         contracts, pin = contracts_of(folder, [upstream.name]), read_pin(folder, upstream.name)
-        if pin is None:
+        if pin is None and not (upstream.base_url and (contracts or not upstream.openapi)):
             log.warning(
                 "the server %s has no pin, so no tools: run `toolcheck pull`", upstream.name
             )
             continue
-        unwritten = pin.tools.keys() - pin.written
+        unwritten = pin.tools.keys() - pin.written if pin else ()
         faults += (
             Fault(folder.shared[pin_file(upstream.name)].shown, cause)
             for cause in clashes(upstream, unwritten, homes_of(folder))
         )
-        server = PinnedServer(upstream, pin, contracts, language)
-        for name, contract in contracts.items():
-            if upstream.excludes(name.removeprefix(upstream.prefix)):
-                continue
+        for handler in _handlers(upstream, pin, contracts, language):
+            contract = handler.contract
             named = (*contract.confirm_when, *contract.review_when)
             try:
                 tool = Tool(
                     contract,
-                    run=Forwarder(server, contract),
+                    run=handler,
                     rules={rule: rules[rule] for rule in contract.rules if rule in rules},
                     conditions={key: conditions[key] for key in named if key in conditions},
-                    preview=previews.get(name),
+                    preview=previews.get(contract.name),
+                    _rich=bool(upstream.base_url),  # a request carries every digit of a decimal
                 )
             except ContractError as error:
-                hint = "rules and conditions are given to toolcheck.mcp.upstream_tools"
+                module = "http" if upstream.base_url else "mcp"
+                hint = f"rules and conditions are given to toolcheck.{module}.upstream_tools"
                 faults += (Fault(fault.file, f"{fault.cause}; {hint}") for fault in error.faults)
             else:
                 tools.append(tool)
@@ -85,6 +99,22 @@ def build_tools(
     if faults:
         raise ContractError(faults)
     return tools
+
+
+def _handlers(
+    upstream: Upstream, pin: Pin | None, contracts: Mapping[str, Contract], language: str
+) -> "list[Forwarder] | list[Sender]":
+    served = [
+        c for n, c in contracts.items() if not upstream.excludes(n.removeprefix(upstream.prefix))
+    ]
+    if pin and not upstream.base_url:
+        server = PinnedServer(upstream, pin, contracts, language)
+        return [Forwarder(server, contract) for contract in served]
+    require("http", "httpx")
+    from .openapi.sending import Api, Sender
+
+    api = Api(upstream, pin, language)
+    return [Sender(api, contract) for contract in served]
 
 
 def homes_of(folder: Folder) -> dict[str, str]:

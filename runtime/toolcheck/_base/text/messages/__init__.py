@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeAlias
 
-from . import calls, mcp, parsing, providers, schema, sources
+from . import calls, http, mcp, parsing, providers, schema, sources
 
 Language: TypeAlias = Literal["en", "zh"]
 LANGUAGES = ("en", "zh")
@@ -14,6 +14,7 @@ _MESSAGES = (
     | schema.MESSAGES
     | sources.MESSAGES
     | mcp.MESSAGES
+    | http.MESSAGES
 )
 
 BUILT_IN_CODES = tuple(key for key in _MESSAGES if key.isupper())

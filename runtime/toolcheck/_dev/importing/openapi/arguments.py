@@ -251,7 +251,7 @@ def _is_idempotency_key(location: str, name: str, method: str) -> bool:
 
 def _encoding_of(media: dict[str, Any]) -> dict[str, Any]:
     """The styles of a form's fields. A `style` or an `explode` overrides a `contentType`."""
-    encoding = {}
+    encoding: dict[str, Any] = {}
     for name in members(media, "encoding"):
         stated = members(media["encoding"], name)
         if style := {key: stated[key] for key in ("style", "explode") if key in stated}:

@@ -65,7 +65,8 @@ def with_decimal(document: ApiDocument, node: dict[str, Any], notes: list[str]) 
     notes.append('a number or text is taken for a decimal; to allow any text, remove its "format"')
     rest = {key: value for key, value in node.items() if key != "anyOf"}
     kinds = ["number", "string", *["null"] * len(nulls)]
-    return {"type": kinds, "format": "decimal", **limits, **shape, **rest}
+    decimal: dict[Any, Any] = {"type": kinds, "format": "decimal", **limits, **shape}
+    return decimal | rest
 
 
 def with_inherited_fields(document: ApiDocument, schema: Any, notes: list[str]) -> Any:

@@ -67,7 +67,9 @@ class Builder:
         query = self._pairs("query", sent.get("query", {}), _escape)
         query_text = "&".join(filter(None, [fixed_query, *map("=".join, query)]))
         headers = self._headers(sent, supplied.headers)
-        hosts_fields = {name: v for name, (v, _) in (sent.get("json") or sent.get("form", {})).items()}
+        hosts_fields = {
+            name: v for name, (v, _) in (sent.get("json") or sent.get("form", {})).items()
+        }
         body = self._body(args, hosts_fields)
         if "content" in body:
             headers["content-type"] = self._content_type.encode()
@@ -80,7 +82,9 @@ class Builder:
     @property
     def _content_type(self) -> str:
         stated = self._request.content_type or "*"
-        return stated if "*" not in stated else "application/json" if is_json(stated) else "text/plain"
+        return (
+            stated if "*" not in stated else "application/json" if is_json(stated) else "text/plain"
+        )
 
     def _path(self, values: Mapping[str, tuple[Any, Style]]) -> str:
         def filled(variable: re.Match[str]) -> str:
@@ -147,7 +151,9 @@ class Builder:
         if isinstance(body, dict):
             body = {**body, **hosts_fields}
         if is_json(media_type):
-            return {"content": json_text(body, self._takes_text, (whole,) if whole else ()).encode()}
+            return {
+                "content": json_text(body, self._takes_text, (whole,) if whole else ()).encode()
+            }
         if is_form(media_type) and isinstance(body, dict):
             return self._form(body)
         if isinstance(body, dict | list) or body is None or is_multipart(media_type):
@@ -161,7 +167,9 @@ class Builder:
             for name, v in body.items()
         }
         if not is_multipart(self._content_type):
-            return {"content": "&".join(map("=".join, self._pairs("form", fields, _escape))).encode()}
+            return {
+                "content": "&".join(map("=".join, self._pairs("form", fields, _escape))).encode()
+            }
         types = {name: style.content_type for name, (_, style) in fields.items()}
         parts = self._pairs("form", fields, str)
         return {"files": [(name, (None, text.encode(), types.get(name))) for name, text in parts]}

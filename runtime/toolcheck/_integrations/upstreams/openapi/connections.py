@@ -64,7 +64,9 @@ class Connections:
         pool, status = self._pool(request.url), 0
         try:
             async with asyncio.timeout(seconds):
-                async with contextlib.aclosing(await pool.handle_async_request(request)) as response:
+                async with contextlib.aclosing(
+                    await pool.handle_async_request(request)
+                ) as response:
                     status = response.status_code
                     return await _read(response)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -75,8 +77,10 @@ class Connections:
             if isinstance(error, TimeoutError):
                 raise TimedOut(f"it had not answered after {seconds:g} s") from None
             # The library's own text may quote the answer, so only its kind of error is kept.
-            raise error if isinstance(error, Unanswered) else Unanswered(
-                f"its answer broke off or is malformed ({type(error).__name__})"
+            raise (
+                error
+                if isinstance(error, Unanswered)
+                else Unanswered(f"its answer broke off or is malformed ({type(error).__name__})")
             ) from None
 
     async def close(self) -> None:
@@ -108,7 +112,9 @@ async def _read(response: httpx.Response) -> Answer:
         if not unpacker.eof or unpacker.unused_data:
             raise Unanswered(f"{_TOO_LARGE} when it is unpacked, or is cut off")
     media_type = essence(response.headers.get("content-type", ""))
-    return Answer(response.status_code, media_type, response.charset_encoding or "utf-8", bytes(body))
+    return Answer(
+        response.status_code, media_type, response.charset_encoding or "utf-8", bytes(body)
+    )
 
 
 def _number(text: str) -> float | str:

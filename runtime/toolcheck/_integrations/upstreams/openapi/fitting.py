@@ -86,8 +86,10 @@ def _pinned_faults(
         yield f"the document now says {' '.join(filter(None, _route(pinned)))}"
     taken = {*pinned.places.values(), *((at, n) for n, at in pinned.idempotency_key.items())}
     taken |= {(place, name) for name, place in pinned.credentials.items()}
-    fields = pin.tools[tool].get("inputSchema", {}).get("properties", {}).keys() - pinned.places.keys()
-    fields |= pinned.idempotency_key.keys()
+    fields = (
+        pin.tools[tool].get("inputSchema", {}).get("properties", {}).keys() - pinned.places.keys()
+    )
+    fields |= {*pinned.idempotency_key, *pinned.credentials}
     for argument in contract.parameters.get("properties", ()):
         place = request.places.get(argument)
         is_dropped = place and place[0] == "header" and place[1].lower() in TRANSPORT_HEADERS

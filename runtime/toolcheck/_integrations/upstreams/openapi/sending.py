@@ -53,7 +53,9 @@ class Sender:
         # A trace id is always there, and a retry that has another is still the same call.
         needed = (name for name in upstream.caller_headers.values() if name != "trace_id")
         #: The contract to serve. It names each caller value that a request carries.
-        self.contract = replace(contract, context=tuple(dict.fromkeys([*contract.context, *needed])))
+        self.contract = replace(
+            contract, context=tuple(dict.fromkeys([*contract.context, *needed]))
+        )
         self._is_read, self._misfit = contract.risk == "read", ""
         self._seconds, own = upstream.timeout_seconds, contract.timeout_seconds
         if own:
@@ -77,10 +79,14 @@ class Sender:
         try:
             request = self._builder.build(args, _supplied(settings, self._request, ctx))
         except Unsendable as error:
-            raise Refusal("INVALID_ARGUMENT", errors=[self._say(error.key, **error.fields)]) from None
+            raise Refusal(
+                "INVALID_ARGUMENT", errors=[self._say(error.key, **error.fields)]
+            ) from None
         exchange = self.server.connections.exchange
         try:
-            answer = await on_the_loop(exchange(request, self._seconds, settings.start_timeout_seconds))
+            answer = await on_the_loop(
+                exchange(request, self._seconds, settings.start_timeout_seconds)
+            )
             return self._data(answer, secrets)
         except UpstreamError as error:
             raise self._translated(error, secrets) from None
@@ -122,7 +128,9 @@ class Sender:
         log.warning("the server %s did not run %s: %s", api, printable(tool), cause)
         if isinstance(error, TimedOut):
             return Refusal("TIMEOUT", retryable=True)
-        return Refusal("UNAVAILABLE", errors=[self._say("upstream.down", server=api)], retryable=True)
+        return Refusal(
+            "UNAVAILABLE", errors=[self._say("upstream.down", server=api)], retryable=True
+        )
 
     def _say(self, key: str, **fields: str) -> str:
         return say(key, self.server.language, **fields)

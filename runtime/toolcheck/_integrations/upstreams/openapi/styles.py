@@ -78,7 +78,9 @@ def pairs(name: str, value: Any, style: Style, escape: Escape) -> list[tuple[str
     if style.style == "deepObject":
         found = list(_bracketed(name, name, value))
     elif not _explodes(style):
-        return [(escape(name), _joined(name, value, _SEPARATORS.get(style.style or "", ","), escape))]
+        return [
+            (escape(name), _joined(name, value, _SEPARATORS.get(style.style or "", ","), escape))
+        ]
     elif isinstance(value, dict):
         found = [(key, member) for key, member in value.items() if member is not None]
     else:
@@ -128,5 +130,7 @@ def _item(name: str, item: Any, separators: str, escape: Escape) -> str:
     """Escaping a separator would not help, since servers split a value after unescaping it."""
     text = as_text(item)
     if item is None or any(separator in text for separator in separators):
-        raise Unsendable("http.separator", name=name, separator=" / ".join(map(json.dumps, separators)))
+        raise Unsendable(
+            "http.separator", name=name, separator=" / ".join(map(json.dumps, separators))
+        )
     return escape(text)
