@@ -105,10 +105,10 @@ def _decide(run: Run, operands: Iterable[Code], decisive: bool) -> bool:
     for operand in operands:
         try:
             value = operand(run)
-            if value is decisive:
-                return decisive
             if type(value) is not bool:
                 _bool(value)
+            elif value == decisive:
+                return decisive
         except EvaluationError as raised:
             run.spend(10)
             error = error or raised
@@ -118,8 +118,8 @@ def _decide(run: Run, operands: Iterable[Code], decisive: bool) -> bool:
 
 
 def _bool(value: Any) -> bool:
-    if value is True or value is False:
-        return bool(value)
+    if isinstance(value, bool):
+        return value
     raise EvaluationError(f"expected bool, not {KINDS[type(value)]}")
 
 
