@@ -20,6 +20,7 @@ BENCHMARKS = (
     "trail",
     "export",
     "gateway",
+    "http_apis",
 )
 
 if len(names := sys.argv[1:] or BENCHMARKS) == 1:

@@ -43,21 +43,28 @@ def run():
         "ours": gateway.command("mcp"),
         "proxy": [sys.executable, "-c", PROXY, json.dumps(command)],
     }
-    times, (warm, last) = asyncio.run(_measure(programs, {"path": str(docs)}))
+
+    async def read(client):
+        result = await client.call_tool("list_directory", {"path": str(docs)})
+        assert result.content[0].text.count("[FILE]") == 20
+
+    measured = asyncio.run(measure(programs, read))
     assert len(gateway.audit()) == (ROUNDS + 1) * CALLS + LONG_RUN
+    yield from rows("FastMCP's proxy", "proxy", *measured)
+
+
+def rows(label, peer, times, memory):
+    warm, last = memory
     detail = ", ".join(f"{name} {seconds * 1e3:.2f} ms" for name, seconds in times.items())
-    yield Row(
-        "guarded, audited read / FastMCP's proxy", times["ours"] / times["proxy"], 0.75, detail
-    )
+    yield Row(f"guarded, audited read / {label}", times["ours"] / times[peer], 0.75, detail)
     detail = f"{warm:.1f} MB, then {last:.1f} MB"
     yield Row(f"memory after {LONG_RUN:,} more calls / before", last / warm, 1.02, detail)
 
 
-async def _measure(programs, arguments):
+async def measure(programs, read_once):
     async def read(client, count):
         for _ in range(count):
-            result = await client.call_tool("list_directory", arguments)
-            assert result.content[0].text.count("[FILE]") == 20
+            await read_once(client)
 
     async with contextlib.AsyncExitStack() as stack:
         clients, times = {}, {name: [] for name in programs}
