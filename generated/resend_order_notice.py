@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: resend_order_notice.json
-# Contract digest: a226d59d577a3b546b0f5efec449f676126f59474349178e774719ed2a454e20
+# Contract digest: fa5e301f6a05eea245879a91767875929a4d2db7da71c2d268b047f9ebbcdc18
 """Send the customer the latest notice about an order again. A person confirms
 first.
 """
@@ -101,6 +101,7 @@ CONTRACT = generated_v1.contract({
                 "description": "Why the notice is sent again.",
                 "minLength": 5,
                 "maxLength": 120,
+                "x-sensitive": False,
             },
             "preview_only": {
                 "type": "boolean",

@@ -8,7 +8,7 @@ from toolcheck import Context, Ok, Preview, Refusal
 from toolcheck._audit.masking.shapes import mask_shapes
 
 from support.shared import read_lines
-from support.tools import CALLER, Recorder, closed, make_box, make_tool
+from support.tools import CALLER, SHOWN, Recorder, closed, make_box, make_tool
 
 MARKER = "CANARY-zq81"
 SECRET = {"type": "string", "maxLength": 30, "x-sensitive": True}
@@ -25,12 +25,12 @@ def logged_arguments(log, parameters, arguments):
 
 
 def test_a_record_has_the_designed_fields_and_its_file_is_private(log):
-    result = make_box(make_tool(), audit=log).call("tool", '{"n": 1}', CALLER)
+    result = make_box(make_tool(SHOWN), audit=log).call("tool", '{"n": 1}', CALLER)
     (record,) = read_lines(log)
     assert record.pop("time").endswith("Z")
     assert record.pop("duration_ms") >= 0
     assert record.pop("id").isalnum()
-    assert record.pop("contract_digest") == make_tool().contract.digest
+    assert record.pop("contract_digest") == make_tool(SHOWN).contract.digest
     assert record == {
         "trace_id": result.trace_id,
         "user_id": "u1",
@@ -63,7 +63,7 @@ def test_a_record_has_the_designed_fields_and_its_file_is_private(log):
 )
 def test_a_mark_masks_at_every_depth(log, mark, place):
     schema, value = place(mark)
-    shown = logged_arguments(log, closed(v=schema, w=mark, n={}), {"v": value, "n": "kept"})
+    shown = logged_arguments(log, closed(v=schema, w=mark, n={}) | SHOWN, {"v": value, "n": "kept"})
     assert shown == {"v": json.loads(json.dumps(value).replace('"x"', '"***"')), "n": "kept"}
 
 
@@ -71,7 +71,10 @@ def test_names_mask_at_every_depth_and_ordinary_names_do_not(log):
     hidden = ["password", "accessToken", "Authorization", "set-cookie", "phone_no", "EMAIL", "密码"]
     kept = {"max_tokens": 5, "author": "me", "shipping": "air", "send_email": True}
     arguments = {"list": [{key: f"value {i}" for i, key in enumerate(hidden)}], **kept}
-    assert logged_arguments(log, {}, arguments) == {"list": [dict.fromkeys(hidden, "***")], **kept}
+    assert logged_arguments(log, SHOWN, arguments) == {
+        "list": [dict.fromkeys(hidden, "***")],
+        **kept,
+    }
 
 
 @pytest.mark.parametrize(
@@ -186,7 +189,7 @@ def test_unparseable_text_is_logged_by_its_length(log):
 
 def test_control_characters_cannot_forge_a_line_or_drive_a_terminal(log):
     text = 'a\n{"result": "OK"}\r\x1b[2J\x7f\x85\x9b\u2028\u202e订'
-    box = make_box(make_tool(), audit=log)
+    box = make_box(make_tool(SHOWN), audit=log)
     box.call("tool", {text: text}, Context(user_id=text))
     box.call(text + "\ud800", {}, CALLER)
     lines = log.read_text("utf-8").splitlines()
@@ -226,7 +229,7 @@ def test_a_rotated_log_is_reopened_and_a_torn_line_stays_apart(log):
 
 
 def append_many(log, writer):
-    box = make_box(make_tool(), audit=log)
+    box = make_box(make_tool(SHOWN), audit=log)
     for number in range(200):
         box.call("tool", {"writer": writer, "number": number, "pad": "x" * 20_000}, CALLER)
 

@@ -90,7 +90,8 @@ def test_tools_that_were_offered_in_a_namespace_run_only_in_that_one(target, key
 @pytest.mark.parametrize("language", ["en", "zh"])
 @pytest.mark.parametrize("target", TARGETS)
 def test_an_outcome_says_which_call_it_means_within_the_limit(target, language, tmp_path):
-    tool = make_tool(risk="high", run=Recorder({"text": "x" * 2 * MIB}))
+    parameters = {"properties": {"order": {"pattern": "^[A-Z][0-9]$"}}}
+    tool = make_tool(parameters, risk="high", run=Recorder({"text": "x" * 2 * MIB}))
     with make_box(tool, store=tmp_path / "state.db", language=language) as box:
         _, second = (
             box.call("tool", {"order": o, "password": "hunter2"}, CALLER) for o in ("A1", "B2")
@@ -98,5 +99,5 @@ def test_an_outcome_says_which_call_it_means_within_the_limit(target, language, 
         outcome = box.confirm(second.pending.id, CALLER)
         told = json.dumps(box.outcome_message(target, second.pending, outcome, call_id="call_7"))
     assert all(named in told for named in ("B2", "call_7", second.trace_id))
-    assert not any(kept in told for kept in ("A1", "hunter2", second.pending.id))
+    assert not any(kept in told for kept in ("A1", "hunter2", "***", second.pending.id))
     assert len(told) < 2000

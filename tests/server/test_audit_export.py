@@ -198,13 +198,14 @@ def test_a_cell_stays_the_text_that_it_was(tmp_path, reason, cell):
 
 
 def test_an_export_holds_only_what_the_page_would_show(connect, box):
-    box.call("send", {"text": "你好", "pin": "pin-8841"}, CALLER, metadata={"own": "host-only"})
+    box.call("send", {"text": "draft", "pin": "pin-8841"}, CALLER)
+    box.call("你好", {}, CALLER, metadata={"own": "host-only"})
     box.call("send", {"text": "elsewhere"}, PEOPLE["outsider"])
     client = connect()
     for form in ("csv", "jsonl"):
         export = read(client, "/audit/export", format=form, tenant_id="other-shop")
         assert re.fullmatch(rf'attachment; .*\.{form}"', export.headers["content-disposition"])
-        assert set(re.findall("你好|pin-8841|host-only|elsewhere", export.text)) == {"你好"}
+        assert set(re.findall("你好|draft|pin-8841|host-only|elsewhere", export.text)) == {"你好"}
         assert read(client, "/audit/export", "caller", format=form).status_code == 403
     assert table_of(read(client, "/audit/export", "tenantless").content) == []
     assert "host-only" in audit(box.audit_path, "--format", "csv").stdout

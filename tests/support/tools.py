@@ -13,6 +13,10 @@ from toolcheck._dev.codegen.render import render_package
 CALLER = Context(user_id="u1", tenant_id="t1")
 
 
+#: Parameters that take anything, and that logs show.
+SHOWN = {"type": "object", "x-sensitive": False}
+
+
 def closed(required=(), **properties):
     return {
         "type": "object",

@@ -47,8 +47,11 @@ def outcome_message(
     which = [f"call id {as_json(call_id)}"] if call_id else []
     which.append(f"answered under trace_id {as_json(outcome.trace_id)}")
     if isinstance(call, Pending):
-        sent = (f"{as_json(key)}={as_json(value)}" for key, value in call.masked_arguments.items())
-        which.append(shorten(f"arguments {', '.join(sent) or 'none'}", 2 * _KEPT_CHARACTERS))
+        # Only what logs show, since a model would take a mask for the value that it sent.
+        shown = call.masked_arguments.items()
+        sent = [f"{as_json(k)}={as_json(v)}" for k, v in shown if call.arguments.get(k) == v]
+        if sent:
+            which.append(shorten(f"arguments {', '.join(sent)}", 2 * _KEPT_CHARACTERS))
     tool = call.tool if isinstance(call, Pending) else call
     text = say(
         "outcome.of_call",

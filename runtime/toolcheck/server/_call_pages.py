@@ -119,7 +119,7 @@ async def _list(
     box, filters = service_of(request).box, {"search": view.search, "tool": view.tool}
     stated: dict[str, Any] = {k: v or None for k, v in {**filters, "after": view.after}.items()}
     found = await listing(person, limit=PAGE_SIZE + 1, **stated)
-    cards = [Card.of(call, person, _own_successor(call)) for call in found[:PAGE_SIZE]]
+    cards = [Card.of(box, call, person, _own_successor(call)) for call in found[:PAGE_SIZE]]
     # A card that has left the list may have ended in any way, or only moved to the next page.
     unlisted = sorted(set(view.watch) - {card.call.id for card in cards})
     others = [card for call_id in unlisted if (card := await card_for(box, call_id, person))]

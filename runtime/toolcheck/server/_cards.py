@@ -8,6 +8,7 @@ from .._base.values.context import Context
 from .._base.values.results import CallRecord, Decision, Pending
 from .._guard.toolbox import Toolbox
 from .._store.records import digest
+from ._screen import on_screen
 
 _CODES = {"confirm": "NEED_CONFIRM", "review": "NEED_REVIEW", "settle": "OUTCOME_UNKNOWN"}
 _ENDED_BY_DECISION = ("running", "done", "not_done", "rejected")
@@ -23,9 +24,17 @@ class Card:
     successor: str | None = None
 
     @classmethod
-    def of(cls, call: CallRecord | Pending, person: Context, successor: str | None = None) -> Self:
+    def of(
+        cls,
+        box: Toolbox[Any],
+        call: CallRecord | Pending,
+        person: Context,
+        successor: str | None = None,
+    ) -> Self:
         record = _as_record(call) if isinstance(call, Pending) else call
-        return cls(record, call.user_id == person.user_id, successor)
+        return cls(
+            on_screen(record, box.tools.get(call.tool)), call.user_id == person.user_id, successor
+        )
 
     @property
     def status(self) -> str:
@@ -87,7 +96,7 @@ async def card_for(box: Toolbox[Any], call_id: str, person: Context) -> Card | N
     if (call := await box.alookup(call_id, person)) is None:
         return None
     successor = await box.alookup(call.replaced_by, person) if call.replaced_by else None
-    return Card.of(call, person, successor.id if successor else None)
+    return Card.of(box, call, person, successor.id if successor else None)
 
 
 def _as_record(pending: Pending) -> CallRecord:

@@ -8,11 +8,14 @@ import pytest
 from toolcheck import Context, Ok, Preview, Refusal, Toolbox
 
 from support.shared import read_lines
-from support.tools import CALLER, Recorder, closed, make_tool
+from support.tools import CALLER, SHOWN, Recorder, closed, make_tool
 
 TEXT = {"type": "string"}
-PARAMETERS = closed(
-    diagnosis={**TEXT, "x-sensitive": True}, letter=TEXT, password=TEXT, env={}, invoice=TEXT
+PARAMETERS = (
+    closed(
+        diagnosis={**TEXT, "x-sensitive": True}, letter=TEXT, password=TEXT, env={}, invoice=TEXT
+    )
+    | SHOWN
 )
 SENT = {
     "diagnosis": "Quinsy, lab report 2026-004417",
@@ -131,11 +134,9 @@ def test_a_live_message_loses_only_marked_values_and_credentials(tmp_path):
 @pytest.mark.parametrize(
     ("key", "schema", "value", "is_masked"),
     [
-        ("token", {}, "ETH", False),
-        ("payment_token", {}, "stETH", False),
+        ("token", {"x-sensitive": False}, "ETH", False),
         ("token", {"enum": ["arbitrum", "optimism"]}, "optimism", False),
-        ("auth", {}, "oauth2", False),
-        ("cookie_recipe", {}, "shortbread", False),
+        ("token", {}, "ETH", True),
         ("token", {"x-sensitive": True}, "ETH", True),
         ("token", {"enum": ["optimism"], "x-sensitive": True}, "optimism", True),
         ("token", {}, "optimism", True),
@@ -148,7 +149,7 @@ def test_a_live_message_loses_only_marked_values_and_credentials(tmp_path):
         ("token_github", {}, "larch77x", True),
     ],
 )
-def test_a_name_masks_only_a_value_that_can_be_a_credential(
+def test_a_name_masks_a_value_unless_the_contract_says_otherwise(
     tmp_path, key, schema, value, is_masked
 ):
     tool = make_tool(closed(**{key: schema}), run=Recorder(Ok(None, f"Used {value}")))
@@ -156,26 +157,6 @@ def test_a_name_masks_only_a_value_that_can_be_a_credential(
         message = box.call("tool", {key: value}, CALLER).message
     shown = "***" if is_masked else value
     assert (message, read_lines(tmp_path / "log")[0]["args"]) == (f"Used {shown}", {key: shown})
-
-
-@pytest.mark.parametrize(
-    ("table", "shown"),
-    [
-        ("user,password\nola,larch\n\nDone, thanks", "user,password\nola,***\n\nDone, thanks"),
-        ([["user", "password"], ["ola", "larch"]], [["user", "password"], ["ola", "***"]]),
-        (
-            {"columns": ["password", "user"], "rows": [["larch", "ola"], [], 7]},
-            {"columns": ["password", "user"], "rows": [["***", "ola"], [], 7]},
-        ),
-    ],
-)
-def test_a_heading_masks_its_column_and_whatever_repeats_it(tmp_path, table, shown):
-    run = Recorder(None)
-    sent = {"table": table, "note": "ola has larch"}
-    with Toolbox([make_tool(run=run)], store=None, audit=tmp_path / "log") as box:
-        box.call("tool", json.loads(json.dumps(sent)), CALLER)
-    assert read_lines(tmp_path / "log")[0]["args"] == {"table": shown, "note": "ola has ***"}
-    assert run.runs == [sent]
 
 
 @pytest.mark.parametrize("key", ["api_key", "marked"])
@@ -196,7 +177,9 @@ def test_a_secret_of_the_result_that_its_message_repeats(tmp_path, key):
     ],
 )
 def test_ordinary_data_is_logged_and_replayed_as_it_was(tmp_path, sent):
-    tool = make_tool(run=lambda args, ctx: Ok({"id": 100, **args}, "Sent 100 of 1"), risk="write")
+    tool = make_tool(
+        SHOWN, run=lambda args, ctx: Ok({"id": 100, **args}, "Sent 100 of 1"), risk="write"
+    )
     with Toolbox([tool], store=tmp_path / "db", audit=tmp_path / "log") as box:
         results = [box.call("tool", sent, CALLER, "key") for _ in range(2)]
     assert [(r.message, r.data) for r in results] == [("Sent 100 of 1", {"id": 100, **sent})] * 2

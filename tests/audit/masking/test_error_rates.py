@@ -27,7 +27,7 @@ def arguments(line):
 
 
 def masked(line):
-    return Masker(Schema(True)).masked(arguments(line), valid=True)[0]
+    return Masker(Schema({"x-sensitive": False})).masked(arguments(line), valid=True)[0]
 
 
 def leaks(line):

@@ -15,8 +15,10 @@ from toolcheck._contracts.schema.schema import Schema
 
 from support.docs import code_blocks, run_example
 
-MARKED = Masker(Schema({"properties": {"v": {"x-sensitive": True}, "other": {}}}))
-OPEN = Masker(Schema(True))
+MARKED = Masker(
+    Schema({"properties": {"v": {"x-sensitive": True}, "other": {"x-sensitive": False}}})
+)
+OPEN = Masker(Schema({"x-sensitive": False}))
 SECRET = "Tr0ub'4\"dor &<é>/3"
 
 
@@ -107,4 +109,4 @@ def test_the_given_value_is_never_changed():
 
 def test_a_name_that_a_pattern_could_read_in_very_many_ways():
     arguments = {f"email{'1' * 80}x": 1, f"email{'alt' * 30} x": 2}
-    assert Masker(Schema(True)).masked(arguments, valid=True)[0] == arguments
+    assert OPEN.masked(arguments, valid=True)[0] == arguments

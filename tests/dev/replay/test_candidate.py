@@ -16,7 +16,10 @@ SENT = {"payee": "eve", "cents": 500}
 
 
 def pay(payee=(), cents=(), **keys):
-    payee, cents = {"type": "string", **dict(payee)}, {"type": "integer", **dict(cents)}
+    payee, cents = (
+        {"type": "string", "x-sensitive": False, **dict(payee)},
+        {"type": "integer", **dict(cents)},
+    )
     return {"name": "pay", "risk": "write", "parameters": closed(payee=payee, cents=cents), **keys}
 
 

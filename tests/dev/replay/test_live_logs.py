@@ -14,7 +14,7 @@ from support.tools import CALLER, Recorder, closed
 REVIEWER = Context(user_id="u2", tenant_id="t1", permissions={"approve:pay"})
 LINE = closed(sku={"type": "string"}, count={"type": "integer", "default": 1})
 PARAMETERS = closed(
-    payee={"type": "string", "x-from": ["user"]},
+    payee={"type": "string", "x-from": ["user"], "x-sensitive": False},
     pin={"type": "string", "pattern": "^[0-9]{4}$", "x-sensitive": True},
     cents={"type": "integer", "minimum": 1, "default": 5},
     lines={"type": "array", "items": LINE},

@@ -19,7 +19,7 @@ from support.tools import CALLER, Recorder, closed
 PROPERTIES = {
     "cents": {"type": "integer", "minimum": 1},
     "account": {"type": "string", "pattern": "^ACC-[0-9]+$", "x-sensitive": True},
-    "note": {"type": "string"},
+    "note": {"type": "string", "x-sensitive": False},
     "lines": {"type": "array", "items": closed(sku={"type": "string"}, pin={"type": "integer"})},
 }
 
@@ -118,6 +118,17 @@ def test_a_verdict_that_turns_on_a_masked_value_is_undecided(replay, arguments, 
 )
 def test_a_masked_value_hides_no_other_change(replay, new, now, cause):
     assert replay(pay(), [ACCOUNT], new) == [("changed", "OK", now, [cause])]
+
+
+@pytest.mark.parametrize(
+    "asks", [{"maxLength": 5}, {"minLength": 4}, {"const": "***"}, {"pattern": "^[a-z ]+$"}]
+)
+def test_withheld_text_is_not_judged_as_if_it_were_the_real_one(replay, asks):
+    old = pay(properties={"memo": {"type": "string"}})
+    new = pay(properties={"memo": {"type": "string", **asks}})
+    assert replay(old, [{"memo": "rent for may"}], new) == [
+        ("undecided", "OK", None, [("memo", "masked")])
+    ]
 
 
 def test_a_masked_value_that_no_check_reads_decides_nothing(replay):

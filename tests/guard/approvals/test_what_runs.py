@@ -33,7 +33,9 @@ def test_a_call_runs_with_the_values_it_was_made_with_if_todays_allow_it(box_of)
 
 @pytest.mark.parametrize(("token", "is_ordinary"), [("q7Lm2xVt90", False), ("USDC", True)])
 def test_only_the_person_sees_a_credential_in_our_preview(box_of, token, is_ordinary):
-    result = box_of(closed(token={}), risk="high").call("tool", {"token": token}, CALLER)
+    result = box_of(closed(token={"anyOf": [{"enum": ["USDC"]}, {}]}), risk="high").call(
+        "tool", {"token": token}, CALLER
+    )
     shown = [result.pending.preview, result.pending.masked_preview, result.to_json()]
     assert [token in str(text) for text in shown] == [True, is_ordinary, is_ordinary]
 

@@ -10,7 +10,11 @@ from support.sources import exchange, user
 from support.tools import CALLER, Recorder, closed, make_tool
 
 LANDLORD, OWN, THIEF = "landlord-17", "own-42", "thief-66"
-PAYEE = {"type": "string", "x-from": ["user", "list_payees#/payees/*/id", "check"]}
+PAYEE = {
+    "type": "string",
+    "x-from": ["user", "list_payees#/payees/*/id", "check"],
+    "x-sensitive": False,
+}
 REVIEWER = Context(user_id="u2", tenant_id="t1", permissions={"approve:pay"})
 CHATS = [target for target in TARGETS if target != "mcp"]
 

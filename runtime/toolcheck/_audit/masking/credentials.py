@@ -8,10 +8,7 @@ from types import SimpleNamespace
 from .commands import command_spans
 from .keynames import Level, is_a_key, level_of_name, may_name_a_key
 from .literals import QUOTED, QUOTES, VALUE, is_value, value_spans
-from .plausible import level_of
-from .sentences import link_spans, sentence_spans
 from .spans import Span, any_of, lowered
-from .tables import cell_spans
 
 # Any name that `level_of_name` knows has one of these in it, and most text has none.
 _STEMS = (
@@ -130,16 +127,12 @@ def _plain_spans(text: str) -> Iterator[Span]:
         yield from (found.span() for found in patterns.by_form.finditer(text))
         if "/" in text:
             yield from value_spans(text, patterns.in_url)
-            yield from link_spans(text)
     if text.isascii() and text.isalnum():
         return
     lower = lowered(text)
     yield from command_spans(text, lower)
     if _STEM.search(lower):
         yield from _named_values(text, lower)
-        yield from sentence_spans(text, lower)
-        if "\n" in text:
-            yield from cell_spans(text)
         if "value" in lower or " is your " in lower:
             yield from _values_before_names(text)
 
@@ -198,8 +191,6 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
         is_secret = value.startswith(("'", '"'))
     elif not level:
         is_secret = is_a_key(name, value.strip(QUOTES))
-    elif level_of_name(name) and not level_of(name, value.strip(QUOTES)):
-        is_secret = False
     elif assigned or name.startswith("-") or _is_set(text, start, name):
         is_code = value.startswith(("--", '("', "('")) or _is_passed_on(text, start, link, value)
         is_secret = not (is_code or _is_prose(text, start, end))

@@ -8,7 +8,6 @@ from typing import Any
 
 from .commands import command_spans
 from .keynames import Level, level_of_name
-from .plausible import level_of
 from .spans import lowered
 
 _VALUE_KEY = re.compile(r"\w{0,40}(?:[vV]alues?|VALUE)|val|v|text|answer|input")
@@ -45,7 +44,7 @@ def implied_by_sibling(members: dict[str, Any], key: str) -> Level:
             name = _KIND_OF_FIELD.sub("", name)
             # Beside `secret_name`, the value is a secret whatever that name is.
             is_secret = (found[1] or "").lower() == "secret"
-            level = max(level, Level.SECRET if is_secret else level_of(name, members[key]))
+            level = max(level, Level.SECRET if is_secret else level_of_name(name))
     return level
 
 

@@ -5,7 +5,7 @@ import html
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -20,6 +20,7 @@ _MAX_VALUES = 10_000
 _FEW = 32  # spellings, which are quicker to try one by one than to index
 _ANY_VALUE = "*** any value ***"
 
+_OPENING = 20
 _LONG = 6  # a shorter value is inside a key, a number or an encoding by chance
 _COMMON = frozenset(
     {"yes", "true", "false", "null", "none", "n/a", "the", "and", "for", "not", "all", "any"}
@@ -43,14 +44,27 @@ class Scrubber:
     def __init__(
         self, values: Iterable[str | float], keyed: Iterable[tuple[str, str | float]] = ()
     ) -> None:
-        self.values = {value for value in values if value != ""}
+        self._find: Callable[[], Iterable[str | float]] = list(values).copy
         self._keyed = frozenset(keyed)
         self._work = 0
 
+    @classmethod
+    def later(cls, find: Callable[[], Iterable[str | float]]) -> "Scrubber":
+        """A scrubber whose values are looked for when they are first needed."""
+        scrubber = cls(())
+        scrubber._find = find
+        return scrubber
+
+    @cached_property
+    def values(self) -> set[str | float]:
+        return {value for value in self._find() if value != ""}
+
     def __or__(self, other: "Scrubber") -> "Scrubber":
-        if not (self.values and other.values):
-            return self if self.values else other
-        return Scrubber(self.values | other.values, self._keyed | other._keyed)
+        if self is NOTHING or other is NOTHING:
+            return other if self is NOTHING else self
+        both = Scrubber.later(lambda: self.values | other.values)
+        both._keyed = self._keyed | other._keyed
+        return both
 
     def text(self, text: str) -> str:
         return without(text, self.spans(text)) if self.values else text
@@ -91,15 +105,17 @@ class Scrubber:
         lower = lowered(text)
         for spelling in () if self._is_spent() else self._candidates(lower):
             self._work += len(text) + _WORK_PER_STEP
-            start = lower.find(spelling)
+            # Previews and errors cut a long value short, so its opening is enough to know it by.
+            opening = spelling[:_OPENING]
+            start = lower.find(opening)
             while start >= 0 and self._work <= _MAX_WORK:
                 self._work += len(spelling) + _WORK_PER_STEP
-                end = start + len(spelling)
+                end = start + _shared_length(spelling, lower[start : start + len(spelling)])
                 if spelling[-1].isdigit() and (zeros := _ZEROS["." in spelling].match(lower, end)):
                     end = zeros.end()
                 if _stands_apart(lower, start, end):
                     found.append((start, end))
-                start = lower.find(spelling, end)
+                start = lower.find(opening, end)
             if self._work > _MAX_WORK:
                 break
         if self._is_spent():
@@ -128,7 +144,9 @@ class Scrubber:
         """Each spelling under four of its characters that few other spellings are under."""
         by_part: dict[str, list[str]] = {}
         for spelling in self._spellings:
-            parts = (spelling[i : i + 4] for i in range(min(max(len(spelling) - 3, 1), 24)))
+            parts = (
+                spelling[i : i + 4] for i in range(min(max(len(spelling) - 3, 1), _OPENING - 3))
+            )
             rarest = min(parts, key=lambda part: len(by_part.get(part, ())))
             by_part.setdefault(rarest, []).append(spelling)
         return by_part
@@ -155,6 +173,12 @@ EVERYTHING = Scrubber([_ANY_VALUE])
 
 def _as_text(value: str | float) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _shared_length(one: str, other: str) -> int:
+    if one == other:
+        return len(one)
+    return next((i for i, character in enumerate(other) if character != one[i]), len(other))
 
 
 def _digits(text: str) -> str:
