@@ -5,6 +5,8 @@ from ._audit.search import AuditLog
 from ._base.values.arguments import Limits
 from ._base.values.context import CallContext, Context
 from ._base.values.results import (
+    Amendment,
+    BudgetUse,
     CallRecord,
     Decision,
     Ok,
@@ -26,8 +28,10 @@ from ._guard.toolbox import Toolbox
 from ._providers.streams import StreamJoiner, ajoin_stream, join_stream
 
 __all__ = [
+    "Amendment",
     "AuditLog",
     "Budget",
+    "BudgetUse",
     "CallContext",
     "CallRecord",
     "Context",

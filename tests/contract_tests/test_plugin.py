@@ -34,7 +34,8 @@ test_contract = contract_tests(__file__)
 """
 
 SABOTAGE = """
-from toolcheck._guard import agreement, compiled
+from toolcheck._guard import compiled
+from toolcheck._guard.checks import risk
 from toolcheck._events.file import FileDestination
 from toolcheck._masking import masker as masking
 from toolcheck._sources import index, paths
@@ -58,7 +59,7 @@ FAULTS = {
     "setting(_permissions=frozenset())": "needs_permission-money:move",
     "setting(_context=frozenset())": "needs_context-tenant_id",
     "FileDestination.write = lambda self, line: None": "valid_call",
-    "agreement._holds = never": "waits-review_when:is_flagged",
+    "risk._holds = never": "waits-review_when:is_flagged",
     "budgets.Charge.fits = lambda self, used: True": "budget-a_day",
     "index.Index.holds = lambda *_: False": "sourced-account:user",
     "index.Index.holds = lambda *_: True": "unsourced-account",

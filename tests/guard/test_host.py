@@ -146,10 +146,64 @@ def test_deps_of_a_call_replace_the_scope_in_every_function(tmp_path):
     tool = make_tool(
         run=step("run", "sync"), rules={"r": step("rule", "sync")}, preview=preview, risk="high"
     )
-    box = make_box(tool, scope=host.scope, store=tmp_path / "s.db")
+    box = make_box(tool, scope=host.scope, transaction=None, store=tmp_path / "s.db")
     box.check("tool", {}, CALLER, deps=own)
     box.confirm(box.call("tool", {}, CALLER, deps=own).call_id, CALLER, deps=own)
     assert (own, host.steps) == (["rule", "rule", "preview", "rule", "preview", "run"], [])
+
+
+@pytest.mark.parametrize("kind", ["sync", "async"])
+@pytest.mark.parametrize(
+    ("handler", "commit", "code", "steps"),
+    [
+        (None, bool, "OK", "begin handler commit"),
+        (Refusal("NO", "No."), bool, "NO", "begin handler rollback"),
+        (None, lambda: 1 / 0, "OUTCOME_UNKNOWN", "begin handler"),
+    ],
+)
+def test_the_transaction_of_a_calls_own_deps_ends_before_its_outcome_is_stored(
+    tmp_path, call, kind, handler, commit, code, steps
+):
+    host = Transactions(kind, commit)
+    tool = make_tool(run=step("handler", "sync", handler), risk="write")
+    box = make_box(tool, transaction=host.scope, store=tmp_path / "s.db")
+    codes = [call(box, {}, CALLER, "k", deps=host.steps).code for _ in range(2)]
+    assert (codes, host.steps) == ([code, code], steps.split())
+
+
+def test_a_write_with_its_own_deps_and_no_word_on_transactions_does_not_run(tmp_path, call, caplog):
+    run = Recorder()
+    box = make_box(make_tool(run=run, risk="high"), store=tmp_path / "s.db")
+    waiting = call(box, {}, CALLER).call_id
+    for result in (call(box, {"n": 1}, CALLER, deps=[]), box.confirm(waiting, CALLER, deps=[])):
+        assert (result.code, "transaction=" in result.errors[0]) == ("INTERNAL_ERROR", True)
+    assert (run.runs, "transaction=" in caplog.text) == ([], True)
+    assert box.replace(transaction=None).confirm(waiting, CALLER, deps=[]).code == "OK"
+    assert call(make_box(make_tool()), {}, CALLER, deps=[]).code == "OK"
+
+
+def test_threads_that_come_back_after_a_timeout_do_not_raise_the_limit():
+    stalled, lock, now, peaks = threading.Event(), threading.Lock(), [], []
+
+    def work(args, ctx):
+        with lock:
+            now.append(1)
+            peaks.append(len(now))
+        threading.Event().wait(0.005)
+        with lock:
+            now.pop()
+
+    slow = make_tool(name="slow", run=lambda *_: stalled.wait(60), timeout_seconds=0.01)
+    box = make_box(slow, make_tool(run=work), max_threads=2)
+
+    async def main():
+        await asyncio.gather(*[box.acall("slow", {}, CALLER) for _ in range(6)])
+        stalled.set()
+        await asyncio.to_thread(eventually, lambda: not box._setup.pool._abandoned)
+        await asyncio.gather(*[box.acall("tool", {}, CALLER) for _ in range(30)])
+
+    asyncio.run(main())
+    assert (len(peaks), max(peaks)) == (30, 2)
 
 
 def test_calls_that_share_deps_run_one_at_a_time_and_others_side_by_side():
@@ -187,7 +241,7 @@ def test_a_cancelled_caller_stays_until_a_write_has_let_go_of_its_deps(tmp_path)
         steps.append("ended")
 
     async def request():
-        box = make_box(make_tool(run=run, risk="write"), store=tmp_path / "s.db")
+        box = make_box(make_tool(run=run, risk="write"), store=tmp_path / "s.db", transaction=None)
         task = asyncio.create_task(box.acall("tool", {}, CALLER, deps=object()))
         while not steps:
             await asyncio.sleep(0.001)

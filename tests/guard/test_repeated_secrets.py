@@ -22,7 +22,7 @@ def written(tmp_path, caplog):
         with closing(make_box(tool, store=tmp_path / "db", audit=tmp_path / "log")) as box:
             code = box.call("tool", arguments, CALLER).code
         with closing(sqlite3.connect(tmp_path / "db")) as db:
-            rows = db.execute("SELECT shown, secret, result FROM toolcheck_calls").fetchall()
+            rows = db.execute("SELECT shown, card, result FROM toolcheck_calls").fetchall()
         return code, f"{rows} {(tmp_path / 'log').read_text()} {caplog.text}"
 
     return call

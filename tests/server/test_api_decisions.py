@@ -184,7 +184,7 @@ def test_the_page_shows_a_reviewer_the_budget_that_filled_meanwhile(connect, tmp
         box.confirm(call, caller)
     _, page = (click(client, call, "approve", "reviewer") for call in calls)
     [again] = box.pending(PEOPLE["reviewer"])
-    assert ("no longer fits a budget" in page.text, f"calls/{again.id}" in page.text) == (
+    assert ("reasons for asking have changed" in page.text, f"calls/{again.id}" in page.text) == (
         True,
         True,
     )

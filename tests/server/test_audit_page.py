@@ -5,7 +5,6 @@ import json
 import os
 import re
 import sqlite3
-from datetime import timedelta
 
 import pytest
 from toolcheck import Refusal
@@ -83,13 +82,13 @@ def test_a_timeline_is_request_decisions_run_result_and_then_what_came_too_late(
     assert re.search("Repeat .* Nothing ran again .* Too late: no effect", text_of(listed))
 
 
-def test_a_timeline_shows_an_amendment_a_refusal_and_an_expiry(client, logged, outbox):
+def test_a_timeline_shows_an_amendment_a_refusal_and_an_expiry(client, logged, outbox, monkeypatch):
     call_id = in_review(logged, "a")
     outbox.is_closed = True
     logged.confirm(call_id, REVIEWER)
     outbox.is_closed = False
-    hasty = logged.replace(confirm_within=timedelta(0))
-    amended = hasty.amend(call_id, REVIEWER, {"text": "b"}, "Shorter")
+    amended = logged.amend(call_id, REVIEWER, {"text": "b"}, "Shorter")
+    monkeypatch.setattr("toolcheck._store.records.now", lambda: 4e9)
     logged.outcome(amended.call_id, CALLER)
     assert timeline(client, amended.trace_id)[2:] == [
         "Approval by demo-reviewer OUTBOX_CLOSED No effect",

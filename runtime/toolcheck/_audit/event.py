@@ -88,9 +88,11 @@ def new_trace_id() -> str:
     return _random.getrandbits(128).to_bytes(16).hex()
 
 
-def stamp() -> tuple[str, str]:
-    """The time now, and an event id that sorts by it."""
+def stamp(at: float | None = None) -> tuple[str, str]:
+    """The time now, or the earlier one `at`, and an event id that sorts by it."""
     microseconds = time.time_ns() // 1000
+    if at is not None:
+        microseconds = min(microseconds, round(at * 1e6))
     digits = str(microseconds)
     unique = _random.getrandbits(48).to_bytes(6).hex()
     return f"{_second(microseconds // 10**6)}.{digits[-6:]}Z", digits + unique

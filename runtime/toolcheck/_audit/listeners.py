@@ -70,10 +70,10 @@ class Listener:
             self._room.release()
 
     def _finish(self, heard: Awaitable[object]) -> None:
-        from .._base.loops import Servant
+        from .._base.loops import Portal
 
-        servant = Servant(self.host_loop, lambda: _SHUTDOWN_SECONDS)
+        portal = Portal(self.host_loop, lambda: _SHUTDOWN_SECONDS)
         try:
-            servant.finish(heard)
+            portal.finish(heard)
         finally:
-            servant.close()
+            portal.close()

@@ -1,11 +1,13 @@
 """OpenTelemetry's `execute_tool` span and duration metric. No argument or result goes into them."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable
 from time import perf_counter
+from typing import TypeVar
 
 from .._base.extras import require
 from .._base.values.results import Result
+
+ResultT = TypeVar("ResultT", Result, Result | None)
 
 _NOT_FAILURES = ("OK", "NEED_CONFIRM", "NEED_REVIEW", "IN_PROGRESS", "CANCELLED")
 _BUCKETS = [0.01 * 2**power for power in range(14)]
@@ -24,20 +26,13 @@ class Telemetry:
             explicit_bucket_boundaries_advisory=_BUCKETS,
         )
 
-    @contextlib.contextmanager
-    def span(self, tool: str | None) -> Iterator[Callable[[Result], Result]]:
-        """Yields the function that takes the call's result.
-
-        `tool` is None for a name that no tool has, since that is a model's free text.
-        """
-        began, results = perf_counter(), list[Result]()
+    async def in_span(
+        self, call: Awaitable[ResultT], tool: str | None, call_id: str | None
+    ) -> ResultT:
+        """`call_id` is the model's. `tool` is None for an unknown name, which is free text."""
+        began, result = perf_counter(), None
         attributes = {"gen_ai.operation.name": "execute_tool"}
         attributes |= {"gen_ai.tool.name": tool} if tool else {}
-
-        def ended(result: Result) -> Result:
-            results.append(result)
-            return result
-
         with self._tracer.start_as_current_span(
             f"execute_tool {tool}" if tool else "execute_tool",
             attributes=attributes,
@@ -45,16 +40,18 @@ class Telemetry:
             set_status_on_exception=False,
         ) as span:
             try:
-                yield ended
+                result = await call
+                return result
             finally:
-                code = results[0].code if results else "CANCELLED"
+                code = result.code if result else "CANCELLED"
                 attributes["toolcheck.result"] = code
                 if code not in _NOT_FAILURES:
                     attributes["error.type"] = code
                     span.set_status(self._trace.StatusCode.ERROR)
-                span.set_attributes(attributes)
-                for result in results:
-                    span.set_attribute("toolcheck.trace_id", result.trace_id)
-                    if result.call_id:
-                        span.set_attribute("gen_ai.tool.call.id", result.call_id)
+                ids = {
+                    "gen_ai.tool.call.id": call_id,
+                    "toolcheck.trace_id": result and result.trace_id,
+                    "toolcheck.call_id": result and result.call_id,
+                }
+                span.set_attributes(attributes | {name: id for name, id in ids.items() if id})
                 self._duration.record(perf_counter() - began, attributes)

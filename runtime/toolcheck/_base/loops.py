@@ -15,22 +15,26 @@ T = TypeVar("T")
 _Job = tuple[Awaitable[Any], Future[Any]]
 
 # An event loop holds its tasks only weakly.
-_tasks: set["Worker"] = set()
+_tasks: set["LingeringTask"] = set()
 
 
-class Worker(asyncio.Task[Any]):
-    """A task that the end of `asyncio.run` gives time to finish, while `patience` says so."""
+class LingeringTask(asyncio.Task[Any]):
+    """A task that outlasts the end of `asyncio.run` by as many seconds as `grace` then returns.
 
-    def __init__(self, work: Coroutine[Any, Any, Any], patience: Callable[[], float]) -> None:
+    `asyncio.run` cancels every task that is left, which would cut a write off in the middle.
+    """
+
+    def __init__(self, work: Coroutine[Any, Any, Any], grace: Callable[[], float]) -> None:
         super().__init__(work, name="toolcheck")
-        self._patience = patience
+        self._grace = grace
         _tasks.add(self)
         self.add_done_callback(_tasks.discard)
 
     def cancel(self, msg: Any = None) -> bool:
-        # Only a shutdown cancels from outside the loop. A timeout inside a handler must work.
+        # Only a shutdown cancels while the loop is stopped. Any other cancellation, such as a
+        # timeout inside a handler, takes effect at once.
         loop = self.get_loop()
-        if not loop.is_running() and not self.done() and (seconds := self._patience()):
+        if not loop.is_running() and not self.done() and (seconds := self._grace()):
             loop.call_later(seconds, super().cancel, msg)
             return True
         return super().cancel(msg)
@@ -43,27 +47,28 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
-class Servant:
-    """Finishes awaitables for a thread, one after another and all in one task.
+class Portal:
+    """Lets a thread wait for awaitables. They run one after another, all in one task.
 
-    So what one of them leaves behind, such as a task, a session or a cancel scope, serves the next.
+    It is one task so that what a rule leaves open, such as a session, still works in the handler.
     The task runs on the host's loop, or else on a loop that lasts until `close`.
     """
 
     def __init__(
-        self, host_loop: asyncio.AbstractEventLoop | None, patience: Callable[[], float]
+        self, host_loop: asyncio.AbstractEventLoop | None, grace: Callable[[], float]
     ) -> None:
         self._runner: asyncio.Runner | None = None
         if host_loop is None or not host_loop.is_running():
             self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
             host_loop = self._runner.get_loop()
-        self._loop, self._patience = host_loop, patience
+        self._loop, self._grace = host_loop, grace
         self._jobs: asyncio.Queue[_Job | None] = asyncio.Queue()
-        self._task: Worker | None = None
+        self._task: LingeringTask | None = None
         self._is_busy = False
-        # The context variables of the thread and of the task, when each last handed over, and the
-        # thread's as the task last saw them.
-        self._on_thread = self._in_task = self._seen = contextvars.Context()
+        # Context variables are copied both ways, as if the thread and the task were one.
+        self._on_thread = contextvars.Context()  # the thread's, when it last sent a job
+        self._in_task = contextvars.Context()  # the task's, when it last finished one
+        self._seen = contextvars.Context()  # the thread's, as far as the task has copied them
 
     def finish(self, awaitable: Awaitable[T]) -> T:
         """Wait for the result of `awaitable`, which sees the context variables of this thread.
@@ -81,7 +86,7 @@ class Servant:
             if self._loop.is_closed():
                 raise RuntimeError("the event loop was closed")
         if self._runner is None:
-            _adopt(self._in_task, self._on_thread)
+            _copy_changed_variables(self._in_task, self._on_thread)
         return outcome.result()
 
     def interrupt(self) -> None:
@@ -93,7 +98,7 @@ class Servant:
         with contextlib.suppress(RuntimeError):  # the loop is closed
             self._loop.call_soon_threadsafe(self._jobs.put_nowait, None)
         if self._runner:
-            self._patience = lambda: 0
+            self._grace = lambda: 0
             _off_any_loop(self._runner.close)
 
     def _cancel_job(self) -> None:
@@ -103,7 +108,7 @@ class Servant:
 
     def _accept(self, job: _Job) -> None:
         if self._task is None or self._task.done():
-            self._task = Worker(self._serve(), lambda: self._patience())
+            self._task = LingeringTask(self._serve(), lambda: self._grace())
         self._jobs.put_nowait(job)
 
     async def _serve(self) -> None:
@@ -118,7 +123,7 @@ class Servant:
 
     async def _work_on(self, awaitable: Awaitable[T]) -> T:
         seen, self._seen = self._seen, self._on_thread
-        _adopt(self._on_thread, seen)
+        _copy_changed_variables(self._on_thread, seen)
         self._is_busy = True
         try:
             return await awaitable
@@ -135,7 +140,7 @@ class Servant:
             return self._jobs.get_nowait()  # its thread would wait for ever
 
 
-def _adopt(now: contextvars.Context, before: contextvars.Context) -> None:
+def _copy_changed_variables(now: contextvars.Context, before: contextvars.Context) -> None:
     """Set here each variable that has changed between the two."""
     for variable, value in now.items():
         if variable not in before or before[variable] is not value:

@@ -75,7 +75,7 @@ class Pool:
     def reset(self) -> None:
         self._arrived = threading.Condition()
         self._queue: deque[tuple[Future[Any], contextvars.Context, Callable[[], Any]]] = deque()
-        self._threads = self._idle = self._written_off = 0
+        self._threads = self._idle = self._abandoned = 0
 
     def submit(self, work: Callable[[], T]) -> Future[T]:
         """`work` gets the caller's context variables. Raises `NoThread` if there is none at all."""
@@ -88,7 +88,7 @@ class Pool:
                 start_thread(self._name, lambda: _run(future, context, work))
                 return future
         with self._arrived:
-            if self._written_off >= _MAX_GROWTH * self._size:
+            if self._abandoned >= _MAX_GROWTH * self._size:
                 raise NoThread("every thread is held by a function that nobody waits for any more")
             if len(self._queue) >= self._idle:
                 self._grow()
@@ -96,20 +96,20 @@ class Pool:
             self._arrived.notify()
         return future
 
-    def write_off(self, future: Future[Any]) -> None:
-        """Let another thread stand in for the one that runs this work, which may hang for ever."""
+    def abandon(self, future: Future[Any]) -> None:
+        """Nobody waits for this work any more. It may hang for ever, so its thread is replaced."""
         with self._arrived:
-            self._written_off += 1
+            self._abandoned += 1
             if self._queue:
                 self._grow()
-        future.add_done_callback(self._write_on)
+        future.add_done_callback(self._take_back)
 
-    def _write_on(self, _: object) -> None:
+    def _take_back(self, _: object) -> None:
         with self._arrived:
-            self._written_off -= 1
+            self._abandoned -= 1
 
     def _grow(self) -> None:
-        if self._threads < min(self._size + self._written_off, _MAX_GROWTH * self._size):
+        if self._threads < min(self._size + self._abandoned, _MAX_GROWTH * self._size):
             try:
                 start_thread(self._name, self._serve)
                 self._threads += 1
@@ -125,12 +125,17 @@ class Pool:
     def _next(self) -> tuple[Future[Any], contextvars.Context, Callable[[], Any]] | None:
         with self._arrived:
             self._idle += 1
-            has_work = self._arrived.wait_for(lambda: self._queue, _IDLE_SECONDS)
+            self._arrived.wait_for(lambda: self._queue or self._has_too_many(), _IDLE_SECONDS)
             self._idle -= 1
-            if has_work:
+            if self._queue and not self._has_too_many():
                 return self._queue.popleft()
             self._threads -= 1
+            self._arrived.notify()  # this thread may have been woken for work that it leaves
             return None
+
+    def _has_too_many(self) -> bool:
+        """Whether an abandoned thread has come back, so that its replacement is one too many."""
+        return self._threads > self._size + self._abandoned
 
 
 def _run(future: Future[T], context: contextvars.Context, work: Callable[[], T]) -> None:

@@ -94,7 +94,7 @@ def serve_command(
                 tell(f"Sign in as {person.user_id}: {url}/sign-in?token={token}")
             tell(f"Serving on {url} (stop with Ctrl-C)")
             sys.stdout.flush()
-            grace = box._setup.options.close_within
+            grace = box.close_within
             run_server(app, listener, box, math.ceil(grace.total_seconds()))
 
 

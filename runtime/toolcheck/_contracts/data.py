@@ -19,6 +19,7 @@ import jiter
 
 from .._base.text.decimals import MAX_DIGITS, is_too_long, plain_number
 from .._base.text.jsontext import JsonPath
+from .._base.values.results import Violation
 from .schema.explain import Explainer
 from .schema.nulls import without_refused_nulls
 from .schema.patterns import TooCostly
@@ -32,7 +33,14 @@ _MINUTE = timedelta(minutes=1)
 
 
 class BrokenResult(Exception):
-    """A handler returned something that is not JSON, or that breaks the contract's `returns`."""
+    """A handler returned something that is not JSON, or that breaks the contract's `returns`.
+
+    In the second case, `data` is what it returned as JSON, and `violations` says what is wrong.
+    """
+
+    def __init__(self, cause: str, data: Any, violations: tuple[Violation, ...]) -> None:
+        super().__init__(cause)
+        self.data, self.violations = data, violations
 
 
 class _NotCarried(Exception):
@@ -42,6 +50,7 @@ class _NotCarried(Exception):
 
 def result_data(returned: Any, returns: Schema | None, show_path: Callable[[JsonPath], str]) -> Any:
     """A copy of `returned` that holds nothing but JSON. Raises `BrokenResult`."""
+    data, violations = None, tuple[Violation, ...]()
     try:
         data, met_a_model = _converted(returned, returns)
         if returns is None or returns.is_valid(data):
@@ -52,13 +61,15 @@ def result_data(returned: Any, returns: Schema | None, show_path: Callable[[Json
             if returns.is_valid(without_nulls):
                 return without_nulls
             data = without_nulls
-        found = [(v.path, v.message) for v in Explainer(returns, "en", show_path).violations(data)]
+        violations = Explainer(returns, "en", show_path).violations(data)
+        found = [(v.path, v.message) for v in violations]
     except _NotCarried as refusal:
         found = [(show_path(refusal.path), refusal.cause)]
     except TooCostly:
         found = [("", "holds text that is too long or too costly for its pattern")]
     # This is raised out here so that it has no context: another library's error may hold the value.
-    raise BrokenResult("; ".join(f"{path or 'result'}: {message}" for path, message in found))
+    cause = "; ".join(f"{path or 'result'}: {message}" for path, message in found)
+    raise BrokenResult(cause, data, violations)
 
 
 def _converted(returned: Any, returns: Schema | None) -> tuple[Any, bool]:

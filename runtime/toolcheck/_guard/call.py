@@ -1,4 +1,4 @@
-"""The values that travel along the call path: a call, its checked form, and the verdicts."""
+"""The values that travel along the call path: a call, what the checks find, and the verdicts."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
@@ -13,40 +13,34 @@ if TYPE_CHECKING:
     from .._store.budgets import Charge
     from .._store.records import Record
     from .checks.identity import Identity
+    from .checks.sources.check import Unsourced
     from .checks.sources.transcript import Transcript
+
+ONLY = Occurrence(0, 1)
 
 
 class Mistake(TypeError):
     """An application's function returned the wrong kind of value. No mapping makes it a refusal."""
 
 
-class Translation(NamedTuple):
-    """What a provider's reply needs between parsing and judging.
+class StoredText(str):
+    """A waiting call's arguments. They met the size limit as the model wrote them."""
 
-    `restore` undoes what the export did to the schema. `stop` refuses the call unread.
-    """
+    __slots__ = ()
 
+
+class InReply(NamedTuple):
+    """What is known of a call from the model's reply that holds it."""
+
+    #: The id that the model gave the call. Some servers reuse them.
+    call_id: str | None = None
+    occurrence: Occurrence = ONLY
+    #: The call's key was made from the reply's id, and not chosen by the host.
+    made_the_key: bool = False
+    #: The framework hides whether the reply was cut off.
+    may_be_cut: bool = False
+    #: Undoes, in the arguments, what the export for that provider did to the schema.
     restore: Callable[[Schema, Any], Any] | None = None
-    stop: Stop | None = None
-
-
-class Deciding(NamedTuple):
-    """A person's decision on a stored call, for which that call is evaluated again."""
-
-    record: "Record"
-    event: Literal["confirm", "amend"]
-    person: Context
-    reason: str | None = None
-    #: The caller as the host knows them now, if that differs from what was stored with the call.
-    today: Context | None = None
-
-    @property
-    def event_name(self) -> str:
-        is_review = self.event == "confirm" and self.record.state == "review"
-        return "review" if is_review else self.event
-
-
-ONLY = Occurrence(0, 1)
 
 
 class Call(NamedTuple):
@@ -60,20 +54,15 @@ class Call(NamedTuple):
     deps: Any = None
     metadata: Any = None
     conversation: "Transcript | None" = None
-    #: The key was made from a reply's id, so the host did not ask for a call of its own.
-    key_is_derived: bool = False
-    occurrence: Occurrence = ONLY
-    translation: Translation | None = None
-    deciding: Deciding | None = None
     #: Only the verdict is wanted: no earlier answer is looked for, and no preview is made.
     is_dry_run: bool = False
-    #: For replaying an audit line, whose conversation nobody has kept.
-    skips_sources: bool = False
-
-
-def unavailable(call: Call) -> Call:
-    """A call that will be refused unread, because what it needs is not to be had now."""
-    return call._replace(translation=Translation(stop=Stop("UNAVAILABLE", retryable=True)))
+    reply: InReply = InReply()
+    #: Refuses the call with its arguments unread, as when its reply was cut off.
+    stop: Stop | None = None
+    #: The call already waits for a person. It is not repaired, and the verdict is to ask or refuse.
+    is_waiting: bool = False
+    #: For a call whose conversation is gone: whether a value had a source at the time.
+    had_source: "Callable[[Unsourced], bool] | None" = None
 
 
 class Checked(NamedTuple):
@@ -87,35 +76,43 @@ class Checked(NamedTuple):
     repairs: tuple[Repair, ...] = ()
 
 
-class Reason(NamedTuple):
-    """Why a call waits, in a sentence for the person who decides."""
+class Finding(NamedTuple):
+    """One reason why a call may not simply run. Rules, sources, budgets and the rest give these."""
 
-    level: Level
-    text: str
-    #: Set where masking `text` would not do.
+    action: Literal["refuse", "confirm", "review"]
+    #: Its kind and its subject, such as `risk` or `budget:daily`. An approval covers these names.
+    name: str
+    #: For the person who decides.
+    text: str = ""
+    #: What logs show instead, where masking `text` would not do.
     masked: str | None = None
-    #: The argument's path and the rule, for the audit line.
+    #: The argument's path and the rule, for the event.
     violation: tuple[str, str] | None = None
-    #: The name of the budget that the call does not fit.
-    budget: str | None = None
+    #: For a refusal: the exception from which its result is made.
+    error: Exception | None = None
+    #: For a budget: its figures, as JSON data.
+    budget: dict[str, Any] | None = None
 
 
-class Vacancy(NamedTuple):
-    """The store has no answer for the call, and this is where its record would go."""
+class Earlier(NamedTuple):
+    """What the store knows of a call."""
 
     identity: "Identity"
-    #: Identical calls that race all aim for one slot, so only one of them gets a record.
-    slot: str | None = None
+    #: The record of the same call, which answers this one.
+    answer: "Record | None" = None
     #: A record with an unknown outcome, which an idempotent tool runs again.
     repeats: "Record | None" = None
+    #: For a new record. Identical calls that race all ask for one slot, and only one gets it.
+    slot: str | None = None
+    #: Records that were read as they are by now, while the store still has them as they were.
+    outdated: "tuple[Record, ...]" = ()
 
 
 class Run(NamedTuple):
-    """The call may run now."""
+    """The call may run now. `earlier` is None for a call that gets no record."""
 
     checked: Checked
-    #: None for a call that gets no record.
-    vacancy: Vacancy | None = None
+    earlier: Earlier | None = None
     charges: "tuple[Charge, ...]" = ()
 
 
@@ -124,28 +121,29 @@ class Refuse(NamedTuple):
 
     error: Exception
     checked: Checked | None = None
+    #: The name of the finding that refuses it, if it got that far.
+    name: str = ""
 
 
 class Ask(NamedTuple):
     """The call needs a person. `preview` is the tool's own, and a dry run has none."""
 
     checked: Checked
-    reasons: tuple[Reason, ...]
-    preview: Preview | None
-    vacancy: Vacancy | None = None
+    findings: tuple[Finding, ...]
+    preview: Preview | None = None
+    earlier: Earlier | None = None
     charges: "tuple[Charge, ...]" = ()
 
     @property
     def level(self) -> Level:
-        return "review" if any(reason.level == "review" for reason in self.reasons) else "confirm"
+        return "review" if any(found.action == "review" for found in self.findings) else "confirm"
 
 
 class Answer(NamedTuple):
-    """The store already knows this call. `is_twin`: it was found by its content, not its key."""
+    """The same call was made before, and `earlier.answer` is its record."""
 
     checked: Checked
-    record: "Record"
-    is_twin: bool = False
+    earlier: Earlier
 
 
 Verdict: TypeAlias = Run | Refuse | Ask | Answer

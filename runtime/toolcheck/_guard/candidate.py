@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from .._base.values.results import Stop
 from .call import Ask, Call, Refuse
 from .evaluate import evaluate
+from .execution.attempt import Attempt
 from .execution.modes import SYNC, drive
-from .passes import Pass
 from .setup import Setup
 
 _WAITS = {"confirm": "NEED_CONFIRM", "review": "NEED_REVIEW"}
@@ -21,7 +21,7 @@ class Judgement(NamedTuple):
 
 def judge(setup: Setup, call: Call) -> Judgement:
     """What `setup`, from `bare_setup`, makes of a call."""
-    verdict = drive(evaluate(Pass(setup, call._replace(is_dry_run=True), SYNC)))
+    verdict = drive(evaluate(Attempt(setup, call._replace(is_dry_run=True), SYNC)))
     if isinstance(verdict, Ask):
         return Judgement(_WAITS[verdict.level], _held_by(verdict))
     if not isinstance(verdict, Refuse):
@@ -33,7 +33,7 @@ def judge(setup: Setup, call: Call) -> Judgement:
 
 def _held_by(ask: Ask) -> tuple[tuple[str, str], ...]:
     """The values without a source, and the key of the contract that asks for this much."""
-    values = tuple(reason.violation for reason in ask.reasons if reason.violation)
+    values = tuple(found.violation for found in ask.findings if found.violation)
     if ask.level == "review":
         return (("", "review_if"), *values)
     return values or (("", "risk" if ask.checked.tool.contract.risk == "high" else "confirm_if"),)

@@ -35,6 +35,7 @@ class CompiledTool:
         self.completer = Completer(self.schema)
         self.masker = Masker(self.schema)
         self.result_masker = Masker(self.returns or Schema(True))
+        self.show_result_path = self.result_masker.show_path
         self.rich = RichTypes(self.schema, typed=tool._rich)
         #: Whether numbers are read as `Decimal`. A handler that takes JSON gets floats, and so the
         #: checks must see floats too.
@@ -45,7 +46,9 @@ class CompiledTool:
         self.bind, self.binds_immutably = (
             tool._binder(self.schema) if tool._binder else (copy_json, False)
         )
-        self.rules = tuple(tool.rules.values())
+        self.run, self.rules = tool.run, tuple(tool.rules.items())
+        #: Whether step 6 has anything to look at.
+        self.has_rules = bool(self.rules)
         self.confirm_if = self._condition(contract.confirm_if)
         self.review_if = self._condition(contract.review_if)
         self.changes_things = contract.risk != "read"
@@ -54,13 +57,14 @@ class CompiledTool:
         self.argument_names = tuple(self.masker.root.declared)
         self._context = context_needed(contract)
         self._permissions = frozenset(contract.permissions)
-        functions = [tool.run, *self.rules, *tool.conditions.values(), tool.preview or tool.run]
         self.seconds = contract.timeout_seconds
+        #: The shortest time limit of any function that a call of this tool may run.
+        self.time_limit = self.seconds
+        functions = [tool.run, *tool.rules.values(), *tool.conditions.values()]
         self.has_async_handler = is_async(tool.run)
-        self.is_all_async = all(map(is_async, functions))
-        self.has_sync_rules = not all(map(is_async, self.rules))
+        self.is_all_async = all(map(is_async, [*functions, tool.preview or tool.run]))
         #: A read that nothing holds, charges or times: it can be dropped at any point.
-        self.is_plain_read = not (self.changes_things or self.may_be_held or self.seconds)
+        self.is_plain_read = not (self.changes_things or self.may_be_held or self.time_limit)
 
     def admit(self, caller: Context) -> None:
         """Raises `Stop` unless the caller has the context and the permissions for this tool."""

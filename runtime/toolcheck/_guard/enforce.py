@@ -1,255 +1,151 @@
-"""From a verdict to a result. Only this changes records, budgets, the trail or the world."""
+"""From a verdict to a result: the change to the store, the handler's run, and the event."""
 
 import functools
-from typing import Any
 
 from .._base.text.messages import say
-from .._base.values.results import Preview, Result, UnavailableError
-from .._store import records
+from .._base.values.results import Result, Stop, UnavailableError
 from .._store.records import WAITING, Record, State
-from .._store.store import Change
-from .call import Answer, Ask, Checked, Deciding, Refuse, Run, Verdict
-from .checks.identity import identity_of
-from .endings import failure
-from .passes import Pass
+from .._store.store import Change, TooManyWaiting
+from .call import Answer, Ask, Checked, Earlier, Refuse, Run, Verdict
+from .execution.attempt import Attempt
+from .execution.handlers import run_claimed, run_handler
+from .records import cards, states, views
 from .records.claims import Claim
-from .records.drafts import (
-    hides_a_budget,
-    new_record,
-    waiting_record,
-    with_earlier_reasons,
-    with_reasons,
-    with_secrets_of,
-)
-from .records.previews import visible
-from .records.views import answer
-from .running import roll_back, run_claimed, run_handler
-from .subject import Subject
+from .report import Report
+from .results import failure
 
 
-class _LostRace(Exception):
-    """What a scope is left by when another call has got there first."""
-
-
-async def enforce(this: Pass, verdict: Verdict) -> Result | None:
+async def enforce(attempt: Attempt, verdict: Verdict, report: Report) -> Result | None:
     """None if the store has changed since the verdict, and the call must be evaluated again."""
-    subject = Subject(this, verdict.checked)
-    try:
-        if this.call.is_dry_run:
-            result: Result | None = await _tell(this, subject, verdict)
-        elif isinstance(verdict, Run):
-            if verdict.checked.tool.changes_things or verdict.charges:
-                result = await _claim(this, subject, verdict)
-            else:
-                result = await _read(this, subject, verdict.checked)
-        elif isinstance(verdict, Refuse):
-            result = await _refuse(this, subject, verdict.error)
-        elif isinstance(verdict, Answer):
-            result = await _repeat(this, subject, verdict)
-        elif this.call.deciding:
-            result = await _decide(this, subject, verdict, this.call.deciding)
-        else:
-            result = await _ask(this, subject, verdict)
-    except Exception as error:  # noqa: BLE001 - every call ends in a result
-        result = failure(subject, error)
-        await roll_back(this, subject, error)
-        return result if this.call.is_dry_run else await _conclude(this, subject, result)
-    if result is None:
-        await roll_back(this, subject, _LostRace())
-    return result
-
-
-async def _conclude(this: Pass, subject: Subject, result: Result) -> Result:
-    """`result`, once its line is written or waits to be."""
-    if this.watch:
-        this.take_last_word()
-    this.has_spoken = True
-    journal = this.setup.journal
-    if journal.wants_lines:
-        if journal.may_block:
-            await this.mode.blocking(functools.partial(journal.note, subject.line(result)))
-        else:
-            journal.note(subject.line(result))
-    return result
-
-
-async def _tell(this: Pass, subject: Subject, verdict: Verdict) -> Result:
     if isinstance(verdict, Refuse):
-        raise verdict.error
-    await this.leave_scope()
-    if isinstance(verdict, Ask):
-        return subject.result("OK", f"valid.{verdict.level}", needs=verdict.level)
-    return subject.result("OK", "valid")
-
-
-async def _refuse(this: Pass, subject: Subject, error: Exception) -> Result | None:
-    result = failure(subject, error)
-    await roll_back(this, subject, error)
-    if deciding := this.call.deciding:
-        # If another decision has just run the call, that is why a rule refuses it now.
-        get = functools.partial(this.setup.journal.store.get, deciding.record.id)
-        latest = None if result.code == "UNAVAILABLE" else await this.mode.blocking(get)
-        if latest and latest.state != deciding.record.state:
+        return await refuse(attempt, verdict, report)
+    try:
+        if attempt.call.is_dry_run:
+            await attempt.commit()
+            if isinstance(verdict, Ask):
+                return report.result("OK", f"valid.{verdict.level}", needs=verdict.level)
+            return report.result("OK", "valid")
+        if verdict.earlier and verdict.earlier.outdated and await _update_store(attempt, verdict):
             return None
-        result.call_id, result.took_effect = deciding.record.id, False
-    return await _conclude(this, subject, result)
+        if isinstance(verdict, Answer):
+            return await _answer(attempt, verdict, report)
+        if isinstance(verdict, Ask):
+            return await _ask(attempt, verdict, report)
+        if verdict.checked.tool.changes_things or verdict.charges or verdict.earlier:
+            return await _claim_and_run(attempt, verdict, report)
+        return await _read(attempt, verdict.checked, report)
+    except Exception as error:  # noqa: BLE001 - every call ends in a result
+        return await refuse(attempt, Refuse(error, verdict.checked), report)
 
 
-async def _repeat(this: Pass, subject: Subject, verdict: Answer) -> Result:
-    call, record, language = this.call, verdict.record, this.setup.options.language
-    await roll_back(this, subject, _LostRace())
-    result = answer(record, language, verdict.checked.tool)
-    if record.state == State.NOT_DONE and record.alive_until is not None:
-        result = subject.result("IN_PROGRESS", call_id=record.id)
-    if call.deciding:
-        result = subject.result("OUTCOME_UNKNOWN", "twin_unknown", took_effect=False)
-        result.call_id = call.deciding.record.id
-        return await _conclude(this, subject, result)
-    if verdict.is_twin and call.key_is_derived and record.state in (*WAITING, State.RUNNING):
-        # When this reply is answered again, its key must lead to the same record.
-        key = identity_of(call, verdict.checked).key or ""
-        alias = Change(extra_key=(key, record.id))
-        await this.mode.blocking(functools.partial(this.setup.journal.store.apply, alias))
-    result.replayed, result.repairs = True, verdict.checked.repairs
-    return await _conclude(this, subject, result)
+async def refuse(attempt: Attempt, verdict: Refuse, report: Report) -> Result:
+    result = failure(report, verdict.error)
+    await attempt.roll_back(verdict.error, report)
+    if attempt.call.is_dry_run:
+        return result
+    kind, _, name = verdict.name.partition(":")
+    return await conclude(attempt, report.adding(rule=name) if kind == "rule" else report, result)
 
 
-async def _read(this: Pass, subject: Subject, checked: Checked) -> Result:
-    journal = this.setup.journal
+async def conclude(attempt: Attempt, report: Report, result: Result) -> Result:
+    """`result`, once its event is written or waits to be."""
+    attempt.take_final_event()
+    journal = attempt.setup.journal
+    if journal.may_block:
+        await attempt.mode.blocking(functools.partial(journal.note, report.line(result)))
+    elif journal.wants_lines:
+        journal.note(report.line(result))
+    return result
+
+
+async def wake_upstream(attempt: Attempt, checked: Checked) -> None:
+    """Raises `Refusal` if the tool's server is down, so that no approval is opened or used up."""
+    if ready := getattr(checked.tool.tool.run, "_toolcheck_ready", None):
+        await attempt.mode.run(ready)
+
+
+async def _read(attempt: Attempt, checked: Checked, report: Report) -> Result:
+    journal = attempt.setup.journal
     if journal.outlets and not journal.seems_ready:
-        await this.mode.blocking(journal.ready) if journal.may_block else journal.ready()
-    if this.watch:
-        this.watch.check()
-    result = await run_handler(this, subject, checked)
-    return await _conclude(this, subject, result) if journal.wants_lines else result
+        await attempt.mode.blocking(journal.ready) if journal.may_block else journal.ready()
+    result, report, _ = await run_handler(attempt, checked, report)
+    return await conclude(attempt, report, result) if journal.wants_lines else result
 
 
-async def _claim(this: Pass, subject: Subject, verdict: Run) -> Result | None:
-    checked = verdict.checked
-    before = record = None
-    if vacancy := verdict.vacancy:
-        before = vacancy.repeats
-        record = before or new_record(subject, checked, vacancy)
-    claim = Claim(subject, checked, before, record, verdict.charges)
-    return await run_claimed(this, subject, checked, claim)
+async def _claim_and_run(attempt: Attempt, verdict: Run, report: Report) -> Result | None:
+    checked, earlier, record = verdict.checked, verdict.earlier, None
+    if earlier:
+        record = earlier.repeats or cards.new_record(
+            report, checked, earlier.identity, earlier.slot
+        )
+    extra_key = _key_to_remember(attempt, earlier, earlier.repeats) if earlier else None
+    claim = Claim(report, record, record, verdict.charges, extra_key)
+    return await run_claimed(attempt, checked, claim)
 
 
-async def _ask(this: Pass, subject: Subject, verdict: Ask) -> Result | None:
-    journal, record = this.setup.journal, waiting_record(subject, verdict)
-    await this.leave_scope()
-    result = answer(record, this.setup.options.language)
-    result.repairs = verdict.checked.repairs
-    line = subject.line(result, **_why(record, verdict))
+async def _ask(attempt: Attempt, verdict: Ask, report: Report) -> Result | None:
+    journal, earlier, limits = attempt.setup.journal, verdict.earlier, attempt.setup.options.limits
+    if earlier is None:
+        raise UnavailableError("this Toolbox has no store")
+    await wake_upstream(attempt, verdict.checked)
+    draft = cards.waiting_record(report, verdict, earlier.identity, earlier.slot)
+    change = states.ask(draft, limits.max_waiting)
+    assert change.after is not None
+    record = change.after
+    await attempt.commit()
+    result = views.answer(record, attempt.setup, repairs=verdict.checked.repairs)
+    line = report.line(result, **cards.event_fields(record, verdict.findings))
 
     def add() -> bool:
         store = journal.store
         journal.ready()
         try:
-            this.has_spoken = journal.begin(Change(after=record), line)
+            return journal.begin(change, line)
+        except TooManyWaiting:
+            error = say("too_many_waiting", report.language, limit=limits.max_waiting)
+            raise Stop("LIMIT_EXCEEDED", [error], retryable=True) from None
         except UnavailableError:
-            # Nobody may be asked to decide on a request that the trail does not show.
-            journal.upkeep.now_or_later(record.id, lambda: store.apply(Change(record)))
+            # Nobody may be asked to decide on a request that the audit log does not show.
+            journal.recovery.retries.run(record.id, lambda: store.apply(Change(record, draft)))
             raise
-        return this.has_spoken
 
-    this.take_last_word()
-    return result if await this.mode.blocking(add) else None
+    return result if await attempt.write(add) else None
 
 
-async def _decide(this: Pass, subject: Subject, verdict: Ask, deciding: Deciding) -> Result | None:
-    record, by = deciding.record, deciding.person.user_id
-    if record.due_at <= records.now():
-        return None
-    if deciding.event == "amend" or _has_changed(verdict, record):
-        return await _replace(this, subject, verdict, deciding)
-    is_review = record.state == State.REVIEW
-    decided = record.decided("approve" if is_review else "confirm", by, subject.reason())
-    if is_review or not (record.needs_review or verdict.level == "review"):
-        if hides_a_budget(record, verdict.reasons):  # only who has been told may exceed one
-            return await _replace(this, subject, verdict, deciding, keeps_stage=True)
-        claim = Claim(subject, verdict.checked, record, decided, verdict.charges)
-        return await run_claimed(this, subject, verdict.checked, claim)
-    assert record.secret is not None
-    in_review = with_reasons(decided, subject, verdict.reasons)
-    in_review = in_review._replace(
-        state=State.REVIEW,
-        needs_review=True,
-        due_at=records.now() + this.setup.options.review_within.total_seconds(),
-        secret={**(in_review.secret or {}), "context": this.call.caller.to_dict()},
-    )
-    result = answer(in_review, this.setup.options.language)
-    fields = {**_why(in_review, verdict), "decision": "confirm"}
-    return await _commit(this, subject, Change(record, in_review), result, fields)
+async def _answer(attempt: Attempt, verdict: Answer, report: Report) -> Result:
+    setup, record, journal = attempt.setup, verdict.earlier.answer, attempt.setup.journal
+    assert record is not None
+    await attempt.roll_back(Stop("IN_PROGRESS"), report)
+    if record.state == State.NOT_DONE and record.alive_until is not None:
+        record = record._replace(state=State.RUNNING)  # its handler may yet do the work
+    if record.state in (*WAITING, State.RUNNING):
+        if extra_key := _key_to_remember(attempt, verdict.earlier, record):
+            await attempt.mode.blocking(lambda: journal.store.apply(Change(extra_key=extra_key)))
+        if cards.has_budgets(record):
+            record = await attempt.mode.blocking(
+                functools.partial(cards.refreshed, record, journal)
+            )
+    fields = {"replayed": True, "repairs": verdict.checked.repairs}
+    await conclude(attempt, report, views.logged_answer(record, setup, **fields))
+    return views.answer(record, setup, **fields)
 
 
-def _has_changed(verdict: Ask, record: Record) -> bool:
-    """Whether what would run, or what the application says of it, is not what the person saw."""
-    if verdict.vacancy is None or verdict.vacancy.identity.completed != record.call_digest:
-        return True
-    if verdict.preview is None:
-        return False
-    shown = visible(Preview(**(record.secret or {})["preview"]))
-    return verdict.preview != shown
+async def _update_store(attempt: Attempt, verdict: Run | Ask | Answer) -> bool:
+    """Write the expiries and crashes that `evaluate` only read. False if it cannot be done now."""
+    assert verdict.earlier is not None
+    outdated, recovery = verdict.earlier.outdated, attempt.setup.journal.recovery
+    try:
+        await attempt.mode.blocking(lambda: list(map(recovery.update, outdated)))
+    except UnavailableError:
+        if isinstance(verdict, Answer):
+            return False  # the answer is right as it is
+        raise
+    return True
 
 
-async def _replace(
-    this: Pass, subject: Subject, verdict: Ask, deciding: Deciding, *, keeps_stage: bool = False
-) -> Result | None:
-    """A new record takes the old one's place. Unless `keeps_stage`, it starts at its caller."""
-    old, language = deciding.record, this.setup.options.language
-    is_amended = deciding.event == "amend"
-    fresh = with_secrets_of(waiting_record(subject, verdict), old)
-    ended = with_secrets_of(old, fresh).ended(State.REPLACED, replaced_by=fresh.id, key_digest=None)
-    is_another_call = is_amended and fresh.call_digest != old.call_digest
-    if is_amended:
-        ended = ended.decided("amend", deciding.person.user_id, subject.reason())
-    else:
-        fresh = with_earlier_reasons(fresh, old, say("reason.changed", language))
-    # A retry of what was first sent must still find the call, under its key or without one.
-    fresh = fresh._replace(
-        key_digest=old.key_digest,
-        handler_key=old.handler_key,
-        sent_digest=old.sent_digest or old.call_digest,
-        slot=old.slot,
-        needs_review=fresh.needs_review or (old.needs_review and not is_another_call),
-        decisions=[made for made in ended.decisions if made["action"] == "amend"][-1:],
-    )
-    if keeps_stage:
-        fresh = fresh._replace(state=old.state, decisions=old.decisions, due_at=old.due_at)
-    result = answer(fresh, language)
-    why = "amended" if is_amended else "over_budget" if keeps_stage else "changed"
-    result.message = say(why, language)
-    fields = {
-        **_why(fresh, verdict),
-        "replaces": old.id,
-        "decision": "amend" if is_amended else None,
-    }
-    change = Change(old, ended, successor=fresh)
-    return await _commit(this, subject, change, result, fields, took_effect=is_amended)
-
-
-async def _commit(
-    this: Pass,
-    subject: Subject,
-    change: Change,
-    result: Result,
-    fields: dict[str, Any],
-    *,
-    took_effect: bool = True,
-) -> Result | None:
-    await this.leave_scope()
-    result.took_effect = took_effect
-    line = subject.line(result, **fields, took_effect=took_effect)
-
-    def commit() -> bool:
-        this.has_spoken = this.setup.journal.commit(change, line)
-        return this.has_spoken
-
-    this.take_last_word()
-    return result if await this.mode.blocking(commit) else None
-
-
-def _why(record: Record, verdict: Ask) -> dict[str, Any]:
-    found = (reason.violation for reason in verdict.reasons if reason.violation)
-    violations = [{"path": path, "rule": rule} for path, rule in found]
-    return {"targets": record.shown["preview"]["targets"], "violations": violations}
+def _key_to_remember(
+    attempt: Attempt, earlier: Earlier, record: Record | None
+) -> tuple[str, str] | None:
+    """When a reply is answered again, each call's key must lead to the record that it had."""
+    key = earlier.identity.key if attempt.call.reply.made_the_key else None
+    return (key, record.id) if key and record and record.key_digest != key else None

@@ -1,6 +1,6 @@
-"""Where every way in meets the call path."""
+"""Where every way in meets the call path: a call is evaluated, and the verdict is enforced."""
 
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Coroutine
 from typing import Any
 
 import jiter
@@ -8,17 +8,18 @@ import jiter
 from .._audit.event import new_trace_id
 from .._base.values.context import Context
 from .._base.values.results import Result
-from .call import Call, unavailable
+from .call import Call
+from .candidate import difference
 from .checks.sources.transcript import Transcript
-from .execution.modes import SYNC, Mode, OnThread
-from .execution.supervise import supervise
-from .execution.turns import Turn
-from .passes import Pass
-from .path import note_stopped, take_pass
+from .enforce import enforce
+from .evaluate import evaluate
+from .execution.attempt import Attempt
+from .execution.modes import Mode
+from .execution.supervisor import supervise
 from .setup import Setup
 
 #: A call that loses its race this often is told to come back.
-MAX_PASSES = 8
+MAX_ATTEMPTS = 8
 
 _MAX_METADATA_BYTES = 64 << 10
 
@@ -31,6 +32,7 @@ def new_call(
     deps: Any = None,
     metadata: Any = None,
     conversation: Transcript | None = None,
+    is_dry_run: bool = False,
 ) -> Call:
     """Raises TypeError or ValueError for the host's mistakes, and never for a model's."""
     if not isinstance(caller, Context):
@@ -46,64 +48,32 @@ def new_call(
         deps,
         None if metadata is None else _own_metadata(metadata),
         conversation,
+        is_dry_run,
     )
 
 
 def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]:
     """The result of a new call. `mode` is SYNC or ASYNC."""
-    tool = setup.compiled(call.tool)
-    if tool and tool.is_plain_read and setup.is_plain and call.deps is None:
-        # It has no race to lose and nothing to strand, so nobody needs to watch over it.
-        if mode is SYNC:
-            return take_pass(Pass(setup, call, OnThread()))  # type: ignore[return-value]
-        if not tool.has_sync_rules:  # those share one thread with the handler
-            return take_pass(Pass(setup, call, setup.on_loop))  # type: ignore[return-value]
     if setup.telemetry is None or call.is_dry_run:
         return _until_it_ends(setup, mode, call)
-    return _in_span(setup, mode, call, tool.name if tool else None)
-
-
-async def one_pass(setup: Setup, mode: Mode, call: Call) -> Result | None:
-    """None if the call lost a race."""
-    if call.deps is None:
-        return supervise(setup, call) if mode is SYNC else await _asupervise(setup, call, None)
-    turn = Turn(call.deps, blocks=mode is SYNC)
-    try:
-        has_come = turn.has_come.result() if mode is SYNC else await _awaitable(turn)
-    except BaseException:
-        turn.end()
-        note_stopped(Pass(setup, call, mode), "CANCELLED")
-        raise
-    call = call if has_come else unavailable(call)
-    with turn:
-        return (
-            supervise(setup, call, turn) if mode is SYNC else await _asupervise(setup, call, turn)
-        )
-
-
-async def _in_span(setup: Setup, mode: Mode, call: Call, tool: str | None) -> Result:
-    assert setup.telemetry is not None
-    with setup.telemetry.span(tool) as ended:
-        return ended(await _until_it_ends(setup, mode, call))
+    tool = setup.compiled(call.tool)
+    path = _until_it_ends(setup, mode, call)
+    return setup.telemetry.in_span(path, tool.name if tool else None, call.reply.call_id)
 
 
 async def _until_it_ends(setup: Setup, mode: Mode, call: Call) -> Result:
-    for _ in range(MAX_PASSES):
-        if result := await one_pass(setup, mode, call):
+    for _ in range(MAX_ATTEMPTS):
+        if result := await supervise(setup, mode, call, _evaluate_and_enforce):
             return result
-    return await mode.blocking(lambda: note_stopped(Pass(setup, call, mode), "IN_PROGRESS"))
+    return await mode.blocking(lambda: Attempt(setup, call, mode).stop("IN_PROGRESS"))
 
 
-def _asupervise(setup: Setup, call: Call, turn: Turn | None) -> Awaitable[Result | None]:
-    from .execution.asupervise import asupervise  # importing asyncio costs a sync host 20 ms
-
-    return asupervise(setup, call, turn)
-
-
-def _awaitable(turn: Turn) -> Awaitable[bool]:
-    import asyncio
-
-    return asyncio.wrap_future(turn.has_come)
+async def _evaluate_and_enforce(attempt: Attempt) -> Result | None:
+    verdict = await evaluate(attempt)
+    report = attempt.report(verdict.checked)
+    if attempt.setup.candidate and not attempt.call.is_dry_run:
+        report = report.adding(candidate=difference(attempt.setup, attempt.call))
+    return await enforce(attempt, verdict, report)
 
 
 def _own_metadata(metadata: Any) -> Any:

@@ -1,84 +1,91 @@
-"""The order of the checks. It is written here alone, for every way in, and changes nothing."""
+"""The order of the checks, for every way in. It reads the store, and changes nothing."""
 
-import functools
+import logging
 
-from .._base.values.context import CallContext, Context
-from .agreement import own_preview, reasons_to_ask
-from .call import Answer, Ask, Checked, Mistake, Refuse, Run, Vacancy, Verdict
+from .._base.text.messages import say
+from .._base.values.results import Preview, Stop
+from .call import Answer, Ask, Checked, Earlier, Finding, Mistake, Refuse, Run, Verdict
+from .checks import budgets, duplicates, origins, risk, rules
 from .checks.arguments import checked_arguments
-from .checks.duplicates import earlier_answer, has_record
-from .passes import Pass
+from .execution.attempt import Attempt
+from .options import NOT_GIVEN
+
+log = logging.getLogger("toolcheck")
 
 
-async def evaluate(this: Pass) -> Verdict:
+async def evaluate(attempt: Attempt) -> Verdict:
     """What may happen to the call. Whatever fails on the way is a refusal."""
-    setup, call, checked = this.setup, this.call, None
+    call, tool, checked = attempt.call, attempt.tool, None
     try:
-        tool = setup.compiled(call.tool)  # 1 tool
-        if tool is None:
-            raise setup.unknown_tool(call)
-        tool.admit(call.caller)  # 2 caller
-        checked = checked_arguments(tool, call, setup.options)  # 3 parse, 4 schema and defaults
-        earlier = await _earlier(this, checked) if tool.changes_things else None  # 5
-        if isinstance(earlier, Answer):
-            return earlier
-        try:
-            if tool.rules:  # 6 rules
-                # A context value may be a right, so a decision needs both today's and the stored.
-                if call.deciding and call.deciding.today:
-                    await _heed_rules(this, checked, call.deciding.today)
-                await _heed_rules(this, checked)
-            is_agreed = earlier is not None and earlier.repeats is not None
-            if is_agreed or not (tool.may_be_held or call.deciding):
-                return Run(checked, earlier)
-            return await _who_must_agree(this, checked, earlier)  # 7
-        except Exception:
-            # An identical call may have run meanwhile, and be the reason for this refusal.
-            if earlier and isinstance(since := await _earlier(this, checked), Answer):
-                return since
-            raise
+        if tool is None:  # 1. Find the tool.
+            raise attempt.setup.unknown_tool(call)
+        tool.admit(call.caller)  # 2. Check the caller.
+        if call.deps is not None and tool.changes_things:
+            _require_transaction(attempt)
+        checked = checked_arguments(tool, call, attempt.setup.options)  # 3. Parse. 4. Validate.
+
+        earlier = await duplicates.look_up(attempt, checked) if tool.changes_things else None  # 5.
+        if earlier and earlier.answer:
+            return Answer(checked, earlier)
+
+        findings = await rules.findings(attempt, checked) if tool.has_rules else []  # 6.
+        if findings or tool.may_be_held or call.is_waiting or call.reply.may_be_cut:
+            return await _who_must_agree(attempt, checked, earlier, findings)  # 7.
+        return Run(checked, earlier)
     except Exception as error:  # noqa: BLE001 - when a check fails, the call does not run
         return Refuse(error, checked)
 
 
-async def _earlier(this: Pass, checked: Checked) -> Answer | Vacancy | None:
-    call, journal = this.call, this.setup.journal
-    if call.key is not None and "user_id" not in call.caller._supplied:
-        raise checked.tool.missing("user_id")
-    if call.is_dry_run or not has_record(call, journal):
-        return None
-    return await this.mode.blocking(functools.partial(earlier_answer, journal, call, checked))
+async def _who_must_agree(
+    attempt: Attempt, checked: Checked, earlier: Earlier | None, findings: list[Finding]
+) -> Verdict:
+    call, tool = attempt.call, checked.tool
+    # Nobody is asked twice, and nothing is charged twice, for a call that is only repeated.
+    is_repeat = earlier is not None and earlier.repeats is not None
+    for check in () if is_repeat else (risk, origins, budgets):
+        if not _refusal_in(findings):
+            findings += await check.findings(attempt, checked)
 
+    if refusal := _refusal_in(findings):
+        # An identical call may have run since step 5, and be the very reason for this refusal.
+        since = earlier and await duplicates.look_up(attempt, checked)
+        assert refusal.error is not None
+        return (
+            Answer(checked, since)
+            if since and since.answer
+            else Refuse(refusal.error, checked, refusal.name)
+        )
+    charges = () if is_repeat else budgets.charges(call.caller, checked)
+    if is_repeat or not (findings or call.is_waiting):
+        return Run(checked, earlier, charges)
 
-async def _heed_rules(this: Pass, checked: Checked, caller: Context | None = None) -> None:
-    ctx = this.ctx or await this.enter_scope(checked)
-    if caller:
-        ctx = CallContext(caller, ctx.deps, ctx.trace_id)
-    for rule in checked.tool.rules:
-        if this.watch:
-            this.watch.check()
-        returned = await this.mode.run(rule, this.bound(checked), ctx)
-        if returned is not None:  # False, above all, must not be taken for a pass
-            kind = type(returned).__name__
-            raise Mistake(f"a rule returned {kind}: return None, or raise Refusal")
-
-
-async def _who_must_agree(this: Pass, checked: Checked, vacancy: Vacancy | None) -> Verdict:
-    call, tool = this.call, checked.tool
-    reasons, charges = await reasons_to_ask(this, checked)
-    if not (reasons or call.deciding):
-        return Run(checked, vacancy, charges)
-    if "user_id" not in call.caller._supplied and not this.setup.is_bare:
+    if "user_id" not in call.caller._supplied and not attempt.setup.is_bare:
         raise tool.missing("user_id")
     if call.is_dry_run:
-        return Ask(checked, reasons, None)
-    if not tool.changes_things:  # a read has a record only if it waits for a person
-        earlier = await _earlier(this, checked)
-        if isinstance(earlier, Answer):
-            return earlier
-        if earlier and earlier.repeats:
-            return Run(checked, earlier)
-        vacancy = earlier
-    if ready := getattr(tool.tool.run, "_toolcheck_ready", None):
-        await this.mode.run(ready)  # no approval is opened or used up for a server that is down
-    return Ask(checked, reasons, await own_preview(this, checked), vacancy, charges)
+        return Ask(checked, tuple(findings))
+    if not tool.changes_things:  # a read has a record only if it waits, so it skipped step 5
+        earlier = await duplicates.look_up(attempt, checked)
+        if earlier and (earlier.answer or earlier.repeats):
+            return Answer(checked, earlier) if earlier.answer else Run(checked, earlier)
+    return Ask(checked, tuple(findings), await _own_preview(attempt, checked), earlier, charges)
+
+
+def _require_transaction(attempt: Attempt) -> None:
+    """Without one, OK would be stored for a write that the host may still roll back."""
+    options = attempt.setup.options
+    if options.transaction is NOT_GIVEN and not attempt.call.is_dry_run:
+        log.error("%s", say("no_transaction"))
+        raise Stop("INTERNAL_ERROR", [say("no_transaction", options.language)])
+
+
+def _refusal_in(findings: list[Finding]) -> Finding | None:
+    return next((found for found in findings if found.action == "refuse"), None)
+
+
+async def _own_preview(attempt: Attempt, checked: Checked) -> Preview | None:
+    if checked.tool.tool.preview is None:
+        return None
+    preview = await attempt.ask(checked.tool.tool.preview, checked)
+    if not isinstance(preview, Preview):
+        raise Mistake(f"a preview returned {type(preview).__name__}, not Preview")
+    return preview

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._base.text.messages import LANGUAGES, Language
@@ -23,6 +24,18 @@ Refresh: TypeAlias = Callable[[Context], Context | Awaitable[Context | None] | N
 Scope: TypeAlias = Callable[
     [Context], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]
 ]
+Transaction: TypeAlias = Callable[
+    [Any], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]
+]
+
+
+class NotGiven(Enum):
+    """The default of an option for which None is a choice."""
+
+    NOT_GIVEN = "not given"
+
+
+NOT_GIVEN = NotGiven.NOT_GIVEN
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,7 @@ class Options:
 
     deps: Any = field(default=None, repr=False)
     scope: Scope | None = None
+    transaction: Transaction | NotGiven | None = NOT_GIVEN
     store: "Location | None" = field(default=None, repr=False)
     audit: "Audit | Sequence[Audit] | None" = field(default=None, repr=False)
     on_event: "OnEvent | Sequence[OnEvent] | None" = None
@@ -57,6 +71,8 @@ class Options:
             raise ValueError("max_threads must be a whole number, at least 1")
         if self.scope is not None and not callable(self.scope):
             raise TypeError("scope must be a function that takes the caller's Context")
+        if self.transaction not in (None, NOT_GIVEN) and not callable(self.transaction):
+            raise TypeError("transaction must be None, or a function that takes a call's deps")
         if self.scope is not None and self.deps is not None:
             raise TypeError("give deps or scope, not both: what scope yields becomes ctx.deps")
         if self.notify is not None and not hasattr(self.notify, "_receiver"):

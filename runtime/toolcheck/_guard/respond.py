@@ -2,14 +2,13 @@
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._audit.event import new_trace_id
 from .._base.text.jsontext import JsonError
 from .._base.text.messages import say
+from .._base.text.strings import printable, shorten
 from .._base.values.arguments import LimitError, parse_arguments
 from .._base.values.results import Pending, Result, Stop
 from .._contracts.schema.explain import dotted
@@ -19,7 +18,7 @@ from .._providers.replies import Call, Received
 from .._providers.wire import Occurrence
 from .._store.records import digest
 from . import call as core
-from .checks.identity import comparable
+from .checks.identity import occurrences
 from .entry import guarded
 from .execution.modes import ASYNC, Mode
 from .setup import Setup
@@ -74,7 +73,7 @@ class Responder:
     strict: bool | None = None
 
     async def respond(self, received: Received) -> Reply:
-        sent, keys, contents = list[Call](), list[str | None](), list[str]()
+        sent, keys, contents = list[Call](), list[str | None](), list[tuple[str, Any]]()
         seen = set()
         for call in received.calls:
             arguments, name = self._parsed(call), self._tool_name(call)
@@ -83,12 +82,12 @@ class Responder:
             if call.id and fingerprint in seen:
                 continue
             seen.add(fingerprint)
-            contents.append(digest(name, comparable(arguments)))
+            contents.append((name, arguments))
             keys.append(self._key(received, call, len(sent), fingerprint))
             sent.append(call)
         calls = [
             self._as_call(call, received, key, call.occurrence or occurrence)
-            for call, key, occurrence in zip(sent, keys, _occurrences(contents), strict=True)
+            for call, key, occurrence in zip(sent, keys, occurrences(contents), strict=True)
         ]
         results: list[Result] = []
         for are_reads, group in itertools.groupby(calls, self._may_run_beside_others):
@@ -119,9 +118,14 @@ class Responder:
             arguments=call.arguments,
             trace_id=self.template.caller.trace_id or new_trace_id(),
             key=key,
-            key_is_derived=key is not None and self.template.key is None,
-            occurrence=occurrence,
-            translation=core.Translation(restore, stop),
+            reply=core.InReply(
+                call_id=shorten(printable(call.id), 256) if isinstance(call.id, str) else None,
+                occurrence=occurrence,
+                made_the_key=key is not None and self.template.key is None,
+                may_be_cut=call.may_be_cut,
+                restore=restore,
+            ),
+            stop=stop,
         )
 
     def _may_run_beside_others(self, call: core.Call) -> bool:
@@ -134,7 +138,7 @@ class Responder:
         is_unknown = result.code == "UNKNOWN_TOOL"
         shown = self.exporter.tool_names if is_unknown else self._renamed(str(call.tool))
         if shown and (result.violations or is_unknown):
-            result.errors = tuple(_respelt(error, shown) for error in result.errors)
+            return replace(result, errors=tuple(_respelt(error, shown) for error in result.errors))
         return result
 
     def _renamed(self, name: str) -> dict[str, str]:
@@ -159,13 +163,6 @@ class Responder:
         if call.key or not received.response_id:
             return call.key
         return f"{received.response_id}/{index}/{fingerprint}"
-
-
-def _occurrences(contents: list[str]) -> Iterator[Occurrence]:
-    totals, before = Counter(contents), Counter[str]()
-    for content in contents:
-        yield Occurrence(before[content], totals[content])
-        before[content] += 1
 
 
 def _respelt(error: str, safe: dict[str, str]) -> str:

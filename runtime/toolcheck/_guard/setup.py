@@ -51,10 +51,8 @@ class Setup:
         self.on_loop = OnLoop(self.pool)
         self.telemetry = _telemetry() if options.telemetry else None
         self.candidate = self._bare_setups()
-        #: No option gives a call anything to wait for, or anyone to tell from another thread.
-        self.is_plain = not (
-            options.scope or self.telemetry or self.journal.may_block or self.journal.listeners
-        )
+        #: An async read has no scope to leave and no event to wait for, so it is safe to cancel.
+        self.is_plain = not (options.scope or self.journal.may_block or self.journal.listeners)
         self.is_bare = False
         self.done = say("OK", options.language)
         self._compiled: dict[str, CompiledTool] = {}
@@ -70,7 +68,7 @@ class Setup:
 
     def unknown_tool(self, call: Call) -> Stop:
         """The refusal of a name that no tool has. Its hint names only what the caller may use."""
-        name, stop = call.tool, call.translation and call.translation.stop
+        name, stop = call.tool, call.stop
         if stop and stop.code == "UNKNOWN_TOOL":
             return stop  # a hint at our tool of that name would steer another toolset's call to it
         if not isinstance(name, str):

@@ -28,13 +28,14 @@ from .call import Call
 from .conversation import Conversation
 from .entry import guarded, new_call
 from .execution.modes import ASYNC, MAX_THREADS, SYNC, Mode, drive
-from .options import Exceptions, Options, Refresh, Scope
+from .options import NOT_GIVEN, Exceptions, NotGiven, Options, Refresh, Scope, Transaction
 from .records import queues
-from .records.decisions import Request, decide
+from .records.decisions import decide
 from .records.queues import Page
+from .records.requests import Request, figures
+from .report import masked_alone
 from .respond import Reply, Responder
 from .setup import Setup
-from .subject import masked_alone
 
 if TYPE_CHECKING:
     from .._audit.trail import Audit
@@ -51,6 +52,7 @@ class _Changes(TypedDict, total=False):
 
     deps: Any
     scope: Scope | None
+    transaction: Transaction | None
     store: "Location | None"
     audit: "Audit | Sequence[Audit] | None"
     on_event: OnEvent | Sequence[OnEvent] | None
@@ -71,13 +73,16 @@ class _Changes(TypedDict, total=False):
 class Toolbox(Generic[DepsT]):
     """Tools behind one guard. It is safe to share between threads and tasks, and across a fork.
 
-    A method whose name starts with `a` is the async twin of the one without. Wherever `deps` is
+    A method whose name starts with `a` is the async version of the one without. Wherever `deps` is
     taken, it becomes `ctx.deps` for that call, in the place of the Toolbox's `deps` or `scope`.
 
     Args:
         deps: The application's services, handed to every function as `ctx.deps`.
         scope: Takes the caller's Context, and gives a context manager, sync or async, that yields
             `ctx.deps`. It is left before an outcome is stored, by the exception if there is one.
+        transaction: For calls that are given their own `deps`: takes those, and gives a context
+            manager that is entered and left as a scope is. None says that handlers commit by
+            themselves. A write with its own `deps` does not run unless one of the two is given.
         store: A SQLite file, a database URL or an Engine. With None, calls that need it are
             UNAVAILABLE.
         audit: A file, a text stream, a Logger, a database URL, or a list of these. None is off.
@@ -90,7 +95,7 @@ class Toolbox(Generic[DepsT]):
         exceptions: The application's exception classes, each mapped to a result code or to a
             function that makes a `Refusal` from the exception.
         refresh_context: Before a review, gives the original caller's context as it is now, or
-            None if they may no longer act.
+            None if they may no longer act. It can only take rights away.
         confirm_within: How long a call waits for its caller.
         review_within: How long it then waits for a second person.
         close_within: How long closing, or a normal exit, waits for running writes.
@@ -103,6 +108,7 @@ class Toolbox(Generic[DepsT]):
         *,
         deps: DepsT | None = None,
         scope: Scope | None = None,
+        transaction: Transaction | NotGiven | None = NOT_GIVEN,
         store: "Location | None" = DEFAULT_STORE,
         audit: "Audit | Sequence[Audit] | None" = DEFAULT_AUDIT,
         on_event: OnEvent | Sequence[OnEvent] | None = None,
@@ -122,6 +128,7 @@ class Toolbox(Generic[DepsT]):
         options = Options(
             deps=deps,
             scope=scope,
+            transaction=transaction,
             store=store,
             audit=audit,
             on_event=on_event,
@@ -158,6 +165,11 @@ class Toolbox(Generic[DepsT]):
     def language(self) -> Language:
         """The language of the built-in messages."""
         return self._setup.options.language
+
+    @property
+    def close_within(self) -> timedelta:
+        """How long closing waits for running writes."""
+        return self._setup.options.close_within
 
     @property
     def has_store(self) -> bool:
@@ -271,8 +283,8 @@ class Toolbox(Generic[DepsT]):
         conversation: Conversation | None = None,
     ) -> Result:
         """Say what `call` would do. No handler runs, and nothing is stored, taken or logged."""
-        call = new_call(name, arguments, ctx, None, deps, None, conversation)
-        return drive(guarded(self._setup, SYNC, call._replace(is_dry_run=True)))
+        call = new_call(name, arguments, ctx, None, deps, None, conversation, is_dry_run=True)
+        return drive(guarded(self._setup, SYNC, call))
 
     async def acheck(
         self,
@@ -283,9 +295,9 @@ class Toolbox(Generic[DepsT]):
         deps: DepsT | None = None,
         conversation: Conversation | None = None,
     ) -> Result:
-        """The async twin of `check`."""
-        call = new_call(name, arguments, ctx, None, deps, None, conversation)
-        return await guarded(self._setup, ASYNC, call._replace(is_dry_run=True))
+        """The async version of `check`."""
+        call = new_call(name, arguments, ctx, None, deps, None, conversation, is_dry_run=True)
+        return await guarded(self._setup, ASYNC, call)
 
     def mask(self, name: str, arguments: object) -> Any:
         """A call's arguments as the audit log would hold them, for the host's own screens."""
@@ -368,9 +380,7 @@ class Toolbox(Generic[DepsT]):
         conversation: Conversation | None = None,
     ) -> Reply:
         """`check` for every call in a response."""
-        template = new_call(None, None, ctx, None, deps, None, conversation)._replace(
-            is_dry_run=True
-        )
+        template = new_call(None, None, ctx, None, deps, None, conversation, is_dry_run=True)
         return drive(self._respond(SYNC, target, response, template, strict, namespace))
 
     async def acheck_reply(
@@ -384,10 +394,8 @@ class Toolbox(Generic[DepsT]):
         deps: DepsT | None = None,
         conversation: Conversation | None = None,
     ) -> Reply:
-        """The async twin of `check_reply`."""
-        template = new_call(None, None, ctx, None, deps, None, conversation)._replace(
-            is_dry_run=True
-        )
+        """The async version of `check_reply`."""
+        template = new_call(None, None, ctx, None, deps, None, conversation, is_dry_run=True)
         return await self._respond(ASYNC, target, response, template, strict, namespace)
 
     def outcome_message(
@@ -408,17 +416,36 @@ class Toolbox(Generic[DepsT]):
     # Decisions
 
     def confirm(
-        self, pending_id: str, ctx: Context, reason: str | None = None, *, deps: DepsT | None = None
+        self,
+        pending_id: str,
+        ctx: Context,
+        reason: str | None = None,
+        *,
+        deps: DepsT | None = None,
+        budgets_used: Mapping[str, object] | None = None,
     ) -> Result:
-        """Confirm one's own call, or approve another's as its reviewer. It runs at most once."""
-        request = Request("confirm", pending_id, ctx, _text(reason), deps)
+        """Confirm one's own call, or approve another's as its reviewer. It runs at most once.
+
+        Args:
+            budgets_used: `Pending.budgets_used` of the card that the person saw. Without it they
+                are taken to have seen the figures from when the call began to wait.
+        """
+        used = figures(budgets_used)
+        request = Request("confirm", pending_id, ctx, _text(reason), deps, budgets_used=used)
         return drive(decide(self._setup, SYNC, request))
 
     async def aconfirm(
-        self, pending_id: str, ctx: Context, reason: str | None = None, *, deps: DepsT | None = None
+        self,
+        pending_id: str,
+        ctx: Context,
+        reason: str | None = None,
+        *,
+        deps: DepsT | None = None,
+        budgets_used: Mapping[str, object] | None = None,
     ) -> Result:
-        """The async twin of `confirm`."""
-        request = Request("confirm", pending_id, ctx, _text(reason), deps)
+        """The async version of `confirm`."""
+        used = figures(budgets_used)
+        request = Request("confirm", pending_id, ctx, _text(reason), deps, budgets_used=used)
         return await decide(self._setup, ASYNC, request)
 
     def amend(
@@ -443,7 +470,7 @@ class Toolbox(Generic[DepsT]):
         *,
         deps: DepsT | None = None,
     ) -> Result:
-        """The async twin of `amend`."""
+        """The async version of `amend`."""
         request = Request("amend", pending_id, ctx, _text(reason), deps, arguments)
         return await decide(self._setup, ASYNC, request)
 
@@ -453,7 +480,7 @@ class Toolbox(Generic[DepsT]):
         return drive(decide(self._setup, SYNC, request))
 
     async def areject(self, pending_id: str, ctx: Context, reason: str | None = None) -> Result:
-        """The async twin of `reject`."""
+        """The async version of `reject`."""
         request = Request("reject", pending_id, ctx, _text(reason))
         return await decide(self._setup, ASYNC, request)
 
@@ -461,14 +488,14 @@ class Toolbox(Generic[DepsT]):
         self, call_id: str, ctx: Context, *, done: bool, reason: str | None = None
     ) -> Result:
         """Record what a person found: OK if the action was done, CANCELLED if it was not."""
-        request = Request("settle", call_id, ctx, _text(reason), value=done)
+        request = Request("settle", call_id, ctx, _text(reason), done=bool(done))
         return drive(decide(self._setup, SYNC, request))
 
     async def asettle(
         self, call_id: str, ctx: Context, *, done: bool, reason: str | None = None
     ) -> Result:
-        """The async twin of `settle`."""
-        request = Request("settle", call_id, ctx, _text(reason), value=done)
+        """The async version of `settle`."""
+        request = Request("settle", call_id, ctx, _text(reason), done=bool(done))
         return await decide(self._setup, ASYNC, request)
 
     def outcome(self, pending_id: str, ctx: Context) -> Result:
@@ -477,7 +504,7 @@ class Toolbox(Generic[DepsT]):
         return drive(decide(self._setup, SYNC, request))
 
     async def aoutcome(self, pending_id: str, ctx: Context) -> Result:
-        """The async twin of `outcome`."""
+        """The async version of `outcome`."""
         request = Request("look", pending_id, ctx)
         return await decide(self._setup, ASYNC, request)
 
@@ -510,7 +537,7 @@ class Toolbox(Generic[DepsT]):
         tool: str | None = None,
         search: str | None = None,
     ) -> list[Pending]:
-        """The async twin of `pending`."""
+        """The async version of `pending`."""
         page = Page(limit, after, tool, search)
         return await ASYNC.blocking(lambda: queues.pending_for(self._setup, ctx, page))
 
@@ -536,7 +563,7 @@ class Toolbox(Generic[DepsT]):
         tool: str | None = None,
         search: str | None = None,
     ) -> list[Pending]:
-        """The async twin of `unsettled`."""
+        """The async version of `unsettled`."""
         page = Page(limit, after, tool, search)
         return await ASYNC.blocking(lambda: queues.unsettled_for(self._setup, ctx, page))
 
@@ -562,7 +589,7 @@ class Toolbox(Generic[DepsT]):
         tool: str | None = None,
         search: str | None = None,
     ) -> list[CallRecord]:
-        """The async twin of `calls`."""
+        """The async version of `calls`."""
         page = Page(limit, after, tool, search)
         return await ASYNC.blocking(lambda: queues.calls_of(self._setup, ctx, page))
 
@@ -571,7 +598,7 @@ class Toolbox(Generic[DepsT]):
         return queues.lookup(self._setup, call_id, ctx)
 
     async def alookup(self, call_id: str, ctx: Context) -> CallRecord | None:
-        """The async twin of `lookup`."""
+        """The async version of `lookup`."""
         return await ASYNC.blocking(lambda: queues.lookup(self._setup, call_id, ctx))
 
     def lookup_key(self, name: str, idempotency_key: str, ctx: Context) -> CallRecord | None:
@@ -579,7 +606,7 @@ class Toolbox(Generic[DepsT]):
         return queues.lookup_key(self._setup, name, idempotency_key, ctx)
 
     async def alookup_key(self, name: str, idempotency_key: str, ctx: Context) -> CallRecord | None:
-        """The async twin of `lookup_key`."""
+        """The async version of `lookup_key`."""
         return await ASYNC.blocking(
             lambda: queues.lookup_key(self._setup, name, idempotency_key, ctx)
         )
@@ -589,7 +616,7 @@ class Toolbox(Generic[DepsT]):
         return queues.release_key(self._setup, name, idempotency_key, ctx)
 
     async def arelease_key(self, name: str, idempotency_key: str, ctx: Context) -> bool:
-        """The async twin of `release_key`."""
+        """The async version of `release_key`."""
         return await ASYNC.blocking(
             lambda: queues.release_key(self._setup, name, idempotency_key, ctx)
         )
@@ -600,11 +627,11 @@ class Toolbox(Generic[DepsT]):
         Their idempotency keys become free. Waiting, running and unknown calls always stay.
         """
         journal = self._setup.journal
-        journal.upkeep.sweep_all()
+        journal.recovery.sweep_all()
         return journal.store.purge(records.now() - older_than.total_seconds())
 
     async def apurge(self, older_than: timedelta) -> int:
-        """The async twin of `purge`."""
+        """The async version of `purge`."""
         return await ASYNC.blocking(lambda: self.purge(older_than))
 
     def _respond(

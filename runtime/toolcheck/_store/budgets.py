@@ -29,20 +29,20 @@ _OLDEST = f"""SELECT amount, taken_at FROM toolcheck_charges
 
 
 class Charge(NamedTuple):
-    """One call's share of one budget. Without a `limit`, a person has agreed to exceed it."""
+    """One call's share of one budget. `limit` is the most that the account may hold after it."""
 
     account: str
     amount: Decimal
     seconds: float
-    limit: Decimal | None
+    limit: Decimal
 
     def fits(self, used: Decimal) -> bool:
-        return self.limit is None or not self.amount or EXACT.add(used, self.amount) <= self.limit
+        return not self.amount or EXACT.add(used, self.amount) <= self.limit
 
 
-def used(database: Database, charge: Charge) -> Decimal:
+def used(database: Database, account: str, seconds: float) -> Decimal:
     """What the calls within the window have taken from this account."""
-    rows = database.query(_USED, _window(charge))
+    rows = database.query(_USED, _window(account, seconds))
     total = _sum(amount for amount, is_total in rows if is_total)
     return EXACT.subtract(total, _sum(amount for amount, is_total in rows if not is_total))
 
@@ -51,7 +51,7 @@ def room_at(database: Database, charge: Charge, in_use: Decimal) -> float | None
     """When enough will have left the window for this charge to fit. None if it never can."""
     if not charge.fits(Decimal(0)):
         return None
-    window, skip = _window(charge), 0
+    window, skip = _window(charge.account, charge.seconds), 0
     while rows := database.query(_OLDEST, {**window, "skip": skip}):
         for amount, taken_at in rows:
             in_use = EXACT.subtract(in_use, Decimal(amount))
@@ -64,7 +64,7 @@ def room_at(database: Database, charge: Charge, in_use: Decimal) -> float | None
 def take(transaction: Transaction, claim: str, charges: Sequence[Charge]) -> None:
     """Raises `Conflict` if other calls have used up the room since it was looked at."""
     for charge in sorted(charges, key=lambda charge: charge.account):
-        window = _window(charge)
+        window = _window(charge.account, charge.seconds)
         [(stated, oldest)] = transaction.query(_LOCK, {"account": charge.account})
         if transaction.is_retry and charge.account in _accounts_of(transaction, claim):
             continue
@@ -122,8 +122,8 @@ def _accounts_of(transaction: Transaction, claim: str) -> list[str]:
     return sorted(row[0] for row in transaction.query(sql, {"claim": claim}))
 
 
-def _window(charge: Charge) -> dict[str, Any]:
-    return {"account": charge.account, "start": records.now() - charge.seconds}
+def _window(account: str, seconds: float) -> dict[str, Any]:
+    return {"account": account, "start": records.now() - seconds}
 
 
 def _sum(amounts: Iterable[str]) -> Decimal:

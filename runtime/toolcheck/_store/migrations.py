@@ -1,7 +1,4 @@
-"""The store's tables, as numbered migrations. A released migration is never edited.
-
-Each one only adds, so that a worker of the release before can go on while others upgrade.
-"""
+"""The store's tables, as numbered migrations. A released migration is never edited."""
 
 from .._base.values.results import UnavailableError
 from .database import Transaction
@@ -101,6 +98,25 @@ MIGRATIONS: dict[int, tuple[str, ...]] = {
         )""",
         "CREATE INDEX toolcheck_outbox_by_receiver ON toolcheck_outbox (receiver, due_at)",
     ),
+    3: (
+        # Workers of earlier releases name the old column whenever they read, add or start a call.
+        # So one that is still connected now fails, and cannot run a call under outdated rules.
+        "ALTER TABLE toolcheck_calls RENAME COLUMN secret TO card",
+        "ALTER TABLE toolcheck_calls ADD COLUMN kept TEXT",
+        "ALTER TABLE toolcheck_calls ADD COLUMN erase_at DOUBLE PRECISION",
+        """CREATE INDEX toolcheck_calls_to_erase ON toolcheck_calls (erase_at)
+            WHERE erase_at IS NOT NULL""",
+        """CREATE INDEX toolcheck_calls_waiting ON toolcheck_calls (tenant_id, user_id, due_at)
+            WHERE state IN ('confirm', 'review')""",
+        # Format 2 kept the fingerprints of masked values until a purge.
+        f"""UPDATE toolcheck_calls SET erase_at = due_at + 86400
+            WHERE state NOT IN ({_OPEN}) AND CAST(details AS TEXT) LIKE '%"prints"%'""",
+        # Format 2 could give a waiting call the handler's key of an equal call that had already
+        # run, and a bank would then drop the second payment. A version is random, so it will do.
+        """UPDATE toolcheck_calls SET handler_key = version
+            WHERE state IN ('confirm', 'review') AND version <> ''
+            AND handler_key IN (SELECT handler_key FROM toolcheck_calls WHERE state = 'done')""",
+    ),
 }
 
 FORMAT_VERSION = max(MIGRATIONS)
@@ -119,14 +135,16 @@ def is_current(version: int) -> bool:
 
 def migrate(transaction: Transaction) -> None:
     """Bring the tables up to date. The transaction must hold a lock that keeps others out."""
-    transaction.execute(
-        "CREATE TABLE IF NOT EXISTS toolcheck_format (version INTEGER NOT NULL)", {}
-    )
+    # Without a primary key, PostgreSQL cannot publish a table's changes for logical replication.
+    table = "toolcheck_format (version INTEGER NOT NULL PRIMARY KEY)"
+    transaction.execute(f"CREATE TABLE IF NOT EXISTS {table}", {})
     version = max((row[0] for row in transaction.query(READ_VERSION, {})), default=0)
     if is_current(version):
         return
+    # Before format 3 this table had no key, and SQLite cannot add one.
+    transaction.execute("DROP TABLE toolcheck_format", {})
+    transaction.execute(f"CREATE TABLE {table}", {})
     for number in range(version + 1, FORMAT_VERSION + 1):
         for statement in MIGRATIONS[number]:
             transaction.execute(statement, {})
-    transaction.execute("DELETE FROM toolcheck_format", {})
     transaction.execute("INSERT INTO toolcheck_format VALUES (:format)", {"format": FORMAT_VERSION})

@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple
 
 
 class State:
+    NEW: Final = "new"  # not in the store
     CONFIRM: Final = "confirm"  # waits for its caller
     REVIEW: Final = "review"  # waits for a second person
     RUNNING: Final = "running"
@@ -25,7 +26,7 @@ FINAL = (State.DONE, State.NOT_DONE, State.REJECTED, State.EXPIRED, State.REPLAC
 
 
 class Record(NamedTuple):
-    """A row of `toolcheck_calls`. Rows of format 1 have the defaults from `version` on."""
+    """A row of `toolcheck_calls`. `_guard/records/states.py` holds every way to change one."""
 
     id: str
     state: str
@@ -33,43 +34,46 @@ class Record(NamedTuple):
     user_id: str
     tool: str
     trace_id: str
-    key_digest: str | None  # of the idempotency key; unique, and None once the key is free
-    call_digest: str  # of the caller, the tool and the arguments with their defaults
+    #: Of the host's idempotency key. It is unique, and None once the key is free again.
+    key_digest: str | None
+    #: Of the caller, the tool and the arguments with their defaults.
+    call_digest: str
     contract_digest: str
+    #: What the handler gets as `ctx.idempotency_key`.
     handler_key: str
     needs_review: bool
     created_at: float
-    due_at: float  # while waiting, the expiry; while running, the lease's end; then, when it ended
-    shown: dict[str, Any]  # the masked arguments, preview and reasons
-    # The true arguments, context and preview: all that is erased when the record is decided.
-    secret: dict[str, Any] | None = None
+    #: While the call waits, its deadline. While it runs, the end of its lease. Then, when it ended.
+    due_at: float
+    #: The arguments, preview and reasons as logs may show them.
+    shown: dict[str, Any]
+    #: The same unmasked, and the caller's context, for as long as the call waits for a person.
+    card: dict[str, Any] | None = None
     decisions: Sequence[dict[str, Any]] = ()
-    runner: str | None = None  # the process that ran it
+    #: The process that ran the handler.
+    runner: str | None = None
+    #: The result's code, and its message and errors as logs may show them.
     result: dict[str, Any] | None = None
     replaced_by: str | None = None
-    version: str = ""  # new with each change, which names the version that it expects
-    sent_digest: str | None = None  # like `call_digest`, of the arguments before defaults
-    slot: str | None = None  # unique until the call ends, so that identical calls cannot race
-    claim: str | None = None  # names one run of the handler, and what it took from budgets
-    alive_until: float | None = None  # the lease of a handler that has not returned yet
-    # `context` (a digest of each value that identifies the call), `metadata`, `started_at`,
-    # `hidden` (fingerprints of the masked values), the `cause` of an unknown outcome, and after a
-    # repeat the claim that was `charged`.
+    #: New with each change. Rows of store format 1 have the defaults from here on.
+    version: str = ""
+    #: Like `call_digest`, of the arguments before their defaults.
+    sent_digest: str | None = None
+    #: Unique until the call ends, so that of identical calls that race only one gets a record.
+    slot: str | None = None
+    #: Names one run of the handler, and what that run took from budgets.
+    claim: str | None = None
+    #: The end of the lease of a handler that has not returned yet, whatever the state.
+    alive_until: float | None = None
+    #: `context`: a digest of each context value that identifies the call. `metadata`: the host's.
+    #: `hidden`: fingerprints of the masked values. `started_at`. `cause`: why the outcome is
+    #: unknown. `late`: a result that contradicted a settlement. `charged`: after a repeat, the
+    #: claim of the first run.
     details: Mapping[str, Any] = {}
-
-    def changed(self, **changes: Any) -> "Record":
-        return self._replace(version=new_id(), **changes)
-
-    def decided(self, action: str, by: str | None, reason: str | None, **changes: Any) -> "Record":
-        decision = {"action": action, "by": by, "at": now(), "reason": reason}
-        return self.changed(decisions=(*self.decisions, decision), **changes)
-
-    def ended(self, state: str, **changes: Any) -> "Record":
-        return self.changed(state=state, secret=None, slot=None, due_at=now(), **changes)
-
-    def unknown(self, cause: str, **changes: Any) -> "Record":
-        details = {**self.details, "cause": cause}
-        return self.changed(state=State.UNKNOWN, details=details, **changes)
+    #: The unmasked result, as JSON text. Lists do not load it, and have the empty text instead.
+    kept: str | None = None
+    #: When `kept` and the fingerprints are to be erased.
+    erase_at: float | None = None
 
 
 def now() -> float:

@@ -5,28 +5,31 @@ Every change names the version of the record that it expects. That is all the lo
 
 import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from . import budgets, liveness, outbox, records
 from .budgets import Charge
-from .database import Conflict, Database, Statement, Transaction, listed
+from .database import Conflict, Database, Rows, Statement, Transaction, listed
 from .records import FINAL, Record, State
 
-_JSON = ("shown", "secret", "decisions", "result", "details")
+_JSON = ("shown", "card", "decisions", "result", "details")
 _JSON_AT = tuple(Record._fields.index(name) for name in _JSON)
 _BATCH = 500
 
 _COLUMNS = ", ".join(f"CAST({n} AS TEXT)" if n in _JSON else n for n in Record._fields)
-_SELECT = f"SELECT {_COLUMNS} FROM toolcheck_calls"
+# A result can be megabytes long, and no list needs it.
+_LISTED_COLUMNS = _COLUMNS.replace("kept", "CASE WHEN kept IS NULL THEN NULL ELSE '' END")
 _INSERT = f"""INSERT INTO toolcheck_calls ({", ".join(Record._fields)}, slot_holder)
     VALUES ({", ".join(f":{name}" for name in Record._fields)}, :id)
     ON CONFLICT DO NOTHING RETURNING 1"""
-# Workers of format 1 change the state and not the version. Joined, the two tempt no other index.
+# The state counts too, because a worker of format 1 that is finishing its last call changes no
+# version. The two are compared as one text so that the planner uses the index on `id` alone.
 _AS_EXPECTED = "id = :id AND state || version = :was"
 
 # These conditions are spelt as in the partial indexes, or SQLite would not use those.
 _UNFINISHED = "state NOT IN ('done', 'rejected', 'expired', 'replaced')"
+_WAITING = "state IN ('confirm', 'review')"
 _QUEUES = {
     "confirm": "state = 'confirm' AND user_id",
     "review": "state = 'review' AND tool",
@@ -35,27 +38,46 @@ _QUEUES = {
 }
 _BY_KEY = """SELECT id FROM toolcheck_calls WHERE key_digest = :key
     UNION ALL SELECT call_id FROM toolcheck_keys WHERE key_digest = :key"""
-_TWINS = f"""SELECT id FROM toolcheck_calls WHERE sent_digest IN (:sent, :call)
-    AND {_UNFINISHED}
-    UNION ALL SELECT id FROM toolcheck_calls WHERE call_digest IN (:sent, :call)
-    AND {_UNFINISHED} AND call_digest <> COALESCE(sent_digest, '')"""
+_DUPLICATES = f"""SELECT id, NULL, NULL FROM ({_BY_KEY}) AS keyed
+    UNION ALL SELECT id, state, slot FROM toolcheck_calls
+    WHERE sent_digest IN (:sent, :call) AND {_UNFINISHED}
+    UNION ALL SELECT id, state, slot FROM toolcheck_calls
+    WHERE call_digest IN (:sent, :call) AND {_UNFINISHED}
+    AND call_digest <> COALESCE(sent_digest, '')"""
+_NEXT_DUE = """SELECT MIN(due_at) FROM toolcheck_calls WHERE state = 'confirm'
+    UNION ALL SELECT MIN(due_at) FROM toolcheck_calls WHERE state = 'review'
+    UNION ALL SELECT MIN(due_at) FROM toolcheck_calls WHERE state = 'running'
+    UNION ALL SELECT MIN(erase_at) FROM toolcheck_calls WHERE erase_at IS NOT NULL"""
+_COUNT_WAITING = f"""SELECT COUNT(*) FROM toolcheck_calls
+    WHERE tenant_id = :tenant AND user_id = :user AND due_at > :now AND {_WAITING}"""
 
 Queue = Literal["confirm", "review", "settle", "own"]
 
 
+class TooManyWaiting(Exception):
+    """A change was not made, because its caller has as many calls waiting as it allows."""
+
+
 class Change(NamedTuple):
-    """One transaction. Without `before` a record is added, and without `after` removed."""
+    """One transaction. A record in the state NEW has no row, so it is added or deleted."""
 
     before: Record | None = None
     after: Record | None = None
-    successor: Record | None = None  # takes the place of `after`, and its keys
+    #: A new record that takes the place of `after`, and its keys.
+    successor: Record | None = None
+    #: Make the change only if the lease has ended. Renewing a lease changes no version.
     if_lease_ended: bool = False
-    extra_key: tuple[str, str] | None = None  # a key's digest, and the record that it leads to
+    #: The digest of a further idempotency key, and the id of the record that it leads to.
+    extra_key: tuple[str, str] | None = None
+    #: Free all of the record's further keys, or just this one.
     frees_keys: bool = False
-    dropped_key: str | None = None  # the digest of one further key that becomes free
-    claim: str = ""  # whose charges are taken or given back
+    dropped_key: str | None = None
+    #: The claim for which `charges` are taken, or whose charges are given back.
+    claim: str = ""
     charges: Sequence[Charge] = ()
     gives_back: bool = False
+    #: How many calls the record's caller may have waiting after the change.
+    max_waiting: int | None = None
 
 
 class Store:
@@ -68,32 +90,31 @@ class Store:
         self.database = database
 
     def get(self, record_id: str) -> Record | None:
-        return next(iter(self._read("id = :id", {"id": record_id})), None)
+        return next(iter(self._read("id = :id", {"id": record_id}, _COLUMNS)), None)
+
+    def get_many(self, record_ids: Sequence[str]) -> list[Record]:
+        """These records, oldest first."""
+        found = []
+        for batch in _batches(record_ids):
+            ids = listed("id", batch)
+            found += self._read(f"id IN ({ids.sql})", ids.values, _COLUMNS)
+        return sorted(found, key=position)
 
     def by_key(self, key_digest: str) -> Record | None:
         found = self.database.query(_BY_KEY, {"key": key_digest})
         return self.get(found[0][0]) if found else None
 
-    def related(
-        self, key_digest: str | None, sent_digest: str, call_digest: str, but: str | None = None
-    ) -> tuple[Record | None, list[Record]]:
-        """The record that holds a key, or else the unfinished ones with these arguments.
+    def duplicates(
+        self, key_digest: str | None, sent_digest: str, call_digest: str
+    ) -> tuple[str | None, Rows]:
+        """The id of the record that holds a key, and the unfinished records with these arguments.
 
-        `but` is the id of one that is not wanted.
+        Each of those is only its id, state and slot, since few of them need to be read.
         """
-        # Most calls are new, so the first query asks for no more than the ids.
-        sql = f"SELECT id, 1 FROM ({_BY_KEY}) AS k UNION ALL SELECT id, 0 FROM ({_TWINS}) AS t"
-        rows = self.database.query(
-            sql, {"key": key_digest, "sent": sent_digest, "call": call_digest}
-        )
-        for record_id, holds_key in rows:
-            if holds_key and (record := self.get(record_id)):
-                return record, []
-        twins = []
-        for batch in _batches(list({row[0] for row in rows} - {but})):
-            ids = listed("id", batch)
-            twins += self._read(f"id IN ({ids.sql})", ids.values)
-        return None, sorted(twins, key=position)
+        values = {"key": key_digest, "sent": sent_digest, "call": call_digest}
+        rows = self.database.query(_DUPLICATES, values)
+        keyed = next((row[0] for row in rows if row[1] is None), None)
+        return keyed, [row for row in rows if row[1] is not None]
 
     def queue(
         self, queue: Queue, tenant_id: str, names: Sequence[str], after: str | None, size: int
@@ -124,6 +145,15 @@ class Store:
         where = "state IN ('confirm', 'review', 'running') AND due_at <= :now LIMIT :limit"
         return self._read(where, {"now": records.now(), "limit": limit})
 
+    def erasable(self, limit: int) -> list[Record]:
+        """Some of the records whose unmasked result has been kept long enough."""
+        return self._read("erase_at <= :now LIMIT :limit", {"now": records.now(), "limit": limit})
+
+    def next_due(self) -> float | None:
+        """When the next record will be overdue or erasable. None if no record ever will."""
+        times = (row[0] for row in self.database.query(_NEXT_DUE, {}))
+        return min((time for time in times if time is not None), default=None)
+
     def apply(self, change: Change, also: Sequence[Statement] = ()) -> bool:
         """Make the change, and run `also` with it. False, and nothing done, if it lost a race."""
         try:
@@ -131,6 +161,11 @@ class Store:
         except Conflict:
             return False
         return True
+
+    def update_all(self, changes: Iterable[Change]) -> None:
+        """Update records in one transaction, and skip each one that has changed meanwhile."""
+        # In one order, so that two processes which do this at once cannot deadlock.
+        self.database.execute(sorted(map(_write, changes), key=lambda each: each.values["id"]))
 
     def renew(self, record_ids: Sequence[str]) -> None:
         """Extend the leases of handlers that are still at work."""
@@ -161,8 +196,9 @@ class Store:
         self.database.execute([outbox.purging()])
         return sum(iter(lambda: self.database.transact(delete_batch), 0))
 
-    def _read(self, where: str, values: Any) -> list[Record]:
-        return list(map(_record, self.database.query(f"{_SELECT} WHERE {where}", values)))
+    def _read(self, where: str, values: Any, columns: str = _LISTED_COLUMNS) -> list[Record]:
+        sql = f"SELECT {columns} FROM toolcheck_calls WHERE {where}"
+        return list(map(_record, self.database.query(sql, values)))
 
 
 def position(record: Record) -> tuple[float, str]:
@@ -180,11 +216,16 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
         change.dropped_key,
         change.charges,
         change.gives_back,
+        change.max_waiting,
     )
-    if (before or after) and not transaction.query(*_write(change), alone=not any(more)):
-        if transaction.is_retry and after and _has_version(transaction, after):
+    if after and not transaction.query(*_write(change), alone=not any(more)):
+        if transaction.is_retry and _has_version(transaction, after):
             return  # the earlier try was committed, and only its reply was lost
         raise Conflict
+    if after and change.max_waiting:
+        caller = {"tenant": after.tenant_id, "user": after.user_id, "now": records.now()}
+        if transaction.query(_COUNT_WAITING, caller)[0][0] > change.max_waiting:
+            raise TooManyWaiting
     if before and successor:
         if not transaction.query(_INSERT, _row(successor)):
             raise Conflict
@@ -211,14 +252,14 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
 
 def _write(change: Change) -> Statement:
     before, after = change.before, change.after
-    if before is None:
-        assert after is not None
+    assert before is not None and after is not None
+    if before.state == State.NEW:
         return Statement(_INSERT, _row(after))
     values: dict[str, Any] = {"id": before.id, "was": before.state + before.version}
     where = _AS_EXPECTED
     if change.if_lease_ended:
         values["now"], where = records.now(), f"{where} AND due_at <= :now"
-    if after is None:
+    if after.state == State.NEW:
         return Statement(f"DELETE FROM toolcheck_calls WHERE {where} RETURNING 1", values)
     changed = {
         name: _stored(name, new)

@@ -118,6 +118,7 @@ class Rig:
             exceptions={},
             deps=None,
             scope=None,
+            transaction=None,
             refresh_context=None,
             on_event=None,
             notify=None,

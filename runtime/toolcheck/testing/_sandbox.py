@@ -16,7 +16,7 @@ from .._contracts.tool import Tool
 from .._dev.samples.guarded import confined
 from .._dev.samples.maker import Maker
 from .._guard.conversation import Conversation
-from .._guard.subject import hidden_errors
+from .._guard.report import hidden_errors
 from .._guard.toolbox import Toolbox
 
 _OWN_DEPS: Any = object()

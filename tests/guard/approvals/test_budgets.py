@@ -174,7 +174,14 @@ def test_nobody_exceeds_a_budget_without_having_been_told_of_it(ledger, over, re
     assert (done.code, second.code, third.code, second.took_effect) == ("OK", waits, waits, False)
     assert any("60 is used" in reason for reason in second.pending.reasons)
     assert (box.confirm(calls[1], who).code, ledger.payments) == (waits, [60])  # a double click
-    assert [box.confirm(again.call_id, who).code for again in (second, third)] == ["OK", "OK"]
+    # The second takes the budget further over than the third one's card said.
+    done, fourth = (box.confirm(again.call_id, who) for again in (second, third))
+    assert (done.code, fourth.code, "130 is used" in str(fourth.pending.reasons)) == (
+        "OK",
+        waits,
+        True,
+    )
+    assert (box.confirm(fourth.call_id, who).code, ledger.payments) == ("OK", [60, 70, 80])
 
 
 def test_a_repeated_call_takes_one_share_and_gives_it_back_if_it_was_not_done(ledger):

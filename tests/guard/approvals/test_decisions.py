@@ -39,7 +39,7 @@ def test_a_call_waits_shows_the_true_arguments_and_runs_once_after_a_restart(led
     assert (pending.preview.summary, ledger.payments) == (f"Pay 100 to {MARKER}", [])
     assert pending.expires_at - pending.created_at == timedelta(minutes=15)
     first, again = (box.confirm(pending.id, PAYER, "as agreed") for _ in range(2))
-    assert (first.data["to"], again.data["to"], again.code) == (MARKER, "***", "OK")
+    assert (first.data["to"], again.data["to"], again.code) == (MARKER, MARKER, "OK")
     assert (ledger.payments, box.pending(PAYER)) == ([100], [])
     assert box.reject(pending.id, PAYER).code == "OK"
 
@@ -192,7 +192,7 @@ def test_a_rejection_is_final_and_touches_no_other_call(ledger):
 @pytest.mark.parametrize(
     "ending", ["confirm", "reject", "expire", "change", "review", "write", "crash"]
 )
-def test_after_a_decision_a_marked_value_is_in_no_row(ledger, pass_time, ending):
+def test_a_day_after_a_decision_a_marked_value_is_in_no_row(ledger, pass_time, ending):
     box = ledger.box({"risk": "write"} if ending == "write" else {})
     arguments = {"cents": 50_000 if ending == "review" else 1, "account": MARKER}
     asked = box.call("pay", arguments, PAYER.replace(session=MARKER), MARKER)
@@ -208,6 +208,8 @@ def test_after_a_decision_a_marked_value_is_in_no_row(ledger, pass_time, ending)
     for person in (PAYER, REVIEWER):
         for pending in box.pending(person):
             box.confirm(pending.id, person, f"for {MARKER}")
+    pass_time(24 * 3600)  # for so long, a result that repeats the value is kept
+    box.purge(timedelta(days=30))
     rows = run_sql(ledger.store, "SELECT * FROM toolcheck_calls")
     assert rows
     assert MARKER not in str(rows) + box.audit_path.read_text()
@@ -295,10 +297,10 @@ def test_purging_keeps_what_is_recent_waiting_or_unknown(ledger, pass_time):
 
 def test_a_newer_store_is_refused_clearly(ledger):
     call = ask(ledger.box())
-    run_sql(ledger.store, "UPDATE toolcheck_format SET version = 3")
+    run_sql(ledger.store, "UPDATE toolcheck_format SET version = 99")
     box = ledger.box()
     assert (box.confirm(call, PAYER).code, ledger.payments) == ("UNAVAILABLE", [])
-    with pytest.raises(UnavailableError, match=r"has format 3.*upgrade toolcheck"):
+    with pytest.raises(UnavailableError, match=r"has format 99.*upgrade toolcheck"):
         box.pending(PAYER)
 
 

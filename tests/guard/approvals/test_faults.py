@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from toolcheck import UnavailableError
-from toolcheck._guard.records import recovery as upkeep
+from toolcheck._guard.records import recovery
 from toolcheck._store import liveness
 
 from support.ledger import OPERATOR, PAYER, Ledger
@@ -138,8 +138,8 @@ def test_a_crash_on_another_machine_is_known_when_its_lease_ends(ledger, pass_ti
 
 
 def test_a_slow_run_keeps_its_lease(ledger, pass_time, monkeypatch):
-    monkeypatch.setattr(upkeep, "_RENEW_SECONDS", 0.01)
-    monkeypatch.setattr(upkeep, "_TICK_SECONDS", 0.01)
+    monkeypatch.setattr(recovery, "_RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(recovery, "_TICK_SECONDS", 0.01)
     box, seen = ledger.box(), []
     (call,) = ask_many(box, 1)
 

@@ -94,7 +94,7 @@ def test_a_result_that_cannot_be_saved_holds_up_no_other_call(tmp_path, monkeypa
     apply = Store.apply
 
     def within_a_quota(store, change, also=()):
-        if change.after and len(str(change.after.result)) > 50_000:
+        if change.after and len(change.after.kept or "") > 50_000:
             raise UnavailableError("the row is too large")
         return apply(store, change, also)
 
@@ -108,11 +108,11 @@ def test_a_result_that_cannot_be_saved_holds_up_no_other_call(tmp_path, monkeypa
     assert (replayed.code, replayed.data, "withheld" in replayed.message) == ("OK", None, True)
 
 
-def test_a_replay_keeps_ordinary_data_and_never_breaks_returns(tmp_path):
-    returns = {"properties": {"card": {"type": "string", "minLength": 12}}}
-    tool = make_tool(risk="write", run=lambda args, _: args, returns=returns)
-    box = make_box(tool, store=tmp_path / "s.db")
-    for key, data in (("a", {"id": 100, "order": "100001"}), ("b", {"card": "4242424242424242"})):
-        first, again = (box.call("tool", data, CALLER, key) for _ in range(2))
-        assert (first.data, again.code, again.data) == (data, "OK", data if key == "a" else None)
-    assert b"4242424242424242" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+def test_a_replay_never_breaks_the_returns_of_a_later_contract(tmp_path):
+    def box(returns):
+        tool = make_tool(risk="write", run=lambda args, _: args, returns=returns)
+        return make_box(tool, store=tmp_path / "s.db")
+
+    assert box(True).call("tool", {"id": 100}, CALLER, "k").data == {"id": 100}
+    again = box({"required": ["name"]}).call("tool", {"id": 100}, CALLER, "k")
+    assert (again.code, again.data, "withheld" in again.message) == ("OK", None, True)

@@ -30,39 +30,54 @@ def state_of(box, result):
     return box.lookup(result.call_id, PAYER).state
 
 
-@pytest.mark.parametrize("repeat", [refuse, crash])
-def test_the_first_runs_late_result_counts_after_a_repeat_that_failed(ledger, repeat):
+def test_nothing_is_repeated_beside_a_run_that_is_known_to_be_working(ledger):
     box, go = ledger.box({**IDEMPOTENT, "timeout_seconds": 0.1}), threading.Event()
-    ledger.before_paying = in_turn(lambda: go.wait(30), repeat)
-    first = box.call(*CALL, "k")
-    box.call(*CALL, "k")
+    ledger.before_paying = in_turn(lambda: go.wait(30))
+    first, retries = box.call(*CALL, "k"), [box.call(*CALL, key).code for key in ("k", None)]
     go.set()
     box.close()
-    assert (first.code, state_of(box, first)) == ("OUTCOME_UNKNOWN", "done")
+    assert (first.code, retries) == ("OUTCOME_UNKNOWN", ["IN_PROGRESS"] * 2)
     assert (box.call(*CALL, "k").code, ledger.payments) == ("OK", [5])
 
 
 @pytest.mark.parametrize("repeat", [refuse, crash])
-def test_it_also_counts_while_the_repeat_runs(ledger, repeat):
-    box, go = ledger.box({**IDEMPOTENT, "timeout_seconds": 0.1}), threading.Event()
+@pytest.mark.parametrize("ends", ["during", "after"])
+def test_a_run_that_lost_its_lease_still_counts_if_it_succeeds(ledger, pass_time, repeat, ends):
+    first_box, go = ledger.box({**IDEMPOTENT, "timeout_seconds": 0.1}), threading.Event()
 
-    def after_the_first():
+    def let_the_first_end():
         go.set()
-        eventually(lambda: any(event.event == "late" for event in box.audit_log().search()))
+        assert eventually(lambda: any(e.event == "late" for e in first_box.audit_log().search()))
+
+    def second_run():
+        let_the_first_end() if ends == "during" else None
         repeat()
 
-    ledger.before_paying = in_turn(lambda: go.wait(30), after_the_first)
-    first = box.call(*CALL)
-    box.call(*CALL)
-    box.close()
-    assert (state_of(box, first), ledger.payments) == ("done", [5])
+    ledger.before_paying = in_turn(lambda: go.wait(30), second_run)
+    first = first_box.call(*CALL)
+    pass_time(60)  # as another machine sees it, which has lost touch with the first
+    assert ledger.box(IDEMPOTENT).call(*CALL).code in ("BUSY", "OUTCOME_UNKNOWN")
+    let_the_first_end()
+    assert (state_of(first_box, first), ledger.payments) == ("done", [5])
 
 
-def test_not_done_waits_for_the_first_run_though_its_repeat_has_ended(ledger):
+@pytest.mark.parametrize("retryable", [True, False])
+def test_a_refused_repeat_leaves_the_state_the_charge_and_the_key(ledger, retryable):
+    def refuse_it():
+        raise Refusal("NO", "No.", retryable=retryable)
+
+    box = ledger.box({**IDEMPOTENT, "budgets": [{"name": "calls", "max": 1, "within": "1h"}]})
+    ledger.before_paying = in_turn(crash, refuse_it)
+    first = box.call(*CALL, "k")
+    assert (box.call(*CALL, "k").code, state_of(box, first)) == ("NO", "unknown")
+    assert box.lookup_key("pay", "k", PAYER).id == first.call_id
+    assert box.call("pay", {"cents": 6}, PAYER).code == "BUDGET_EXCEEDED"
+
+
+def test_not_done_waits_for_a_run_that_is_still_working(ledger):
     box, go = ledger.box({**IDEMPOTENT, "timeout_seconds": 0.1}), threading.Event()
-    ledger.before_paying = in_turn(lambda: go.wait(30), crash, lambda: None)
+    ledger.before_paying = in_turn(lambda: go.wait(30), lambda: None)
     first = box.call(*CALL)
-    box.call(*CALL)
     eventually(lambda: state_of(box, first) == "unknown")
     box.settle(first.call_id, OPERATOR, done=False)
     again = box.call(*CALL)

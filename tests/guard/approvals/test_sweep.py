@@ -42,7 +42,7 @@ class Saboteur:
         self.left, self.strike, self.has_struck = step, strike, False
 
     def moment(self, place):
-        if self.left is None or threading.current_thread().name == "toolcheck-upkeep":
+        if self.left is None or threading.current_thread().name == "toolcheck-recovery":
             return
         self.left -= 1
         if self.left < 0:

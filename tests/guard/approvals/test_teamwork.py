@@ -47,9 +47,12 @@ def test_a_call_that_has_come_to_need_a_review_gets_one_and_keeps_it(tmp_path):
     call = box.call("pay", {}, CALLER).call_id
     flagged.append(True)
     result = box.confirm(call, CALLER)
-    assert (result.code, result.pending.reasons[-1]) == ("NEED_REVIEW", "This customer is flagged.")
+    assert (result.code, result.pending.reasons[-1]) == (
+        "NEED_CONFIRM",
+        "This customer is flagged.",
+    )
     flagged.clear()
-    assert (box.confirm(call, CALLER).code, run.runs) == ("NEED_REVIEW", [])
+    assert (box.confirm(result.call_id, CALLER).code, run.runs) == ("NEED_REVIEW", [])
 
 
 def test_a_reviewers_amendment_starts_again_at_the_caller(ledger):

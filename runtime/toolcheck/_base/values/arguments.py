@@ -28,17 +28,19 @@ _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]")
 class Limits:
     """Bounds on one call. Every object, array and scalar counts as a value.
 
-    `max_result_bytes` bounds a result's data as JSON. The others bound the arguments.
+    `max_result_bytes` bounds a result's data as JSON, and `max_waiting` the calls that one caller
+    may have waiting for a person. The others bound the arguments.
     """
 
     max_bytes: int = 1 << 20
     max_depth: int = 64
     max_values: int = 100_000
     max_result_bytes: int = 1 << 20
+    max_waiting: int = 1000
 
     def __post_init__(self) -> None:
         limits = (self.max_bytes, self.max_depth, self.max_values, self.max_result_bytes)
-        if min(limits) < 1 or self.max_depth > 128:
+        if min(*limits, self.max_waiting) < 1 or self.max_depth > 128:
             raise ValueError("limits must be positive, and max_depth at most 128")
 
 

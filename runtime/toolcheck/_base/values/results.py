@@ -127,6 +127,41 @@ class Decision:
     by: str
     at: datetime
     reason: str | None = None
+    #: For an amendment, the names of the arguments that it changed.
+    changed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Amendment:
+    """One change that a person made to a waiting call. Nothing in it is masked.
+
+    `before` and `after` hold only the arguments that changed. One that was added is missing from
+    `before`, and one that was removed from `after`.
+    """
+
+    by: str
+    at: datetime
+    reason: str | None
+    before: Mapping[str, Any]
+    after: Mapping[str, Any]
+    #: Why the call had been waiting until then.
+    earlier_reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetUse:
+    """A budget that a waiting call does not fit. Its figures are exact decimal numbers."""
+
+    name: str
+    max: str
+    within: str
+    #: What other calls have taken when the card is read, and what this call would add.
+    used: str
+    amount: str
+    #: The pointer to the argument that it adds up, or None if it counts calls.
+    sum: str | None
+    #: Whose budget it is: the value of each entry of `per`.
+    per: Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +198,16 @@ class Pending:
     cause: Cause | None = None
     #: At the stage `settle`: the handler has not returned yet, and may still do its work.
     still_running: bool = False
+    #: A name for each of `reasons`, such as `risk`, `condition:is_flagged` or `budget:daily`.
+    reason_names: tuple[str, ...] = ()
+    budgets: tuple[BudgetUse, ...] = field(default=(), repr=False)
+    #: Every amendment that led to this call, oldest first.
+    amendments: tuple[Amendment, ...] = field(default=(), repr=False)
+
+    @property
+    def budgets_used(self) -> dict[str, str]:
+        """The figures that this card shows, for `confirm(budgets_used=...)`."""
+        return {budget.name: budget.used for budget in self.budgets}
 
     def to_dict(self) -> dict[str, Any]:
         """All fields, as JSON data."""
@@ -176,7 +221,7 @@ class CallRecord:
     id: str
     tool: str
     state: CallState
-    #: The code and the message that `outcome` gives for the call now.
+    #: The call's result code now, and its message as logs may show it.
     code: str
     message: str
     user_id: str

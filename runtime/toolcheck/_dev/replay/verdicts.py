@@ -9,7 +9,7 @@ from ..._base.values.arguments import Limits
 from ..._base.values.context import Context
 from ..._contracts.contract import Contract
 from ..._contracts.schema.schema import Schema
-from ..._guard.call import Call, Translation
+from ..._guard.call import Call, InReply
 from ..._guard.candidate import judge
 from ..._guard.checks.sources.transcript import Transcript
 from ..._guard.setup import bare_setup
@@ -49,8 +49,8 @@ class Verdicts:
             _CALLER,
             trace_id="",
             conversation=conversation,
-            translation=Translation(restore),
-            skips_sources=conversation is None,
+            reply=InReply(restore=restore),
+            had_source=(lambda _: True) if conversation is None else None,
         )
         code, violations = judge(self._setup, call)
         causes = tuple(Cause(*violation) for violation in violations)

@@ -14,7 +14,7 @@ from ..._base.values.results import Repair, Result, Stop, Violation
 from ..._contracts.schema import patterns
 from ..._contracts.schema.defaults import TooManyDefaults
 from ..._contracts.schema.repair import as_repairs, repaired
-from ..call import Call, Checked
+from ..call import Call, Checked, StoredText
 from ..compiled import CompiledTool
 from ..options import Options
 
@@ -26,8 +26,8 @@ UNREADABLE = (JsonError, LimitError, patterns.TooCostly)
 def checked_arguments(tool: CompiledTool, call: Call, options: Options) -> Checked:
     """Raises `Stop` for arguments that do not parse, or that the contract refuses."""
     # What a person has written or been shown is never repaired.
-    limits, repair = options.limits, options.repair and call.deciding is None
-    if call.deciding and call.deciding.event == "confirm":
+    limits, repair = options.limits, options.repair and not call.is_waiting
+    if type(call.arguments) is StoredText:
         # Our spelling of the stored arguments may be longer than the one that met the limit.
         limits = dataclasses.replace(limits, max_bytes=sys.maxsize)
     try:
@@ -55,10 +55,9 @@ def parsed(
     tool: CompiledTool, call: Call, limits: Limits, repair: bool
 ) -> tuple[Any, bool, tuple[Repair, ...]]:
     """A fresh JSON value, whether it has floats such as `5.0`, and what it took to read it."""
-    translation = call.translation
     repairs: tuple[Repair, ...] = ()
-    if translation and translation.stop:
-        raise translation.stop
+    if call.stop:
+        raise call.stop
     try:
         value, has_floats = parse_arguments(call.arguments, limits, decimals=tool.has_decimals)
     except JsonError as error:
@@ -72,8 +71,8 @@ def parsed(
         repairs = (Repair("", "code_fence"),)
     if value is None and repair and tool.schema.is_valid({}):
         value, repairs = {}, (*repairs, Repair("", "null_for_no_arguments"))
-    if translation and translation.restore:
-        value = translation.restore(tool.schema, value)
+    if call.reply.restore:
+        value = call.reply.restore(tool.schema, value)
     return value, has_floats, repairs
 
 

@@ -1,7 +1,8 @@
-"""What a call would take from its tool's budgets, and whether there is room for that."""
+"""Step 7: what a call would take from its tool's budgets, and whether there is room for that."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
 from ..._audit.masking.shapes import MASK
 from ..._base.text.decimals import exact_amount
@@ -14,44 +15,83 @@ from ..._store import budgets
 from ..._store.budgets import Charge
 from ..._store.database import Database
 from ..._store.records import digest
-from ..call import Checked, Reason
+from ..call import Checked, Finding
+from ..execution.attempt import Attempt
 from .arguments import refusal_of_invalid
 from .identity import comparable
 
 
-def judge_budgets(
-    database: Database, caller: Context, checked: Checked
-) -> tuple[tuple[Charge, ...], list[Reason]]:
-    """The call's charges, and a reason to ask a person for each that does not fit. It blocks.
-
-    Raises `Stop` for a budget that refuses instead.
-    """
-    tool, charges, reasons = checked.tool, [], []
-    for budget in tool.contract.budgets:
-        charge = charge_of(budget, caller, checked)
-        used = budgets.used(database, charge)
-        if not charge.fits(used):
-            if budget.over == "refuse":
-                raise _exceeded(budget, budgets.room_at(database, charge, used), tool.language)
-            reasons.append(_reason(budget, charge, used, checked))
-            charge = charge._replace(limit=None)  # it is only taken once a person has agreed
-        charges.append(charge)
-    return tuple(charges), reasons
+async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
+    """One for each budget that the call does not fit."""
+    if not checked.tool.contract.budgets:
+        return []
+    database, caller = attempt.setup.journal.store.database, attempt.call.caller
+    return await attempt.mode.blocking(lambda: _exceeded(database, caller, checked))
 
 
-def charge_of(budget: Budget, caller: Context, checked: Checked) -> Charge:
-    context, scope = caller.to_dict(), {}
-    for name in budget.per:
-        if name.startswith("/"):
-            scope[name] = comparable(value_at(checked.arguments, name))
-        elif name in caller._supplied:
-            scope[name] = comparable(context[name])
-        elif name != "tenant_id":
-            raise checked.tool.missing(name)
-    scope.pop("tenant_id", None)
-    account = digest("budget", budget.name, caller.tenant_id or "", scope, budget.sum is not None)
+def charges(caller: Context, checked: Checked) -> tuple[Charge, ...]:
+    return tuple(_charge(budget, caller, checked) for budget in checked.tool.contract.budgets)
+
+
+def with_figure(finding: Finding, used: Decimal, language: str) -> Finding:
+    """A budget's finding, in words that say how much of it is used."""
+    assert finding.budget is not None
+    figures = {**finding.budget, "used": _figure(used)}
+    # What is used may be the amount of one earlier call, so it is masked along with the amount.
+    logged = {**figures, "used": MASK, "amount": MASK} if figures["is_masked"] else figures
+    text, masked = (say("reason.budget", language, **each) for each in (figures, logged))
+    return finding._replace(text=text, masked=masked, budget=figures)
+
+
+def used_now(database: Database, figures: dict[str, Any]) -> Decimal:
+    """What is used of the budget of a finding that was stored earlier."""
+    return budgets.used(database, figures["account"], figures["seconds"])
+
+
+def _exceeded(database: Database, caller: Context, checked: Checked) -> list[Finding]:
+    found, language = [], checked.tool.language
+    for budget in checked.tool.contract.budgets:
+        charge, name = _charge(budget, caller, checked), f"budget:{budget.name}"
+        used = budgets.used(database, charge.account, charge.seconds)
+        if charge.fits(used):
+            continue
+        if budget.over == "refuse":
+            stop = _refusal(budget, budgets.room_at(database, charge, used), language)
+            return [Finding("refuse", name, error=stop)]
+        figures = {
+            "name": budget.name,
+            "max": _figure(budget.limit),
+            "within": budget.within,
+            "amount": _figure(charge.amount),
+            "sum": budget.sum,
+            "per": _owner(budget, caller, checked),
+            "account": charge.account,
+            "seconds": charge.seconds,
+            "is_masked": _is_masked(budget.sum, checked),
+        }
+        finding = Finding(budget.over, name, violation=(budget.sum or "", "budget"), budget=figures)
+        found.append(with_figure(finding, used, language))
+    return found
+
+
+def _charge(budget: Budget, caller: Context, checked: Checked) -> Charge:
+    owner, is_sum = _owner(budget, caller, checked), budget.sum is not None
+    account = digest("budget", budget.name, caller.tenant_id or "", owner, is_sum)
     amount = _amount(budget.sum, checked) if budget.sum else Decimal(1)
     return Charge(account, amount, budget.seconds, budget.limit)
+
+
+def _owner(budget: Budget, caller: Context, checked: Checked) -> dict[str, Any]:
+    """The values of `per`. Each tenant has its own total anyway, so `tenant_id` is left out."""
+    context, owner = caller.to_dict(), {}
+    for name in (name for name in budget.per if name != "tenant_id"):
+        if name.startswith("/"):
+            owner[name] = comparable(value_at(checked.arguments, name))
+        elif name in caller._supplied:
+            owner[name] = comparable(context[name])
+        else:
+            raise checked.tool.missing(name)
+    return owner
 
 
 def _amount(pointer: str, checked: Checked) -> Decimal:
@@ -65,28 +105,21 @@ def _amount(pointer: str, checked: Checked) -> Decimal:
     return max(amount, Decimal(0))
 
 
-def _exceeded(budget: Budget, room_at: float | None, language: str) -> Stop:
+def _is_masked(pointer: str | None, checked: Checked) -> bool:
+    if pointer is None:
+        return False
+    plain = checked.tool.plain(checked.arguments)
+    masked = checked.tool.masker.masked(plain, True)[0]
+    return bool(value_at(masked, pointer) != value_at(plain, pointer))
+
+
+def _refusal(budget: Budget, room_at: float | None, language: str) -> Stop:
     if room_at is None:
         error = say("budget.never", language, name=budget.name, max=_figure(budget.limit))
     else:
         time = datetime.fromtimestamp(int(room_at) + 1, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         error = say("budget.room_at", language, name=budget.name, time=time)
     return Stop("BUDGET_EXCEEDED", [error], retryable=room_at is not None)
-
-
-def _reason(budget: Budget, charge: Charge, used: Decimal, checked: Checked) -> Reason:
-    terms = {"name": budget.name, "max": _figure(budget.limit), "within": budget.within}
-    figures = {"used": _figure(used), "amount": _figure(charge.amount)}
-    text = say("reason.budget", checked.tool.language, **terms, **figures)
-    masked = None
-    if budget.sum:  # what is used may be one earlier call's amount
-        plain = checked.tool.plain(checked.arguments)
-        if value_at(checked.tool.masker.masked(plain, True)[0], budget.sum) != value_at(
-            plain, budget.sum
-        ):
-            masked = say("reason.budget", checked.tool.language, **terms, used=MASK, amount=MASK)
-    level = "review" if budget.over == "review" else "confirm"
-    return Reason(level, text, masked, (budget.sum or "", "budget"), budget.name)  # type: ignore[arg-type]
 
 
 def _figure(amount: Decimal) -> str:

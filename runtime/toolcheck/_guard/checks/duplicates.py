@@ -1,83 +1,114 @@
-"""Step 5: what the store already knows of a call."""
+"""Step 5: whether the same call was made before. `identity` says when two calls are the same."""
 
 from ..._base.values.results import Stop
 from ..._providers.wire import Occurrence
-from ..._store import liveness
 from ..._store.records import WAITING, Record, State
-from ..call import Answer, Call, Checked, Vacancy
+from ..call import Call, Checked, Earlier
+from ..execution.attempt import Attempt
 from ..records.journal import Journal
 from .identity import Identity, identity_of
 
 
-def has_record(call: Call, journal: Journal) -> bool:
-    """Every change by a known user gets a record, so that a crash cannot hide it."""
-    return call.key is not None or (journal.has_store and "user_id" in call.caller._supplied)
+async def look_up(attempt: Attempt, checked: Checked) -> Earlier | None:
+    """None for a call that gets no new record."""
+    call, journal = attempt.call, attempt.setup.journal
+    has_user = "user_id" in call.caller._supplied
+    if call.key is not None and not has_user:
+        raise checked.tool.missing("user_id")
+    # Every change by a known user gets a record, with a key or without, so no crash can hide it.
+    gets_record = call.key is not None or (journal.has_store and has_user)
+    if call.is_dry_run or call.is_waiting or not gets_record:
+        return None
+    return await attempt.mode.blocking(lambda: _earlier(journal, call, checked))
 
 
-def earlier_answer(journal: Journal, call: Call, checked: Checked) -> Answer | Vacancy:
-    """The record that answers this call, or the place for a new one. It blocks."""
-    identity = identity_of(call, checked)
-    key = None if call.deciding else identity.key
-    journal.upkeep.sweep_if_due()
-    keyed, twins = _related(
-        journal, identity, key, call.deciding.record.id if call.deciding else None
+def has_duplicate_in_doubt(journal: Journal, identity: Identity, but: str) -> bool:
+    """Whether an identical call, other than the record `but`, may have done its work. It blocks."""
+    _, rows = journal.store.duplicates(None, identity.sent, identity.completed)
+    stored = journal.store.get_many(
+        [row[0] for row in rows if row[1] not in WAITING and row[0] != but]
     )
-    if keyed and not identity.matches(keyed):
-        raise Stop("IDEMPOTENCY_CONFLICT")
-    unknown = next((r for r in ([keyed] if keyed else twins) if _is_in_doubt(r)), None)
-    if unknown and _may_repeat(call, checked, identity, unknown):
-        return Vacancy(identity, repeats=unknown)
-    if keyed or unknown:
-        return Answer(checked, keyed or unknown, is_twin=keyed is None)  # type: ignore[arg-type]
-    if call.deciding or _has_own_key(call):
-        return Vacancy(identity)
-    unfinished = [twin for twin in twins if twin.state in (*WAITING, State.RUNNING)]
-    if unfinished and (same := _same_call(identity, call.occurrence, unfinished)):
-        return Answer(checked, same, is_twin=True)
-    return Vacancy(identity, identity.slot(call.occurrence.place))
+    current = map(journal.recovery.as_of_now, filter(identity.matches, stored))
+    return any(map(_is_in_doubt, current))
 
 
-def _same_call(identity: Identity, occurrence: Occurrence, twins: list[Record]) -> Record | None:
-    """Each identical call of a reply has a slot of its own, since they may arrive in any order."""
-    slots = list(map(identity.slot, range(occurrence.total)))
-    holders = dict.fromkeys(slots) | {twin.slot: twin for twin in twins if twin.slot}
-    # A twin that holds none of these slots, such as one with a key, stands in the first empty one.
-    strays = (twin for twin in twins if twin.slot not in slots)
-    return [holders[slot] or next(strays, None) for slot in slots][occurrence.place]
+def _earlier(journal: Journal, call: Call, checked: Checked) -> Earlier:
+    identity, store, recovery = identity_of(call, checked), journal.store, journal.recovery
+    outdated: list[Record] = []
+
+    def as_of_now(stored: Record) -> Record:
+        current = recovery.as_of_now(stored)
+        if current is not stored or recovery.retries.has(stored.id):
+            outdated.append(stored)
+        return current
+
+    keyed_id, rows = store.duplicates(identity.key, identity.sent, identity.completed)
+    keyed = store.get(keyed_id) if keyed_id else None
+    while keyed and keyed.replaced_by:  # it was amended between the two reads
+        keyed = store.get(keyed.replaced_by)
+    keyed = keyed and as_of_now(keyed)
+    if keyed and not (keyed.state == State.NOT_DONE and keyed.key_digest is None):
+        if not identity.matches(keyed):
+            raise Stop("IDEMPOTENCY_CONFLICT")
+        return _answer_or_repeat(call, checked, identity, keyed, outdated)
+
+    # A reply may hold hundreds of identical calls. Those that wait in its other slots are not read.
+    prefix, (place, total) = identity.slot_prefix, call.reply.occurrence
+    slot, other_slots = f"{prefix}{place}", {f"{prefix}{n}" for n in range(total) if n != place}
+    ids = [row[0] for row in rows if row[1] not in WAITING or row[2] not in other_slots]
+    same = [as_of_now(record) for record in store.get_many(ids) if identity.matches(record)]
+    if in_doubt := next(filter(_is_in_doubt, same), None):
+        return _answer_or_repeat(call, checked, identity, in_doubt, outdated)
+    if _has_own_key(call):
+        return Earlier(identity, outdated=tuple(outdated))
+    under_way = [record for record in same if record.state in (*WAITING, State.RUNNING)]
+    taken = {row[2] for row in rows}
+    if answer := _in_its_place(under_way, prefix, call.reply.occurrence, taken):
+        return Earlier(identity, answer, outdated=tuple(outdated))
+    return Earlier(identity, slot=slot, outdated=tuple(outdated))
+
+
+def _in_its_place(
+    under_way: list[Record], prefix: str, occurrence: Occurrence, taken: set[str | None]
+) -> Record | None:
+    """The record that answers one of a reply's identical calls, which may arrive in any order.
+
+    That is the record in the call's own slot. Records in none of the reply's slots, such as those
+    that were made under a key, answer the calls whose slots are empty, in order.
+    """
+    slots = [f"{prefix}{n}" for n in range(occurrence.total)] if under_way else []
+    for record in under_way:
+        if record.slot == slots[occurrence.place]:
+            return record
+    elsewhere = [record for record in under_way if record.slot not in slots]
+    empty_before = sum(slot not in taken for slot in slots[: occurrence.place])
+    return elsewhere[empty_before] if empty_before < len(elsewhere) else None
+
+
+def _answer_or_repeat(
+    call: Call, checked: Checked, identity: Identity, record: Record, outdated: list[Record]
+) -> Earlier:
+    may_repeat = (
+        checked.tool.contract.idempotent
+        and record.state == State.UNKNOWN
+        and record.details.get("cause") != "contradicted"
+        # The handler gets the key of the first run, so it must also get the same arguments.
+        and record.call_digest == identity.completed
+        and (not _has_own_key(call) or record.key_digest == identity.key)
+    )
+    if may_repeat and record.alive_until is None:
+        return Earlier(identity, repeats=record, outdated=tuple(outdated))
+    if may_repeat:  # but not beside the run that is still at work
+        record = record._replace(state=State.RUNNING)
+    return Earlier(identity, record, outdated=tuple(outdated))
 
 
 def _has_own_key(call: Call) -> bool:
     """Whether the host has said that this is a call of its own, whatever others look like it."""
-    return call.key is not None and not call.key_is_derived
-
-
-def _related(
-    journal: Journal, identity: Identity, key: str | None, but: str | None
-) -> tuple[Record | None, list[Record]]:
-    keyed, twins = journal.store.related(key, identity.sent, identity.completed, but)
-    if keyed:
-        now = journal.upkeep.current(keyed)
-        if now is keyed:
-            return keyed, []
-        # Bringing it up to date may have freed its key.
-        keyed, twins = journal.store.related(key, identity.sent, identity.completed, but)
-    current = (journal.upkeep.current(twin) for twin in twins if identity.matches(twin))
-    return keyed, [twin for twin in current if twin]
+    return call.key is not None and not call.reply.made_the_key
 
 
 def _is_in_doubt(record: Record) -> bool:
     """A person's "not done" does not hold yet while the handler is still at work."""
-    is_premature = record.state == State.NOT_DONE and liveness.is_alive(record)
+    is_premature = record.state == State.NOT_DONE and record.alive_until is not None
     return record.state == State.UNKNOWN or is_premature
-
-
-def _may_repeat(call: Call, checked: Checked, identity: Identity, record: Record) -> bool:
-    """The handler would get its old key, so it must also get its old arguments."""
-    return (
-        checked.tool.contract.idempotent
-        and record.state == State.UNKNOWN
-        and call.deciding is None
-        and record.call_digest == identity.completed
-        and record.details.get("cause") != "contradicted"
-        and (not _has_own_key(call) or record.key_digest == identity.key)
-    )

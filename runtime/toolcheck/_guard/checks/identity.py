@@ -1,14 +1,17 @@
 """When two calls are the same: one caller, one tool, the same context values and arguments.
 
-The digests of keys and of completed arguments are those of store format 1, and must stay so.
+Stores hold these digests, so the way in which each is made must never change.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..._base.text.decimals import plain_json
 from ..._base.values.context import Context
+from ..._contracts.contract import Contract
+from ..._providers.wire import Occurrence
 from ..._store.records import Record, digest
 from ..call import Call, Checked
 
@@ -31,9 +34,10 @@ class Identity(NamedTuple):
         theirs = _context_of(record)
         return all(theirs.get(name, ours) == ours for name, ours in self.context.items())
 
-    def slot(self, number: int) -> str:
-        """Names the nth of the identical calls that have not ended."""
-        return digest(self.sent, self.context, number)
+    @property
+    def slot_prefix(self) -> str:
+        """A record's slot is this, and the call's place among the identical calls of its reply."""
+        return f"{digest(self.sent, self.context)}:"
 
 
 def identity_of(call: Call, checked: Checked) -> Identity:
@@ -46,6 +50,23 @@ def identity_of(call: Call, checked: Checked) -> Identity:
     names = [name for name in tool.contract.context if name not in _IN_EVERY_DIGEST]
     values = caller.to_dict() if names else {}
     return Identity(key, sent, completed, {name: _digest(values.get(name)) for name in names})
+
+
+def shared_key(caller: Context, contract: Contract, arguments: Any) -> str:
+    """An idempotency key that all of a caller's identical calls have, for MCP, which sends none."""
+    values = caller.to_dict()
+    context = {name: values.get(name) for name in contract.context}
+    whose = (caller.tenant_id or "", caller.user_id, contract.name)
+    return digest("mcp", *whose, comparable([context, arguments]))
+
+
+def occurrences(calls: Iterable[tuple[str, Any]]) -> Iterator[Occurrence]:
+    """The place of each call of a reply, as a name and parsed arguments, among those like it."""
+    contents = [digest(name, comparable(arguments)) for name, arguments in calls]
+    totals, before = Counter(contents), Counter[str]()
+    for content in contents:
+        yield Occurrence(before[content], totals[content])
+        before[content] += 1
 
 
 def scoped_digest(caller: Context, tool: str, value: Any) -> str:
@@ -67,7 +88,7 @@ def _context_of(record: Record) -> Mapping[str, str]:
     if "context" in record.details:
         return dict(record.details["context"])
     # A waiting record of format 1 has no digests, but still has its caller.
-    stored = record.secret["context"] if record.secret else {}
+    stored = record.card["context"] if record.card else {}
     return {name: _digest(value) for name, value in stored.items()}
 
 

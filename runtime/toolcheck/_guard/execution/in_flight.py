@@ -16,8 +16,8 @@ _all: "weakref.WeakSet[InFlight]" = weakref.WeakSet()
 class InFlight:
     """A context manager around each such call. A copy's calls also count for its `parent`."""
 
-    def __init__(self, patience: timedelta, parent: "InFlight | None") -> None:
-        self.seconds = patience.total_seconds()
+    def __init__(self, close_within: timedelta, parent: "InFlight | None") -> None:
+        self.seconds = close_within.total_seconds()
         # Only the first Toolbox is kept, or a chain of copies would never be collected.
         self._root: InFlight | None = parent and (parent._root or parent)
         reset_after_fork(self)

@@ -72,7 +72,7 @@ class Turn:
             elif not queue[0].has_come.done():
                 queue[0].has_come.set_result(True)
 
-    def overstay(self) -> None:
+    def mark_stuck(self) -> None:
         """Its function runs on, perhaps for ever, so those who wait behind it are sent away."""
         with _queues.lock:
             queue = _queues.by_holder.get(id(self._holder), deque())

@@ -1,262 +1,206 @@
 """The claim: the one right to run a call's handler, and the record of how that run ended."""
 
-import json
 import logging
 import threading
 from collections.abc import Callable
 from typing import Any
 
+import jiter
+
 from ..._audit.event import Line
-from ..._audit.masking.shapes import MASK, mask_text
+from ..._audit.masking.shapes import MASK
 from ..._base.values.results import Cause, Result
-from ..._store import liveness, records
+from ..._store import records
 from ..._store.budgets import Charge
-from ..._store.records import WAITING, Record, State
+from ..._store.records import Record, State
 from ..._store.store import Change
-from ..call import Checked
-from ..checks.identity import identity_of
-from ..subject import Subject
-from .recovery import released
-from .views import with_amendment
+from ..report import Report
+from . import states, views
+from .states import Effect, Outcome
 
 log = logging.getLogger("toolcheck")
 
-_LARGE_RESULT_BYTES = 16 << 10
+_LARGE_RESULT_CHARACTERS = 16 << 10
 
 
 class Claim:
-    """Its methods block, and may be called from two threads: the pass's and its caller's.
+    """Its methods block. They may be called from two threads: the attempt's and its caller's.
 
-    `before` is the record as the store holds it, or None if there is none yet. `record` is what
-    it becomes, and is None for a call of which only the audit lines and the charges are kept.
+    `before` is the record as the store holds it, and `approved` the same with the decision that
+    lets it run. Both are None for a call of which only the events and the charges are kept.
     """
 
     def __init__(
         self,
-        subject: Subject,
-        checked: Checked,
+        report: Report,
         before: Record | None,
-        record: Record | None,
+        approved: Record | None,
         charges: tuple[Charge, ...],
+        extra_key: tuple[str, str] | None = None,
     ) -> None:
-        self._subject, self._tool, self._journal = subject, checked.tool, subject.setup.journal
-        self._before, self._charges, self._id = before, charges, records.new_id()
-        self._checked, self._is_repeat = checked, bool(before and before.state == State.UNKNOWN)
-        self.record = record and self._running(record)
+        self._id, self._journal, self._before = records.new_id(), report.setup.journal, before
+        self._start = Change(claim=self._id, charges=charges) if charges else None
+        self._record = None
+        if before and approved:
+            start = states.start(before, approved, self._id, charges)
+            self._start, self._record = start._replace(extra_key=extra_key), start.after
+        self.report = report.about(self._record) if self._record else report
+        self.handler_key = self._record.handler_key if self._record else records.new_id()
         self._lock = threading.Lock()
-        self._is_taken = self._is_dropped = self._is_given_up = False
-        self._outcome: Result | None = None
+        self._may_be_taken = self._is_undone = self._is_late = False
+        self._result: Result | None = None
 
     def take(self) -> bool:
-        """Whether this call won the claim, with its start on record. If it raises, `drop` it."""
-        change = Change(self._before, self.record, claim=self._id, charges=self._charges)
-        if self._is_repeat and self._subject.call.key_is_derived:
-            # When this reply is answered again, its key must lead to the same record.
-            key = identity_of(self._subject.call, self._checked).key or ""
-            change = change._replace(extra_key=(key, self._name))
+        """Whether this call won the claim, with its start in the log. If it raises, `undo` it."""
         with self._lock:
-            if self._is_dropped:
+            if self._is_undone:
                 return False
             self._journal.ready()
-            if self.record:
-                self._journal.upkeep.hold(self.record)
+            if self._record:
+                self._journal.recovery.keep_alive(self._record)
             # A commit whose reply is lost may have been made, so it counts as taken until known.
-            self._is_taken = True
-            line = self._line(self._identified(self._subject.result("STARTED", "started")), "start")
-            is_stored = bool(self.record or self._charges)
-            self._is_taken = self._journal.begin(change if is_stored else None, line)
-            if not self._is_taken:
-                self._release()
-            return self._is_taken
+            self._may_be_taken = True
+            line = self.report.line(self.report.result("STARTED", "started"), "start")
+            self._may_be_taken = self._journal.begin(self._start, line)
+            if not self._may_be_taken:
+                self._stop_renewing()
+            return self._may_be_taken
 
-    def drop(self) -> None:
+    def undo(self) -> None:
         """Undo `take` for a handler that has not started, so that the call can be made again."""
         with self._lock:
-            self._is_dropped = True
-            if self._is_taken:
-                self._is_taken = False
-                self._journal.upkeep.now_or_later(self._name, self._undo)
+            self._is_undone = True
+            if self._may_be_taken:
+                self._may_be_taken = False
+                self._journal.recovery.retries.run(self._name, self._undo_start)
 
-    def give_up(self, cause: Cause) -> Result:
-        """Put on record that the caller no longer waits for the handler."""
+    def stop_waiting(self, cause: Cause) -> Result:
+        """Record that the caller no longer waits for the handler, which runs on."""
         with self._lock:
-            if self._outcome is not None:
-                return self._outcome
-            self._is_given_up = True
-            if not self._tool.changes_things:
-                code = "TIMEOUT" if cause == "timeout" else "CANCELLED"
-                return self._finish(self._subject.result(code, retryable=True), None, cause)
-            result = self._identified(self._subject.result("OUTCOME_UNKNOWN"))
-            self._store(lambda record: self._left(record, cause), self._line(result))
+            if self._result is not None:
+                return self._result
+            if not self._changes_things:
+                return self._finish(self._interrupted(cause), self.report, "nothing", cause)
+            self._is_late, result = True, self._interrupted(cause)
+            self._store(lambda r: states.stop_waiting(r, self._id, cause), self.report.line(result))
             return result
 
-    def finish(self, result: Result, cause: Cause = "error") -> Result:
-        """Put the handler's outcome on record, now or as soon as the store allows."""
-        with self._lock:
-            if self._outcome is not None:
-                return self._outcome
-            if self._is_given_up:
-                trace_id = self._subject.call.trace_id
-                log.warning(
-                    "trace %r: %s ended late, with %s", trace_id, self._tool.name, result.code
-                )
-            return self._finish(result, "late" if self._is_given_up else None, cause)
+    def interrupt(self, cause: Cause) -> None:
+        """Record that the handler itself was interrupted, such as by the end of the process."""
+        effect: Effect = "unknown" if self._changes_things else "nothing"
+        self.finish(self._interrupted(cause), self.report, effect, "cancelled")
 
-    def _finish(self, result: Result, event: str | None, cause: Cause) -> Result:
-        self._outcome = self._identified(result)
-        stored = self._stored(result) if self.record else {}
-        line = self._line(result, event)
-        if self.record is None:
-            if self._charges and _changed_nothing(result):
-                self._journal.upkeep.now_or_later(self._name, self._undo)
+    def finish(
+        self, result: Result, report: Report, effect: Effect, cause: Cause = "error"
+    ) -> Result:
+        """Record how the handler ended, now or as soon as the store allows."""
+        with self._lock:
+            return self._result or self._finish(result, report, effect, cause)
+
+    def _finish(self, result: Result, report: Report, effect: Effect, cause: Cause) -> Result:
+        self._result, before, record = result, self._before, self._record
+        if self._is_late:
+            log.warning(
+                "trace %r: %s ended late, with %s", result.trace_id, report.call.tool, result.code
+            )
+        line = report.line(result, "late" if self._is_late else None)
+        if not (before and record):
+            if effect == "nothing":
+                self._journal.recovery.retries.run(self._name, self._undo_start)
             self._journal.note(line)
             return result
-        with_amendment(result, self.record, self._tool.language)
+        # The model must not take an OK for that of the arguments that it sent.
+        is_amended = any(made["action"] == "amend" for made in record.decisions)
+        ran_with = report.arguments_for_model() if is_amended else None
+        outcome = Outcome(effect, _logged(result, report), _kept(result, ran_with), cause)
 
         def ending(record: Record) -> Change | None:
-            return self._ending(record, result, stored, cause)
+            return states.end_run(record, before, self._id, outcome)
 
-        if not self._store(ending, line, then_release=True) and _is_large(stored):
-            # Its size may be why the store refused it. The outcome matters more than its data.
-            stored.update(data=None, is_withheld=True)
-            self._journal.upkeep.catch_up()
-        return result
-
-    def _ending(
-        self, record: Record, result: Result, stored: dict[str, Any], cause: Cause
-    ) -> Change | None:
-        before, is_done = self._before, result.code == "OK"
-        # A repeat that is refused says nothing of the run before it.
-        is_unknown = result.code == "OUTCOME_UNKNOWN" or (self._is_repeat and not is_done)
-        if record.claim != self._id and (not is_done or record.state == State.DONE):
-            return None  # a repeat has taken over, and only a success adds to what is known
-        if record.state in (State.DONE, State.NOT_DONE):  # by a person, or by an earlier run
-            if not is_unknown and is_done != (record.state == State.DONE):
-                return Change(record, record.unknown("contradicted", alive_until=None, result=None))
-            if record.state == State.NOT_DONE:
-                return released(record)
-            return Change(
-                record,
-                record.changed(alive_until=None, result=stored if is_done else record.result),
-            )
-        if is_unknown:
-            cause = record.details.get("cause", cause) if record.state == State.UNKNOWN else cause
-            # The run before a repeat may still be at work, and then keeps its lease.
-            return Change(record, record.unknown(cause, alive_until=before and before.alive_until))
-        if result.retryable and before and before.state in WAITING:
-            return self._back(record)  # the approvals so far still stand
-        key = None if result.retryable else record.key_digest
-        done = record.ended(State.DONE, result=stored, alive_until=None, key_digest=key)
-        gives_back = bool(self._charges or self._tool.contract.budgets) and not is_done
-        return Change(
-            record, done, frees_keys=result.retryable, claim=self._id, gives_back=gives_back
-        )
-
-    def _left(self, record: Record, cause: Cause) -> Change | None:
-        is_ours = record.state == State.RUNNING and record.claim == self._id
-        return Change(record, record.unknown(cause)) if is_ours else None
+        is_stored = self._store(ending, line, is_last=True)
+        if not is_stored and len(outcome.kept or "") > _LARGE_RESULT_CHARACTERS:
+            # Its size may be why the store refused it, and the outcome matters more than its data.
+            outcome = outcome._replace(result={**outcome.result, "is_withheld": True}, kept=None)
+            self._journal.recovery.retries.run_all()
+        self._result = views.as_amended(result, ran_with, report.language)
+        return self._result
 
     def _store(
         self,
         change_of: Callable[[Record], Change | None],
         line: Line | None,
         *,
-        then_release: bool = False,
+        is_last: bool = False,
     ) -> bool:
-        """Change the record, with its line. False if the change has to wait for the store."""
+        """Change the record, with its event. False if the change has to wait for the store."""
         journal, unwritten, tried = self._journal, [line], set[str]()
 
         def write() -> None:
-            record = self.record
-            # Nobody else has touched the record as a rule, so it is read only after a lost race.
-            # An earlier try whose reply was lost looks like one, but has left its version.
-            while record and record.version not in tried:
-                change = change_of(record)
-                if change is None:
-                    break
+            # As a rule nobody else has touched the record, so it is read only after a lost race.
+            # An earlier try that was committed, but whose reply was lost, also looks like a lost
+            # race. The record then has the version that this try gave it.
+            record = self._record
+            while record and record.version not in tried and (change := change_of(record)):
                 tried.add(change.after.version if change.after else "")
                 if journal.commit(change, next(iter(unwritten), None), then=unwritten.clear):
                     break
                 record = journal.store.get(record.id)
-            if then_release:
-                self._release()
+            if is_last:
+                self._stop_renewing()
             while unwritten:
                 journal.note(unwritten.pop())
 
-        is_stored = journal.upkeep.now_or_later(self._name, write)
-        while unwritten:  # the trail need not wait for the store
+        is_stored = journal.recovery.retries.run(self._name, write)
+        while unwritten:  # the audit log need not wait for the store
             journal.note(unwritten.pop())
         return is_stored
 
-    def _undo(self) -> None:
-        store = self._journal.store if self.record or self._charges else None
-        record = store.get(self.record.id) if store and self.record else None
-        if store and record and record.claim == self._id:
-            store.apply(self._back(record))
-        elif store and self._charges:
-            store.apply(Change(claim=self._id, gives_back=True))
-        self._release()
+    def _undo_start(self) -> None:
+        if self._before and self._record:
+            record = self._journal.store.get(self._record.id)
+            if (
+                record
+                and record.claim == self._id
+                and record.state in (State.RUNNING, State.UNKNOWN)
+            ):
+                self._journal.store.apply(states.undo_start(record, self._before))
+        elif self._start:
+            self._journal.store.apply(Change(claim=self._id, gives_back=True))
+        self._stop_renewing()
 
-    def _back(self, record: Record) -> Change:
-        before = self._before and self._before.changed()
-        return Change(record, before, frees_keys=not before, claim=self._id, gives_back=True)
+    def _stop_renewing(self) -> None:
+        if self._record:
+            self._journal.recovery.let_go(self._record)
 
-    def _release(self) -> None:
-        if self.record:
-            self._journal.upkeep.release(self.record)
+    def _interrupted(self, cause: Cause) -> Result:
+        if self._changes_things:
+            return self.report.result("OUTCOME_UNKNOWN")
+        return self.report.result("TIMEOUT" if cause == "timeout" else "CANCELLED", retryable=True)
 
-    def _running(self, record: Record) -> Record:
-        now = records.now()
-        # A repeat takes nothing from budgets, so the first run's charges stay the record's.
-        first = {"charged": record.claim} if self._is_repeat else {}
-        return record.changed(
-            state=State.RUNNING,
-            secret=None,
-            runner=liveness.this_process(),
-            claim=self._id,
-            due_at=now + liveness.LEASE_SECONDS,
-            alive_until=now + liveness.LEASE_SECONDS,
-            details={**first, **record.details, "started_at": now},
-        )
+    @property
+    def _changes_things(self) -> bool:
+        return self.report.tool is not None and self.report.tool.changes_things
 
     @property
     def _name(self) -> str:
-        return self.record.id if self.record else self._id
-
-    def _identified(self, result: Result) -> Result:
-        result.call_id = self.record.id if self.record else None
-        if self._is_repeat and self.record:
-            result.trace_id = self.record.trace_id  # a request and all its runs are one trace
-        if self._subject.call.deciding:
-            result.took_effect = True
-        return result
-
-    def _line(self, result: Result, event: str | None = None) -> Line | None:
-        deciding = self._subject.call.deciding
-        fields: dict[str, Any] = {}
-        if self.record:
-            fields = {"call_id": self.record.id, "targets": self.record.shown["preview"]["targets"]}
-        if deciding and self.record:
-            fields |= {"decision": self.record.decisions[-1]["action"], "took_effect": True}
-        return self._subject.line(result, event, **fields)
-
-    def _stored(self, result: Result) -> dict[str, Any]:
-        """A result as later retries get it. It is masked like everything else that is kept."""
-        stored: dict[str, Any] = {"code": result.code, "message": MASK, "data": None, "errors": []}
-        try:
-            known = self._subject.masked()[1]
-            data, scrubber = self._tool.result_masker.masked(result.data, True, known)
-            errors = [mask_text(error, scrubber) for error in result.errors]
-            stored.update(message=mask_text(result.message, scrubber), data=data, errors=errors)
-        except Exception as error:  # noqa: BLE001 - the outcome matters more than its data
-            self._subject.log_failure(error)
-            stored["is_withheld"] = True
-        return stored | ({"retryable": True} if result.retryable else {})
+        return self._record.id if self._record else self._id
 
 
-def _changed_nothing(result: Result) -> bool:
-    return result.code not in ("OK", "OUTCOME_UNKNOWN")
+def _logged(result: Result, report: Report) -> dict[str, Any]:
+    """What lists and pages may show of a result, which is also all that remains after a day."""
+    stored = {
+        "code": result.code,
+        "has_data": result.data is not None,
+        "retryable": result.retryable,
+    }
+    try:
+        message, errors = report.masked_words(result)
+    except Exception as error:  # noqa: BLE001 - the outcome matters more than its words
+        report.log_failure(error)
+        message, errors = MASK, []
+    return {**stored, "message": message, "errors": errors}
 
 
-def _is_large(stored: dict[str, Any]) -> bool:
-    return len(json.dumps(stored)) > _LARGE_RESULT_BYTES
+def _kept(result: Result, ran_with: str | None) -> str:
+    real = {"message": result.message, "errors": result.errors, "data": result.data}
+    return jiter.to_json(real | ({"ran_with": ran_with} if ran_with else {})).decode()

@@ -1,11 +1,9 @@
-"""What people do to a stored call: confirm, review, amend, reject and settle."""
+"""What people do to a stored call. Confirming and amending go on in `approvals`."""
 
-import contextlib
 import functools
 import json
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any
 
 from ..._audit.event import Line, new_trace_id
 from ..._audit.masking.scrubber import NOTHING
@@ -14,48 +12,39 @@ from ..._base.text.messages import say
 from ..._base.threads import NoThread
 from ..._base.values.context import Context
 from ..._base.values.results import Result, Stop, UnavailableError
-from ..._store import liveness
 from ..._store.records import WAITING, Record, State
 from ..._store.store import Change
-from ..call import Call, Deciding, Translation
-from ..entry import MAX_PASSES, one_pass
+from ..entry import MAX_ATTEMPTS
+from ..events import Heading, line_of, record_line
 from ..execution.modes import Mode
-from ..lines import Heading, line_of, masked_reason, record_line
 from ..setup import Setup
-from ..subject import secrets_in
-from .access import is_call_id, latest, load, may_decide, may_see, may_settle
-from .recovery import released
-from .views import answer
+from . import access, cards, states, views
+from .approvals import evaluate_again
+from .reasons import masked_reason, storable
+from .requests import Request, secrets_in
 
 log = logging.getLogger("toolcheck")
 
-
-class Request(NamedTuple):
-    """One person's word on one call. `look` decides nothing."""
-
-    action: Literal["confirm", "amend", "reject", "settle", "look"]
-    call_id: object
-    person: Context
-    reason: str | None = None
-    deps: Any = None
-    #: For `amend`, the new arguments. For `settle`, whether the action was done.
-    value: Any = None
+_WHO_MAY = {"settle": access.may_settle, "look": access.may_follow}
 
 
 async def decide(setup: Setup, mode: Mode, request: Request) -> Result:
     """If there is nothing to decide, or someone else was first, the result is the record's."""
     if not isinstance(request.person, Context):
         raise TypeError("ctx must be a toolcheck.Context")
-    is_call_id(request.call_id)
+    access.is_call_id(request.call_id)
     record = None
     try:
-        for _ in range(MAX_PASSES):
+        for _ in range(MAX_ATTEMPTS):
             record = await mode.blocking(functools.partial(_load, setup, request))
-            step = _STEPS[request.action]
-            if not step.applies(record, request.person):
-                return await mode.blocking(functools.partial(_too_late, setup, request, record))
-            if result := await step.take(setup, mode, request, record):
-                return _without_others_pending(result, request.person)
+            if not _is_open_to(request, record):
+                return await mode.blocking(functools.partial(_as_it_stands, setup, request, record))
+            if request.action in ("confirm", "amend"):
+                result = await evaluate_again(setup, mode, request, record)
+            else:
+                result = await mode.blocking(functools.partial(_end, setup, request, record))
+            if result:
+                return result
         raise Stop("IN_PROGRESS", retryable=True)
     except Exception as error:  # noqa: BLE001 - every decision ends in a result
         result = _failure(setup, request, record, error)
@@ -68,35 +57,62 @@ async def decide(setup: Setup, mode: Mode, request: Request) -> Result:
 def _load(setup: Setup, request: Request) -> Record:
     if "user_id" not in request.person._supplied:
         raise Stop("CONTEXT_MISSING")
-    record = load(setup.journal, request.call_id)
-    allowed = may_settle if request.action == "settle" else may_see
+    record = access.load(setup.journal, request.call_id)
+    allowed = _WHO_MAY.get(request.action, access.may_see)
     if record is None or not allowed(record, request.person):
         raise Stop("CONFIRMATION_NOT_FOUND")
     if request.action != "look":
-        setup.journal.ready()  # nothing is decided that the trail could not show
+        setup.journal.ready()  # nothing is decided that the audit log could not show
     return record
 
 
-def _too_late(setup: Setup, request: Request, record: Record) -> Result:
-    newest, person = latest(setup.journal, record), request.person
-    result = answer(newest, setup.options.language, setup.compiled(newest.tool))
-    result.replayed = True
-    if not (may_see(newest, person) or may_see(record, person)):
-        result.data = result.pending = None
+def _is_open_to(request: Request, record: Record) -> bool:
+    if request.action == "confirm":
+        return access.may_decide(record, request.person)
+    if request.action == "settle":
+        return record.state == State.UNKNOWN
+    # The caller may withdraw or amend a call until it runs, also while it waits for review.
+    return request.action != "look" and record.state in WAITING
+
+
+def _as_it_stands(setup: Setup, request: Request, record: Record) -> Result:
+    newest = cards.refreshed(access.latest(setup.journal, record), setup.journal)
+    fields: dict[str, Any] = {"replayed": True}
     if request.action != "look":
-        result.took_effect = False
-        setup.journal.note(_line(setup, request, record, result))
-    return _without_others_pending(result, person)
+        fields["took_effect"] = False
+        logged = views.logged_answer(newest, setup, **fields)
+        setup.journal.note(_line(setup, request, record, logged))
+    return access.answer_for(request.person, newest, setup, **fields)
 
 
-def _without_others_pending(result: Result, person: Context) -> Result:
-    if (
-        result.code == "NEED_CONFIRM"
-        and result.pending
-        and result.pending.user_id != person.user_id
-    ):
-        result.pending = None  # it is back with its caller
-    return result
+def _end(setup: Setup, request: Request, record: Record) -> Result | None:
+    """Reject or settle. None if it lost a race."""
+    change = (_rejection if request.action == "reject" else _settlement)(setup, request, record)
+    assert change.after is not None
+    logged = views.logged_answer(change.after, setup, took_effect=True)
+    if not setup.journal.commit(change, _line(setup, request, record, logged)):
+        return None
+    return access.answer_for(request.person, change.after, setup, took_effect=True)
+
+
+def _rejection(setup: Setup, request: Request, record: Record) -> Change:
+    rejected = request.added_to(record, "reject", masked_reason(request.reason, record))
+    tool, reason, kept = setup.compiled(record.tool), storable(request.reason), None
+    if reason and tool and record.card:
+        # The caller reads the reason as it was written, less the call's secrets: a model is told.
+        secrets = tool.masker.without_secrets(record.card["arguments"])[1]
+        for amendment in record.card.get("amendments", ()):
+            secrets |= tool.masker.without_secrets(amendment["before"])[1]
+        kept = json.dumps({"reason": secrets.text(reason)})
+    return states.reject(record, rejected, kept)
+
+
+def _settlement(setup: Setup, request: Request, record: Record) -> Change:
+    code, key = ("OK", "settled.done") if request.done else ("CANCELLED", "settled.not_done")
+    found = {"code": code, "message": say(key, setup.options.language), "errors": []}
+    settled = request.added_to(record, "settle", masked_reason(request.reason, record))
+    is_running = record.alive_until is not None
+    return states.settle(record, settled._replace(result=found), request.done, is_running)
 
 
 def _failure(setup: Setup, request: Request, record: Record | None, error: Exception) -> Result:
@@ -107,124 +123,29 @@ def _failure(setup: Setup, request: Request, record: Record | None, error: Excep
     elif not isinstance(error, Stop):
         log_masked(f"trace {trace_id!r}: {request.action} failed", error)
         error = Stop("INTERNAL_ERROR")
-    message = say(error.code, setup.options.language)
-    result = Result(error.code, message, trace_id, retryable=error.retryable)
-    result.call_id = record and record.id
-    result.took_effect = None if request.action == "look" else False
-    return result
+    return Result(
+        error.code,
+        say(error.code, setup.options.language),
+        trace_id,
+        retryable=error.retryable,
+        call_id=record.id if record else None,
+        took_effect=None if request.action == "look" else False,
+    )
 
 
-def _line(setup: Setup, request: Request, record: Record | None, result: Result) -> Line:
-    person, event = request.person, str(request.action)
-    fields: dict[str, Any] = {"decided_by": person.user_id, "took_effect": result.took_effect}
+def _line(setup: Setup, request: Request, record: Record | None, logged: Result) -> Line:
+    person = request.person
     if record is None:
-        heading = Heading(event, person.user_id, person.tenant_id, None, None, None, None)
-        return line_of(heading, result, None, 0, fields)
-    if event == "confirm" and record.user_id != person.user_id:
-        event = "review"
-    brought = secrets_in(setup, record.tool, request.value) if event == "amend" else NOTHING
-    fields["reason"] = masked_reason(request.reason, record, brought)
-    fields["decision"] = request.action if result.took_effect else None
-    fields["request_trace_id"] = person.trace_id if person.trace_id != record.trace_id else None
-    return record_line(record, result, event, **fields)
-
-
-async def _evaluate_again(
-    setup: Setup, mode: Mode, request: Request, record: Record
-) -> Result | None:
-    """Confirming, reviewing and amending all send the call down the call path once more."""
-    secret, person = record.secret, request.person
-    assert secret is not None
-    today, stop = None, None
-    if record.user_id == person.user_id:
-        # The host's own values, such as a workspace, say what was asked for, and so they stay.
-        caller = Context(**{**secret["context"], "permissions": person.permissions})
-        today = caller.replace(**person.values) if person.values else None
-    else:
-        caller, stop = await _refreshed(setup, mode, Context(**secret["context"]))
-    is_amended = request.action == "amend"
-    call = Call(
-        record.tool,
-        request.value if is_amended else secret.get("sent") or json.dumps(secret["arguments"]),
-        caller,
-        record.trace_id,
-        deps=request.deps,
-        metadata=record.details.get("metadata"),
-        translation=Translation(stop=stop) if stop else None,
-        deciding=Deciding(
-            record,
-            "amend" if is_amended else "confirm",
-            person,
-            request.reason,
-            None if today == caller else today,
-        ),
+        heading = Heading(request.action, person.user_id, person.tenant_id, None, None, None, None)
+        fields = {"decided_by": person.user_id, "took_effect": logged.took_effect}
+        return line_of(heading, logged, logged.message, [], 0, fields)
+    is_amendment = request.action == "amend"
+    brought = secrets_in(setup, record.tool, request.arguments) if is_amendment else NOTHING
+    return record_line(
+        record,
+        logged,
+        request.event_name(record),
+        **request.event_fields(record, masked_reason(request.reason, record, brought)),
+        took_effect=logged.took_effect,
+        decision=request.action if logged.took_effect else None,
     )
-    tool = record.tool if record.tool in setup.tools else None
-    span = setup.telemetry.span(tool) if setup.telemetry else contextlib.nullcontext(None)
-    with span as ended:
-        result = await one_pass(setup, mode, call)
-        return ended(result) if ended and result else result
-
-
-async def _refreshed(setup: Setup, mode: Mode, stored: Context) -> tuple[Context, Stop | None]:
-    """The original caller with the rights that they hold now, and a refusal if they have none."""
-    if setup.options.refresh_context is None:
-        return stored, None
-    fresh = await mode.run(setup.options.refresh_context, stored)
-    if fresh is None:
-        return stored, Stop("PERMISSION_DENIED")
-    if (fresh.user_id, fresh.tenant_id) != (stored.user_id, stored.tenant_id):
-        raise TypeError("refresh_context must return the same user and tenant")
-    return fresh, None
-
-
-async def _reject(setup: Setup, mode: Mode, request: Request, record: Record) -> Result | None:
-    reason = masked_reason(request.reason, record)
-    rejected = record.decided("reject", request.person.user_id, reason).ended(State.REJECTED)
-    return await _commit(setup, mode, request, Change(record, rejected))
-
-
-async def _settle(setup: Setup, mode: Mode, request: Request, record: Record) -> Result | None:
-    is_done = bool(request.value)
-    code, key = ("OK", "settled.done") if is_done else ("CANCELLED", "settled.not_done")
-    found: dict[str, Any] = {
-        "code": code,
-        "message": say(key, setup.options.language),
-        "data": None,
-        "errors": [],
-    }
-    settled = record.decided(
-        "settle", request.person.user_id, masked_reason(request.reason, record)
-    )
-    settled = settled.ended(State.DONE if is_done else State.NOT_DONE, result=found)
-    change = Change(record, settled)
-    # While the handler still runs it may yet do the work, so its key stays taken.
-    if not is_done and not liveness.is_alive(record):
-        change = released(settled)._replace(before=record)
-    return await _commit(setup, mode, request, change)
-
-
-async def _commit(setup: Setup, mode: Mode, request: Request, change: Change) -> Result | None:
-    assert change.after is not None
-    result = answer(change.after, setup.options.language)
-    result.took_effect = True
-    line = _line(setup, request, change.before, result)
-    return result if await mode.blocking(lambda: setup.journal.commit(change, line)) else None
-
-
-_Take: TypeAlias = Callable[[Setup, Mode, Request, Record], Awaitable[Result | None]]
-
-
-class _Step(NamedTuple):
-    applies: Callable[[Record, Context], bool]
-    take: _Take
-
-
-_STEPS = {
-    "confirm": _Step(may_decide, _evaluate_again),
-    # The caller may withdraw or amend a call until it runs, also while it waits for review.
-    "amend": _Step(lambda record, _: record.state in WAITING, _evaluate_again),
-    "reject": _Step(lambda record, _: record.state in WAITING, _reject),
-    "settle": _Step(lambda record, _: record.state == State.UNKNOWN, _settle),
-    "look": _Step(lambda *_: False, _reject),
-}

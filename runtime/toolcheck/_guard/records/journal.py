@@ -1,4 +1,4 @@
-"""The store and the audit trail, written together so that they tell one story."""
+"""The store and the audit log, written together so that each change has its event."""
 
 import logging
 import operator
@@ -17,7 +17,7 @@ from ..._store.location import database_at
 from ..._store.store import Change, Store
 from ..options import Options, as_list
 from .notices import notices_of
-from .recovery import Upkeep
+from .recovery import Recovery
 
 log = logging.getLogger("toolcheck")
 
@@ -66,12 +66,12 @@ class Journal:
         self._in_store = [outlet for outlet in self.outlets if self._is_in_store(outlet)]
         self._beside_store = [outlet for outlet in self.outlets if outlet not in self._in_store]
         self._was_ready = False
-        self.upkeep = Upkeep(self)
+        self.recovery = Recovery(self)
         self._delivery: Delivery | None = None
         if options.notify and self.database:
             self._delivery = Delivery(self.database, options.notify)
             self._delivery.start()
-            self.upkeep.keep_sweeping()
+            self.recovery.keep_looking()
         _all.add(self)
 
     @property
@@ -81,7 +81,7 @@ class Journal:
         return self._store
 
     def ready(self) -> None:
-        """Raises if the trail is known to take no lines. Nothing may start while it does not."""
+        """Raises if the audit log is known to be failing. Nothing may start while it is."""
         for outlet in self.outlets:
             outlet.catch_up()
             outlet.destination.ready()
@@ -89,7 +89,7 @@ class Journal:
 
     @property
     def seems_ready(self) -> bool:
-        """Nothing speaks against the trail. That is enough for a read, and costs no system call."""
+        """The log is not known to be failing. That is enough for a read, and costs nothing."""
         return self._was_ready and not any(map(_backlog_of, self.outlets))
 
     def note(self, line: Line | None) -> bool:
@@ -115,6 +115,8 @@ class Journal:
         If the line is refused this raises, and the caller undoes the change.
         """
         data = line and encoded(line)
+        if change:
+            self.recovery.look_around()
         if change and not self._apply(change, data or None):
             return False
         if data:
@@ -126,7 +128,7 @@ class Journal:
 
     def flush(self) -> None:
         """Write out what waits in this process's memory, as far as it can. It never raises."""
-        self.upkeep.catch_up()
+        self.recovery.retries.run_all()
         for outlet in self.outlets:
             outlet.close()
         for listener in self.listeners:
@@ -137,7 +139,7 @@ class Journal:
     def close(self) -> None:
         """Release files and connections. The next use opens them again."""
         self._was_ready = False
-        self.upkeep.rest()
+        self.recovery.rest()
         self.flush()
         for close in reversed(self._own):
             close()
@@ -147,15 +149,17 @@ class Journal:
         notices = self._notices(change)
         if not self.store.apply(change, also + notices):
             return False
+        for record in filter(None, (change.after, change.successor)):
+            self.recovery.expect(record)
         if notices and self._delivery:
             self._delivery.start(at_once=True)
-            self.upkeep.keep_sweeping()
+            self.recovery.keep_looking()
         return True
 
     def _publish(self, outlets: list[Outlet], line: bytes) -> bool:
         is_written = write_or_keep(outlets, line)
         if not is_written:
-            self.upkeep.wake()
+            self.recovery.wake()
         for listener in self.listeners:
             listener.tell(line)
         return is_written

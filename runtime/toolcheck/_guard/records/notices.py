@@ -5,18 +5,18 @@ from typing import Any
 
 from ..._store.records import WAITING, Record, State
 from ..._store.store import Change
-from .views import as_call_record
+from .views import as_call_record, status
 
 
 def notices_of(change: Change, language: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """The kind of each message, with the masked record that it is about."""
     before, after = change.before, change.after
-    if after is None:
+    if before is None or after is None:
         return
-    if len(after.decisions) > len(before.decisions if before else after.decisions):
+    if len(after.decisions) > len(before.decisions):
         yield "call.decided", _shown(after, language)
-    if before is None or before.state != after.state:
-        if after.state in WAITING and (before is None or before.state in WAITING):
+    if before.state != after.state:
+        if after.state in WAITING and before.state in (State.NEW, *WAITING):
             yield "call.waiting", _shown(after, language)
         elif after.state == State.EXPIRED:
             yield "call.expired", _shown(after, language)
@@ -27,6 +27,6 @@ def notices_of(change: Change, language: str) -> Iterator[tuple[str, dict[str, A
 
 
 def _shown(record: Record, language: str) -> dict[str, Any]:
-    shown = as_call_record(record, language, with_pending=False).to_dict()
+    shown = as_call_record(record, status(record, language), with_pending=False).to_dict()
     del shown["pending"]
     return shown

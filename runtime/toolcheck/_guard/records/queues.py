@@ -8,12 +8,22 @@ from typing import NamedTuple
 from ..._audit.query import mentions
 from ..._base.values.context import Context
 from ..._base.values.results import CallRecord, Pending
-from ..._store.records import FINAL, Record, State
-from ..._store.store import Change, Queue, position
+from ..._store.records import Record, State
+from ..._store.store import Queue, position
 from ..checks.identity import scoped_digest
 from ..setup import Setup
-from .access import is_call_id, latest, load, may_decide, may_see, may_settle, tools_under
-from .views import as_call_record, as_pending
+from . import cards, states
+from .access import (
+    is_call_id,
+    latest,
+    load,
+    may_decide,
+    may_follow,
+    may_see,
+    may_settle,
+    tools_under,
+)
+from .views import as_call_record, as_pending, logged_answer
 
 _BATCH = 500
 
@@ -31,7 +41,8 @@ def pending_for(setup: Setup, person: Context, page: Page) -> list[Pending]:
     own = _queue(setup, person, page, "confirm", [person.user_id or ""])
     others = _queue(setup, person, page, "review", tools_under(person, "approve"))
     both = heapq.merge(own, others, key=position)
-    return list(map(as_pending, _page(setup, both, page, lambda r: may_decide(r, person))))
+    found = _page(setup, both, page, lambda record: may_decide(record, person))
+    return [as_pending(cards.refreshed(record, setup.journal)) for record in found]
 
 
 def unsettled_for(setup: Setup, person: Context, page: Page) -> list[Pending]:
@@ -47,7 +58,7 @@ def calls_of(setup: Setup, person: Context, page: Page) -> list[CallRecord]:
 def lookup(setup: Setup, call_id: object, person: Context) -> CallRecord | None:
     record = load(setup.journal, call_id) if "user_id" in person._supplied else None
     # Whoever settles has no business with a call that never started.
-    if record and (may_see(record, person) or (record.runner and may_settle(record, person))):
+    if record and (may_follow(record, person) or (record.runner and may_settle(record, person))):
         return _as_seen_by(setup, record, person)
     return None
 
@@ -61,13 +72,11 @@ def release_key(setup: Setup, tool: str, key: str, caller: Context) -> bool:
     """Only one of several who try at once is told True."""
     freed = scoped_digest(caller, tool, key)
     # The record may change meanwhile because another of its keys is released.
-    while (record := _under_key(setup, tool, key, caller)) and record.state in FINAL:
-        if record.alive_until is not None:
+    while record := _under_key(setup, tool, key, caller):
+        change = states.release_key(record, freed)
+        if change is None:
             break
-        kept = None if record.key_digest == freed else record.key_digest
-        if setup.journal.store.apply(
-            Change(record, record.changed(key_digest=kept), dropped_key=freed)
-        ):
+        if setup.journal.store.apply(change):
             return True
     return False
 
@@ -76,7 +85,8 @@ def _under_key(setup: Setup, tool: str, key: str, caller: Context) -> Record | N
     if "user_id" not in caller._supplied:
         return None
     journal = setup.journal
-    record = journal.upkeep.current(journal.store.by_key(scoped_digest(caller, tool, key)))
+    stored = journal.store.by_key(scoped_digest(caller, tool, key))
+    record = stored and journal.recovery.current(stored)
     return record and latest(journal, record)
 
 
@@ -84,7 +94,8 @@ def _as_seen_by(setup: Setup, record: Record, person: Context) -> CallRecord:
     may_act = (
         may_settle(record, person) if record.state == State.UNKNOWN else may_see(record, person)
     )
-    return as_call_record(record, setup.options.language, with_pending=may_act)
+    record = cards.refreshed(record, setup.journal)
+    return as_call_record(record, logged_answer(record, setup), with_pending=may_act)
 
 
 def _queue(
@@ -97,7 +108,7 @@ def _queue(
     if "user_id" not in person._supplied or (page.after and not is_call_id(page.after)):
         return iter(())
     store = setup.journal.store
-    setup.journal.upkeep.sweep_if_due()
+    setup.journal.recovery.look_around()
     size = min(page.limit or _BATCH, _BATCH)
     return (
         store.queue(queue, person.tenant_id or "", names, page.after, size) if names else iter(())
@@ -108,7 +119,7 @@ def _page(
     setup: Setup, found: Iterable[Record], page: Page, belongs: Callable[[Record], bool]
 ) -> Iterator[Record]:
     wanted = (record for record in found if _is_wanted(record, page))
-    current = filter(None, map(setup.journal.upkeep.current, wanted))
+    current = filter(None, map(setup.journal.recovery.current, wanted))
     return itertools.islice(filter(belongs, current), page.limit)
 
 
@@ -118,7 +129,7 @@ def _is_wanted(record: Record, page: Page) -> bool:
     if not (page.search and page.search.strip()):
         return True
     # Whoever may list a waiting call sees its true values, so those are searched.
-    shown = record.secret or record.shown
+    shown = record.card or record.shown
     reasons = [decision["reason"] for decision in record.decisions]
     names = [record.id, record.trace_id, record.user_id, record.tool, record.handler_key]
     texts = [shown["preview"]["summary"], shown["preview"]["targets"], shown.get("reasons")]

@@ -1,9 +1,7 @@
-"""Keeping the store true while nobody calls: leases, expiry, crashes, and writes that failed."""
+"""What happens to records while nobody calls: leases, expiry, crashes, erasure, failed writes."""
 
 import contextlib
-import logging
-import threading
-from collections.abc import Callable
+import math
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -12,166 +10,155 @@ from ..._base.values.results import UnavailableError
 from ..._store import liveness, records
 from ..._store.records import WAITING, Record, State
 from ..._store.store import Change
-from ..lines import record_line
-from .views import answer
+from ..events import record_line
+from . import states
+from .retries import RetryQueue
+from .views import status
 
 if TYPE_CHECKING:
     from .journal import Journal
 
-log = logging.getLogger("toolcheck")
-
 _TICK_SECONDS = 1.0
 _RENEW_SECONDS = 5.0
-_SWEEP_SECONDS = 5.0
-_SWEEP_SIZE = 20
+# How often a process that is in use looks for what other processes have left to do.
+_LOOK_SECONDS = 5.0
+# How many records one sweep handles: few if a call waits for it, and more in the background.
+_SMALL_SWEEP, _LARGE_SWEEP = 20, 500
 
 # A ticker holds its object weakly. What waits to be written must outlast a Toolbox that is dropped.
-_kept: set["Upkeep"] = set()
+_with_unwritten: set["Recovery"] = set()
 
 
-class Upkeep:
+class Recovery:
+    """Its background thread runs while there is anything left to wait for, until `rest`."""
+
     def __init__(self, journal: "Journal") -> None:
         self._journal = journal
-        self._ticker = Ticker("upkeep", self._tick, _TICK_SECONDS)
-        self._always_sweeps = self._is_behind = False
+        self._ticker = Ticker("recovery", self._tick, _TICK_SECONDS)
+        self.retries = RetryQueue(self.wake)
+        self._always_looks = False
         reset_after_fork(self)
 
     def reset(self) -> None:
-        self._running: dict[str, str] = {}  # the record of each claim whose handler is at work
-        self._owed: dict[str, Callable[[], object]] = {}  # by record
-        self._paying = threading.RLock()
-        self._renewed_at, self._swept_at = monotonic(), monotonic() - _SWEEP_SECONDS
+        self._running: dict[str, str] = {}  # the record of each claim whose handler is at work here
+        self._renewed_at, self._looked_at = monotonic(), -math.inf
+        self._next_due = math.inf
 
-    def hold(self, claimed: Record) -> None:
-        """Keep renewing this record's lease."""
+    def keep_alive(self, claimed: Record) -> None:
+        """Renew this record's lease until `let_go`."""
         self._running[claimed.claim or ""] = claimed.id
         self.wake()
 
-    def release(self, claimed: Record) -> None:
+    def let_go(self, claimed: Record) -> None:
         self._running.pop(claimed.claim or "", None)
 
-    def now_or_later(self, record_id: str, write: Callable[[], object]) -> bool:
-        """Make a write that must not be lost, until the store takes it. False if it must wait."""
-        try:
-            self.catch_up_on(record_id)
-            write()
-        except BaseException as error:  # also what a signal raises, such as a task's time limit
-            cause = error if isinstance(error, UnavailableError) else type(error).__name__
-            log.error("a change to call %s waits for the store: %s", record_id, cause)
-            earlier = self._owed.get(record_id)
-            self._owed[record_id] = (lambda: (earlier(), write())) if earlier else write
-            self.wake()
-            if not isinstance(error, Exception):
-                raise
-            return False
-        return True
+    def as_of_now(self, record: Record) -> Record:
+        """The record as time has left it, such as expired if it is overdue. Nothing is written."""
+        change = self._overdue(record)
+        return change.after if change and change.after else record
 
-    def catch_up_on(self, record_id: str) -> bool:
-        """Make the write that this record still waits for. False if there is none."""
-        if record_id not in self._owed:
-            return False
-        with self._paying:
-            if write := self._owed.get(record_id):
-                write()
-                if self._owed.get(record_id) is write:
-                    del self._owed[record_id]
-        return True
-
-    def catch_up(self) -> None:
-        """Try every write that waits. One that fails holds up no other."""
-        for record_id in list(self._owed):
-            with contextlib.suppress(Exception):
-                self.catch_up_on(record_id)
-
-    def current(self, record: Record | None) -> Record | None:
-        """The record as it is by now: expired if it is overdue, unknown if its process died."""
-        store = self._journal.store
-        if record and self.catch_up_on(record.id):
-            record = store.get(record.id)
-        # A lost race is settled by reading again, but never for long: the other side moved it on.
+    def update(self, record: Record) -> Record | None:
+        """Write what `as_of_now` says, and whatever still waits to be written for the record."""
+        store, current = self._journal.store, record
+        found = store.get(record.id) if self.retries.run_queued(record.id) else record
+        # A lost race is settled by reading again, and soon: the other side has moved it on.
         for _ in range(3):
-            due = record and self._due_change(record)
-            if not (record and due):
-                break
-            change, event = due
+            if found is None or (change := self._overdue(found)) is None:
+                return found
             assert change.after is not None
-            language = self._journal.options.language
-            line = event and record_line(change.after, answer(change.after, language), event)
-            if self._journal.commit(change, line or None):
-                return change.after
-            record = store.get(record.id)
-        return record
+            current, line = change.after, None
+            if current.state != found.state:
+                at = current.due_at if current.state == State.EXPIRED else None
+                line = record_line(
+                    current, status(current, self._journal.options.language), "expire", at
+                )
+            if self._journal.commit(change, line):
+                return current
+            found = store.get(record.id)
+        return found
 
-    def sweep_if_due(self) -> None:
-        """Move on a few overdue records that nobody has looked at, so their secrets are erased."""
-        if monotonic() - self._swept_at < _SWEEP_SECONDS:
-            return
-        self._swept_at = monotonic()
-        overdue = self._journal.store.overdue(_SWEEP_SIZE)
-        for record in overdue:
-            self.current(record)
-        self._is_behind = len(overdue) == _SWEEP_SIZE
-        if self._is_behind:
+    def current(self, record: Record) -> Record | None:
+        """`update`, for a reader. If the store takes no writes, the record still reads rightly."""
+        try:
+            return self.update(record)
+        except UnavailableError:
+            return self.as_of_now(record)
+
+    def expect(self, record: Record) -> None:
+        """Sweep when this record, which has just been written, is due."""
+        due_at = record.due_at if record.state in WAITING else record.erase_at
+        if due_at is not None and due_at < self._next_due:
+            self._next_due = due_at
             self.wake()
+
+    def look_around(self) -> None:
+        """Now and then, sweep a few records that other processes left. It never raises."""
+        if monotonic() - self._looked_at >= _LOOK_SECONDS:
+            self._sweep(_SMALL_SWEEP)
 
     def sweep_all(self) -> None:
-        """Move on every overdue record, but for those that this process itself still runs."""
-        while any([self.current(r) != r for r in self._journal.store.overdue(10 * _SWEEP_SIZE)]):  # noqa: C419 - each must be moved
+        """Bring every record up to date, but for those that this process itself still runs."""
+        while self._sweep_once(_LARGE_SWEEP):
             pass
 
-    def keep_sweeping(self) -> None:
-        """Sweep even while no call comes, for a host that wants to hear of each expiry."""
-        self._always_sweeps = True
+    def keep_looking(self) -> None:
+        """Look around even while no call comes, for a host that wants to hear of each expiry."""
+        self._always_looks = True
         self.wake()
 
     def rest(self) -> None:
         """Stop sweeping, which would open the store again after it was closed."""
-        self._always_sweeps = self._is_behind = False
+        self._always_looks, self._next_due = False, math.inf
 
     def wake(self) -> None:
-        if self._is_in_debt():
-            _kept.add(self)
+        if self._has_unwritten():
+            _with_unwritten.add(self)
         with contextlib.suppress(NoThread):  # each later call tries again
             self._ticker.start()
 
-    def _due_change(self, record: Record) -> tuple[Change, str | None] | None:
-        if record.state in WAITING and record.due_at <= records.now():
-            return Change(record, record.ended(State.EXPIRED)), "expire"
-        if record.claim in self._running or liveness.is_alive(record):
-            return None
-        if record.state == State.RUNNING:
-            crashed = record.unknown("crash", alive_until=None)
-            # Its lease may have been renewed since it was read, which changes no version.
-            return Change(
-                record, crashed, if_lease_ended=not liveness.is_dead(record.runner)
-            ), "expire"
-        if record.state == State.NOT_DONE and record.alive_until is not None:
-            return released(record), None
-        return None
+    def _overdue(self, record: Record) -> Change | None:
+        return states.overdue(record, record.claim in self._running or liveness.is_alive(record))
+
+    def _sweep(self, size: int) -> None:
+        store, self._looked_at, self._next_due = self._journal.store, monotonic(), math.inf
+        try:
+            due_at = store.next_due()
+            if due_at is not None and due_at <= records.now():
+                self._sweep_once(size)
+                due_at = store.next_due()
+        except UnavailableError:
+            due_at = records.now() + _LOOK_SECONDS
+        if due_at is not None:
+            self._next_due = min(self._next_due, due_at)
+            self.wake()
+
+    def _sweep_once(self, size: int) -> bool:
+        """Whether it changed anything."""
+        store = self._journal.store
+        moved = [record for record in store.overdue(size) if self.update(record) != record]
+        if erasable := store.erasable(size):
+            store.update_all(map(states.erase, erasable))
+        return bool(moved or erasable)
 
     def _tick(self) -> bool:
         journal = self._journal
-        self.catch_up()
-        with contextlib.suppress(UnavailableError):
-            if self._running and monotonic() - self._renewed_at >= _RENEW_SECONDS:
+        self.retries.run_all()
+        if self._running and monotonic() - self._renewed_at >= _RENEW_SECONDS:
+            with contextlib.suppress(UnavailableError):
                 journal.store.renew(list(self._running.values()))
                 self._renewed_at = monotonic()
-            if journal.has_store and (self._always_sweeps or self._is_behind):
-                self.sweep_if_due()
+        if self._next_due <= records.now():
+            self._sweep(_LARGE_SWEEP)
+        elif self._always_looks:
+            self.look_around()
         for outlet in journal.outlets:
             with contextlib.suppress(UnavailableError):
                 outlet.catch_up()
-        _kept.discard(self)
-        if self._is_in_debt():
-            _kept.add(self)
-        return bool(self._running or self in _kept or self._always_sweeps or self._is_behind)
+        _with_unwritten.discard(self)
+        if self._has_unwritten():
+            _with_unwritten.add(self)
+        is_waiting = self._always_looks or self._next_due < math.inf
+        return bool(self._running) or self in _with_unwritten or is_waiting
 
-    def _is_in_debt(self) -> bool:
-        return bool(self._owed) or any(outlet.backlog for outlet in self._journal.outlets)
-
-
-def released(record: Record) -> Change:
-    """Frees the key and the budget of a call that was not done, once its handler has stopped."""
-    after = record.changed(key_digest=None, alive_until=None)
-    charged = record.details.get("charged", record.claim)
-    return Change(record, after, frees_keys=True, claim=charged or "", gives_back=True)
+    def _has_unwritten(self) -> bool:
+        return bool(self.retries) or any(outlet.backlog for outlet in self._journal.outlets)

@@ -12,9 +12,8 @@ from typing import Any, Self
 
 from ..._base.values.context import Context
 from ..._base.values.results import Result, UnavailableError
-from ..._guard.checks.identity import comparable
+from ..._guard.checks.identity import shared_key
 from ..._guard.toolbox import Toolbox
-from ..._store.records import digest
 from ..frameworks.bridge import Bridge
 
 log = logging.getLogger("toolcheck")
@@ -41,10 +40,8 @@ class SharedKey:
             return None
         if (arguments := bridge.parsed({} if sent is None else sent)) is None:
             return None
-        tool, values = bridge.names.get(name, name), caller.to_dict()
-        named = {key: values.get(key) for key in box.tools[tool].contract.context}
-        whose = (caller.tenant_id or "", caller.user_id, tool)
-        return cls(box, tool, caller, digest("mcp", *whose, comparable([named, arguments])))
+        tool = bridge.names.get(name, name)
+        return cls(box, tool, caller, shared_key(caller, box.tools[tool].contract, arguments))
 
     async def drop_if_stale(self) -> None:
         """Let the call start afresh if nobody decided the last one, or that was long ago."""

@@ -81,7 +81,7 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "Nothing has run. The call was amended, and its caller must confirm the new one.",
         "尚未执行。调用已被修改，需要调用者确认新的调用。",
     ),
-    "twin_unknown": (
+    "duplicate_unknown": (
         (
             "This call has not started. An identical one has an unknown outcome, which a person "
             "must settle first."
@@ -90,14 +90,40 @@ MESSAGES: dict[str, tuple[str, str]] = {
     ),
     "contradicted": (
         (
-            "The handler ended, and its result contradicts what a person found. Do not retry: "
-            "a person must check it again."
+            "The handler ended, and its result ({result}) contradicts what a person found. "
+            "Do not retry: a person must check it again."
         ),
-        "处理程序已结束，但结果与人工核实的结论不符。请勿重试，需要再次人工核实。",
+        "处理程序已结束，但结果（{result}）与人工核实的结论不符。请勿重试，需要再次人工核实。",
     ),
     "replay.withheld": (
         "Done earlier. The stored result cannot be given whole, so its data is withheld.",
         "此前已完成。已存储的结果无法完整给出，数据已被隐去。",
+    ),
+    "replay.erased": (
+        "Done earlier. A result is kept for 24 hours, so its data is no longer available.",
+        "此前已完成。结果仅保留 24 小时，数据已不可用。",
+    ),
+    "replay.not_yours": (
+        "Done earlier. Only the call's caller and its approver are given its data.",
+        "此前已完成。数据仅提供给调用者及其审批人。",
+    ),
+    "too_many_waiting": (
+        "{limit} of this caller's calls are waiting for a person already",
+        "该调用者已有 {limit} 条调用在等待人工处理",
+    ),
+    "no_transaction": (
+        (
+            "a write that is given deps= needs Toolbox(transaction=...): a function from those "
+            "deps to a context manager that commits, or None if handlers commit by themselves"
+        ),
+        (
+            "传入 deps= 的写操作需要 Toolbox(transaction=...)：一个由 deps 得到负责提交的"
+            "上下文管理器的函数；若处理程序自行提交，则传 None"
+        ),
+    ),
+    "reason.may_be_cut": (
+        "The call came with no arguments. The model's reply may have been cut off.",
+        "此调用没有任何参数，模型的回复可能被截断。",
     ),
     "name.junk": (
         "the name holds other text around {name}: send the name alone",
@@ -118,9 +144,13 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "Done, but the result did not match the tool's contract and is withheld.",
         "已完成，但返回结果不符合契约，已被隐去。",
     ),
-    "over_budget": (
-        "Nothing has run. The call no longer fits a budget: see why, and decide again.",
-        "尚未执行。此调用现已超出额度，请查看原因后重新决定。",
+    "new_reason": (
+        "Nothing has run. The reasons for asking have changed: read them, and decide again.",
+        "尚未执行。需要人工决定的原因已变化，请查看后重新决定。",
+    ),
+    "changed.back": (
+        "Nothing has run. The call has changed, so its caller must confirm it again.",
+        "尚未执行。此调用已发生变化，需由调用者重新确认。",
     ),
     "ran_amended": (
         "{message} A person amended this call. It ran with {arguments}.",

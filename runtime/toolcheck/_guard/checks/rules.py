@@ -1,0 +1,24 @@
+"""Step 6: the business rules."""
+
+from ..._base.values.context import CallContext, Context
+from ..call import Checked, Finding, Mistake
+from ..execution.attempt import Attempt
+
+
+async def findings(
+    attempt: Attempt, checked: Checked, caller: Context | None = None
+) -> list[Finding]:
+    """The refusal of the first rule that has one. `caller` stands in for the call's own."""
+    ctx = attempt.ctx or await attempt.enter_scope()
+    if caller:
+        ctx = CallContext(caller, ctx.deps, ctx.trace_id)
+    for name, rule in checked.tool.rules:
+        attempt.stop_if_abandoned()
+        try:
+            returned = await attempt.mode.run(rule, attempt.arguments(checked), ctx)
+            if returned is not None:  # False, above all, must not be taken for a pass
+                kind = type(returned).__name__
+                raise Mistake(f"a rule returned {kind}: return None, or raise Refusal")
+        except Exception as error:  # noqa: BLE001 - a rule that fails refuses the call too
+            return [Finding("refuse", f"rule:{name}", error=error)]
+    return []

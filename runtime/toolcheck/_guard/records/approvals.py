@@ -1,0 +1,258 @@
+"""Confirming, reviewing and amending: the call is evaluated again, and its card must still hold."""
+
+import functools
+import json
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from ..._base.text.messages import say
+from ..._base.values.context import Context
+from ..._base.values.results import Result, Stop
+from ..._store import records
+from ..._store.budgets import EXACT, Charge
+from ..._store.records import Record, State
+from ..._store.store import Change
+from ..call import Ask, Call, Finding, Refuse, StoredText
+from ..checks import duplicates, rules
+from ..checks.identity import Identity, comparable, identity_of
+from ..checks.origins import value_at
+from ..checks.sources.check import Unsourced
+from ..enforce import conclude, refuse, wake_upstream
+from ..evaluate import evaluate
+from ..execution.attempt import Attempt
+from ..execution.handlers import run_claimed
+from ..execution.modes import Mode
+from ..execution.supervisor import supervise
+from ..setup import Setup
+from . import access, cards, states, views
+from .claims import Claim
+from .reasons import storable
+from .requests import DecisionReport, Request
+
+
+async def evaluate_again(
+    setup: Setup, mode: Mode, request: Request, record: Record
+) -> Result | None:
+    """The result of a confirmation or an amendment. None if it lost a race."""
+    card, is_amendment = record.card, request.action == "amend"
+    assert card is not None
+    stored = Context(**card["context"])
+    today = await _caller_today(setup, mode, request.person, stored)
+    call = Call(
+        record.tool,
+        request.arguments
+        if is_amendment
+        else StoredText(card.get("sent") or json.dumps(card["arguments"])),
+        # The host's own values, such as a workspace, say what was asked for, and so they stay.
+        stored.replace(permissions=today.permissions) if today else stored,
+        record.trace_id,
+        deps=request.deps,
+        metadata=record.details.get("metadata"),
+        stop=None if today else Stop("PERMISSION_DENIED"),
+        is_waiting=True,
+        had_source=_had_source(card, is_amendment),
+    )
+    work = functools.partial(_evaluate_and_act, request, record, today)
+    path = supervise(setup, mode, call, work, functools.partial(DecisionReport, request, record))
+    if setup.telemetry is None:
+        return await path
+    tool = record.tool if record.tool in setup.tools else None
+    return await setup.telemetry.in_span(path, tool, record.details.get("model_call_id"))
+
+
+async def _caller_today(
+    setup: Setup, mode: Mode, person: Context, stored: Context
+) -> Context | None:
+    """The call's caller with the rights and values that they have now. None if they may not act."""
+    if person.user_id == stored.user_id:
+        return stored.replace(permissions=person.permissions, **person.values)
+    if setup.options.refresh_context is None:
+        return stored
+    fresh = await mode.run(setup.options.refresh_context, stored)
+    if fresh is None:
+        return None
+    if (fresh.user_id, fresh.tenant_id) != (stored.user_id, stored.tenant_id):
+        raise TypeError("refresh_context must return the same user and tenant")
+    return stored.replace(permissions=stored.permissions & fresh.permissions, **fresh.values)
+
+
+def _had_source(card: dict[str, Any], is_amendment: bool) -> Callable[[Unsourced], bool]:
+    """The conversation is gone. A value that nobody has changed keeps the source that it had."""
+    sourced = set(map(tuple, card.get("sourced", ())))
+
+    def had_source(value: Unsourced) -> bool:
+        is_same = not is_amendment or value_at(card["arguments"], value.json_path) == value.value
+        return is_same and (value.path, *value.sources) in sourced
+
+    return had_source
+
+
+async def _evaluate_and_act(
+    request: Request, record: Record, today: Context | None, attempt: Attempt
+) -> Result | None:
+    verdict = await evaluate(attempt)
+    report, checked, journal = (
+        attempt.report(verdict.checked),
+        verdict.checked,
+        attempt.setup.journal,
+    )
+    assert isinstance(report, DecisionReport)
+    try:
+        if checked:
+            identity = identity_of(attempt.call, checked)
+            in_doubt = functools.partial(
+                duplicates.has_duplicate_in_doubt, journal, identity, record.id
+            )
+            if await attempt.mode.blocking(in_doubt):
+                await attempt.roll_back(Stop("OUTCOME_UNKNOWN"), report)
+                result = report.result("OUTCOME_UNKNOWN", "duplicate_unknown")
+                return await conclude(attempt, report, result)
+        if isinstance(verdict, Ask) and today != attempt.call.caller:
+            # A context value may be a right, such as a role, so the rules must pass with both.
+            for found in await rules.findings(attempt, verdict.checked, today):
+                verdict = Refuse(found.error, checked, found.name) if found.error else verdict
+        if isinstance(verdict, Ask):
+            await wake_upstream(attempt, verdict.checked)
+            return await _act(attempt, request, record, verdict, identity, report)
+        assert isinstance(verdict, Refuse)
+        # If another decision has just run the call, that may be why a rule refuses it now.
+        latest = await attempt.mode.blocking(lambda: journal.store.get(record.id))
+        if latest and latest.state != record.state:
+            return None
+    except Exception as error:  # noqa: BLE001 - every decision ends in a result
+        verdict = Refuse(error, checked)
+    return await refuse(attempt, verdict, report)
+
+
+async def _act(
+    attempt: Attempt,
+    request: Request,
+    record: Record,
+    ask: Ask,
+    identity: Identity,
+    report: DecisionReport,
+) -> Result | None:
+    if record.due_at <= records.now():
+        return None  # it has expired while it was evaluated
+    is_callers, options = request.person.user_id == record.user_id, attempt.setup.options
+    if request.action == "amend":
+        change, key = _amendment(request, record, ask, identity, report), "amended"
+    elif not cards.shows_this_call(record, ask, identity):
+        changed = Finding("confirm", "changed", say("reason.changed", report.language))
+        draft = _successor(request, record, ask, identity, report, changed)
+        change = _replacement(record, record, draft, State.CONFIRM)
+        key = "changed" if is_callers else "changed.back"
+    elif not all(cards.covers(record, found, request.budgets_used) for found in ask.findings):
+        draft = _successor(request, record, ask, identity, report)
+        draft = draft._replace(decisions=record.decisions)
+        change, key = _replacement(record, record, draft, record.state), "new_reason"
+    elif is_callers and (record.needs_review or ask.level == "review"):
+        confirmed = request.added_to(record, "confirm", report.reason())
+        findings = cards.merged(cards.findings_on(record), cards.masked(ask.findings, report))
+        confirmed = cards.with_findings(confirmed, findings)
+        confirmed = confirmed._replace(
+            card={**(confirmed.card or {}), "context": attempt.call.caller.to_dict()}
+        )
+        due_at = records.now() + options.review_within.total_seconds()
+        change, key = states.ask_reviewer(record, confirmed, due_at), "NEED_REVIEW"
+    else:
+        approved = request.added_to(record, "confirm" if is_callers else "approve", report.reason())
+        claim = Claim(report, record, approved, _agreed_charges(ask))
+        return await run_claimed(attempt, ask.checked, claim)
+    return await _wait_again(attempt, request, change, ask, report, key)
+
+
+async def _wait_again(
+    attempt: Attempt, request: Request, change: Change, ask: Ask, report: DecisionReport, key: str
+) -> Result | None:
+    """Store a change after which the call still waits. `key` is that of the result's message."""
+    setup, waiting = attempt.setup, change.successor or change.after
+    assert waiting is not None and change.before is not None
+    took_effect = request.action == "amend" or change.successor is None
+    fields = cards.event_fields(waiting, ask.findings)
+    if change.successor:
+        fields["replaces"] = change.before.id
+    if took_effect:
+        decision = waiting.decisions[-1]
+        fields |= {"decision": decision["action"], "changed": decision.get("changed")}
+    said: dict[str, Any] = {"message": say(key, report.language), "took_effect": took_effect}
+    line = report.line(views.logged_answer(waiting, setup, **said), **fields)
+    await attempt.commit()
+    if not await attempt.write(lambda: setup.journal.commit(change, line)):
+        return None
+    return access.answer_for(request.person, waiting, setup, **said)
+
+
+def _amendment(
+    request: Request, record: Record, ask: Ask, identity: Identity, report: DecisionReport
+) -> Change:
+    amended = Finding("confirm", "amended", say("reason.amended", report.language))
+    draft = _successor(request, record, ask, identity, report, amended)
+    assert record.card is not None and draft.card is not None
+    old, new = record.card["arguments"], draft.card["arguments"]
+    names = [n for n in old | new if n not in old or n not in new or _differ(old[n], new[n])]
+    show_path = ask.checked.tool.masker.show_path
+    logged_names = [
+        name if name in ask.checked.tool.argument_names else show_path((name,)) for name in names
+    ]
+    decided = request.added_to(record, "amend", report.reason(), changed=logged_names)
+    amendment = {
+        "by": request.person.user_id,
+        "at": decided.decisions[-1]["at"],
+        "reason": storable(request.reason),
+        "before": {name: old[name] for name in names if name in old},
+        "after": {name: new[name] for name in names if name in new},
+        "earlier_reasons": record.card.get("reasons", []),
+    }
+    draft = draft._replace(
+        card={**draft.card, "amendments": [*draft.card["amendments"], amendment]},
+        decisions=(*draft.decisions, decided.decisions[-1]),
+    )
+    return _replacement(record, decided, draft, State.CONFIRM)
+
+
+def _successor(
+    request: Request,
+    old: Record,
+    ask: Ask,
+    identity: Identity,
+    report: DecisionReport,
+    *why: Finding,
+) -> Record:
+    """A new card for the call as it was evaluated now. It keeps the amendments, and no approval."""
+    assert old.card is not None
+    draft = cards.waiting_record(report, ask._replace(findings=(*ask.findings, *why)), identity)
+    is_same_call = request.action != "amend" or draft.call_digest == old.call_digest
+    if request.action != "amend":
+        findings = cards.merged(cards.findings_on(old), cards.findings_on(draft))
+        draft = cards.with_findings(draft, findings)
+    # A caller whose call comes back from a reviewer is probably away, so gets a review's time.
+    options = report.setup.options
+    is_away = request.person.user_id != old.user_id
+    review_ends = records.now() + options.review_within.total_seconds() if is_away else 0
+    return draft._replace(
+        card={**(draft.card or {}), "amendments": old.card.get("amendments", [])},
+        decisions=[made for made in old.decisions if made["action"] == "amend"],
+        needs_review=draft.needs_review or (bool(old.needs_review) and is_same_call),
+        due_at=max(draft.due_at, old.due_at, review_ends),
+        details={**old.details, **draft.details, "model_call_id": old.details.get("model_call_id")},
+    )
+
+
+def _replacement(record: Record, decided: Record, draft: Record, stage: str) -> Change:
+    old, new = cards.with_secrets_of(decided, draft), cards.with_secrets_of(draft, record)
+    return states.replace(record, old, new, stage)
+
+
+def _agreed_charges(ask: Ask) -> tuple[Charge, ...]:
+    """A budget may go as far over as the person agreed, and no further, whatever races with it."""
+    used = {f.budget["account"]: Decimal(f.budget["used"]) for f in ask.findings if f.budget}
+    return tuple(
+        c._replace(limit=EXACT.add(used[c.account], c.amount)) if c.account in used else c
+        for c in ask.charges
+    )
+
+
+def _differ(old: Any, new: Any) -> bool:
+    return records.digest(comparable(old)) != records.digest(comparable(new))
