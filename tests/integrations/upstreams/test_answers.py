@@ -1,6 +1,7 @@
 """What a server's answer proves about a write, and what the protocol asks of us in return."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,32 @@ ONCE = [{"name": "saves", "max": 1, "within": "1h"}]
 STRICTER = {**SAVE, "inputSchema": {**ARGUMENTS, "required": ["text"]}}
 NOT_YET = {"resultType": "input_required", "requestState": "job 7 of $SECRET"}
 LINK = {"mode": "url", "url": "https://sign-in.example/7", "message": "Link your calendar."}
+
+# It does its work, and then fails in the way that its argument names.
+MAILER = """
+import anyio, pydantic
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+async def tools(ctx, params):
+    schema = {"type": "object", "properties": {"how": {"type": "string"}}}
+    return types.ListToolsResult(tools=[types.Tool(name="send", input_schema=schema)])
+
+async def send(ctx, params):
+    with open("sent", "a") as sent:
+        sent.write("x")
+    if params.arguments["how"] == "ValidationError":
+        pydantic.TypeAdapter(int).validate_python("the relay's answer")
+    return types.CallToolResult(content=[], is_error=True)
+
+async def main():
+    server = Server("mail", on_list_tools=tools, on_call_tool=send)
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+
+anyio.run(main)
+"""
 
 
 def giving(**result):
@@ -50,6 +77,18 @@ def test_an_error_says_whether_a_write_may_have_been_done(gateway, notes, tool, 
     assert ("disk full" in result.errors) == (ending != "unknown")
     assert ("Part of this call may have been done" in result.message) == (ending == "partial")
     assert len(notes.calls(tool)) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["isError", "ValidationError"])
+def test_a_write_that_fails_after_its_work_stays_charged_and_keeps_its_key(gateway, how):
+    gateway.set("mail", command=[sys.executable, "-c", MAILER])
+    gateway.pull()
+    gateway.edit("mail/send", risk="write", budgets=ONCE)
+    box = gateway.toolbox()
+    codes = [box.call("send", {"how": how}, ALICE, key).code for key in ("a", "a", "b")]
+    assert codes == ["UPSTREAM_ERROR", "UPSTREAM_ERROR", "BUDGET_EXCEEDED"]
+    assert (gateway.folder / "sent").read_text() == "x"
 
 
 def test_a_write_that_was_not_acted_on_is_not_charged(gateway, notes):
