@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: add_order_note.json
-# Contract digest: b91ab0ff3775ad3f5cf5c4a6079b8f3598062453526a918a06222bd4d3afaa4d
+# Contract digest: b28844a1f258a49f8879ca1de9a64e665fa23b2bd5bfb42273df58150f13b5d4
 """Add a note to one of the caller's orders, for the staff to read."""
 
 from __future__ import annotations
@@ -74,6 +74,7 @@ CONTRACT = generated_v1.contract({
                 "description": "The note's text.",
                 "minLength": 1,
                 "maxLength": 500,
+                "x-sensitive": False,
             },
         },
         "required": ["order_id", "note"],

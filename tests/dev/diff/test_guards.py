@@ -215,7 +215,7 @@ def test_a_condition_on_a_decimal_in_text_is_compared_as_one_on_a_number():
 
 def test_becoming_a_decimal_narrows_and_ceasing_to_be_one_widens():
     plain = {"parameters": closed(["price"], price=TEXT)}
-    assert failures(plain, priced()) == ["undecided"]
+    assert failures(plain, priced()) == ["sensitive-lost", "undecided"]
     assert failures(priced(), plain, fail_on_widening=True) == ["arguments-widened"]
 
 

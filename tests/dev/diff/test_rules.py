@@ -108,7 +108,8 @@ HARMLESS = [
 
 @pytest.mark.parametrize(("before", "after"), NARROWED.values(), ids=NARROWED)
 def test_a_narrowing_comes_with_a_call_that_the_guard_now_refuses(before, after):
-    (finding,) = [f for f in findings(before, after) if f.rule != "arguments-widened"]
+    beside = ("arguments-widened", "sensitive-lost")  # logs show a number or a date, but no text
+    (finding,) = [f for f in findings(before, after) if f.rule not in beside]
     codes = [judged(keys["parameters"], finding.witness)[0].code for keys in (before, after)]
     assert (finding.rule, codes) == ("arguments-narrowed", ["OK", "INVALID_ARGUMENT"])
     assert finding.fails and finding.fix

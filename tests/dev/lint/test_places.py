@@ -27,7 +27,7 @@ def written(value):
 def findings(*tools, shared=None):
     files = {f"{t['name']}.json": t for t in tools} | ({"_shared.json": shared} if shared else {})
     folder = load_files({name: written(v).encode() for name, v in files.items()}, "schemas")
-    return lint(folder.contracts.values(), Settings())
+    return lint(folder.contracts.values(), Settings({"withheld-argument": "See test_logs."}))
 
 
 def test_a_finding_gives_the_file_line_and_pointer_of_a_published_form():

@@ -289,11 +289,14 @@ SOUND = [
 
 
 def findings(contract):
-    return lint(folder_of({"tool.json": contract}).contracts.values(), Settings())
+    return lint(
+        folder_of({"tool.json": contract}).contracts.values(),
+        Settings({"withheld-argument": "See test_logs."}),
+    )
 
 
 def test_every_rule_has_a_case():
-    assert BROKEN.keys() == RULES.keys()
+    assert BROKEN.keys() | {"withheld-argument"} == RULES.keys()
 
 
 @pytest.mark.parametrize(("rule", "contract"), [(r, c) for r in BROKEN for c in BROKEN[r]])

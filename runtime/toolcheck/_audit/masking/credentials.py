@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from .commands import command_spans
 from .keynames import Level, is_a_key, level_of_name, may_name_a_key
-from .literals import QUOTED, QUOTES, VALUE, is_value, value_spans
+from .literals import QUOTES, VALUE, is_value, value_spans
 from .spans import Span, any_of, lowered
 
 # Any name that `level_of_name` knows has one of these in it, and most text has none.
@@ -22,25 +22,9 @@ _STEM = any_of(f"{_STEMS}|{_OTHER_NAMES}|login|log in|mail".split("|"))
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{11}|[Bb](?:earer|EARER|asic) |://|PRIVATE KEY|\$\w{1,8}\$")
 # Names that mean a credential in a URL's query or before `=`, and little anywhere else.
 _IN_A_QUERY = re.compile(r"key|sig|code|sid|appid|session|(?:x-\w+-)?signature")
-_ENCODED_LINK = re.compile(r"%3[AaDd]|&quot;|&#34;")
-_ESCAPE = re.compile(r"%([2-7][0-9A-Fa-f])|&quot;|&#34;")
-# These commands put a space between a variable and its value.
-_SETS_A_VARIABLE = re.compile(r"\b(?:ENV|setx|setenv|set(?: -\w{1,3})?) $")
-_SETS_AN_OPTION = re.compile(r"\bconfig(?:ure)? (?:set|--global|--local) (?:\S*[:/])?$")
-_NAMES_A_RESOURCE = re.compile(r"\b(?:get|describe|delete|edit|create) $")
 _IS_PASSWORD = re.compile(
     r"(?i)pass|pw|contrase|senha|kennwort|wachtwoord|parola|密码|口令|[пパ비]"
 )
-# What a sentence says about a password, where it could have said the password.
-_STATE = re.compile(
-    r"\w+(?:ed|ing|ive|ble|less|ly|ous|ful|al|ent|ant|ary|ory|ten|own|ier|ger|ker|ter)|\w{1,4}"
-    r"|(?:in)?(?:correct|valid|secure|complete)|wrong|empty|blank|short|strong|stale|right|ready"
-    r"|below|above|secret|private|public|simple|complex|unique|unset|broken|hidden|stolen|there"
-)
-_IN_AN_ARN = re.compile(r"\barn:aws[\w:-]*:$")
-_PLAIN_WORD_BEFORE = re.compile(r"(?:^| )[A-Za-z]+ $")
-_ENDS_A_SENTENCE = re.compile(r"\.?(?:$|\n)|\. ")
-_PHRASE = re.compile(r": (?:[a-z]{1,8}|\d{1,3}),? [a-z]+\b(?![:=])")
 
 
 @functools.cache
@@ -74,16 +58,6 @@ def _patterns() -> SimpleNamespace:
     return SimpleNamespace(
         by_form=re.compile(by_form, re.ASCII),
         in_url=[*map(re.compile, in_url)],
-        before_name=[
-            re.compile(
-                rf"(?i:value){quote}: ?(?P<value>{QUOTED}),\s{{0,40}}+"
-                rf"{quote}(?i:name|key){quote}: ?{quote}(?P<name>[\w.-]{{1,100}}+)"
-            ),
-            re.compile(
-                r"(?<![\w-])(?P<value>\d{4,8}) is your "
-                r"(?P<name>(?:\w{1,20}+ ){0,2}(?:code|PIN|OTP))"
-            ),
-        ],
         name=re.compile(
             rf"{_OTHER_NAMES}|mot de passe"
             rf"|(?<![a-z0-9_.-])(?=[a-z0-9_.-]*?(?:{_STEMS}))[a-z0-9_.-]++"
@@ -115,13 +89,6 @@ def _patterns() -> SimpleNamespace:
 
 
 def credential_spans(text: str) -> Iterator[Span]:
-    yield from _plain_spans(text)
-    if ("%" in text or "&" in text) and _ENCODED_LINK.search(text):
-        decoded, places = _decoded(text)
-        yield from ((places[start], places[end]) for start, end in _plain_spans(decoded))
-
-
-def _plain_spans(text: str) -> Iterator[Span]:
     if _LONG_WORD.search(text):
         patterns = _patterns()
         yield from (found.span() for found in patterns.by_form.finditer(text))
@@ -133,25 +100,6 @@ def _plain_spans(text: str) -> Iterator[Span]:
     yield from command_spans(text, lower)
     if _STEM.search(lower):
         yield from _named_values(text, lower)
-        if "value" in lower or " is your " in lower:
-            yield from _values_before_names(text)
-
-
-def _decoded(text: str) -> tuple[str, list[int]]:
-    """Text without the escapes of URLs and HTML, and where each of its characters stood."""
-    pieces, places, done = list[str](), list[int](), 0
-    for escape in _ESCAPE.finditer(text):
-        pieces += [text[done : escape.start()], chr(int(escape[1] or "22", 16))]
-        places += range(done, escape.start() + 1)
-        done = escape.end()
-    return "".join(pieces) + text[done:], [*places, *range(done, len(text) + 1)]
-
-
-def _values_before_names(text: str) -> Iterator[Span]:
-    for pattern in _patterns().before_name:
-        for found in pattern.finditer(text):
-            if level_of_name(found["name"]) == Level.SECRET and is_value(found["value"]):
-                yield found.span("value")
 
 
 def _named_values(text: str, lower: str) -> Iterator[Span]:
@@ -191,54 +139,11 @@ def _value_after(text: str, start: int, end: int) -> Span | None:
         is_secret = value.startswith(("'", '"'))
     elif not level:
         is_secret = is_a_key(name, value.strip(QUOTES))
-    elif assigned or name.startswith("-") or _is_set(text, start, name):
-        is_code = value.startswith(("--", '("', "('")) or _is_passed_on(text, start, link, value)
-        is_secret = not (is_code or _is_prose(text, start, end))
-    elif name == "secret" and _NAMES_A_RESOURCE.search(text[max(start - 10, 0) : start]):
-        is_secret = False
+    elif assigned or name.startswith("-"):
+        is_secret = not value.startswith(("--", '("', "('"))
     else:
-        is_last = _ENDS_A_SENTENCE.match(text, at + len(value))
-        is_secret = _looks_secret(name, link[0], value) or bool(
-            is_last and _is_plain_password(name, link[0], value)
-        )
+        is_secret = _looks_secret(name, link[0], value)
     return (at, at + len(_value_at(text, at, len(text)))) if is_secret else None
-
-
-def _is_set(text: str, start: int, name: str) -> bool:
-    before = text[max(start - 80, 0) : start]
-    return bool(
-        (name.isupper() and _SETS_A_VARIABLE.search(before)) or _SETS_AN_OPTION.search(before)
-    )
-
-
-def _is_passed_on(text: str, start: int, link: re.Match[str], value: str) -> bool:
-    """Whether code gives a name the variable or the type of that name: `f(token=token)`."""
-    is_in_code = link[0] == " = " or text[max(start - 2, 0) : start].endswith(("(", ", ", "{ "))
-    return (
-        is_in_code
-        and value.lower() == text[start : link.start()].rpartition(".")[2].lstrip("_").lower()
-    )
-
-
-def _is_plain_password(name: str, link: str, value: str) -> bool:
-    """Whether the last word of `my password is tamarind` is the password."""
-    is_stated = name.lower() == "password" and link in (" is ", "'s ")
-    return is_stated and value.isalpha() and not _STATE.fullmatch(value.lower())
-
-
-def _is_prose(text: str, start: int, end: int) -> bool:
-    """Whether a name is only the last word of a phrase, as in `Top secret: launch is in May`, or
-    a part of an ARN. A password is often a plain word, so that name seldom counts as prose."""
-    before = text[max(start - 100, 0) : start]
-    if _IN_AN_ARN.search(before):
-        return True
-    if before.lower().endswith(("forgot ", "reset ", "change ")):
-        return bool(_PHRASE.match(text, end))
-    name = text[start:end].lower()
-    if name == "secret":
-        return bool(_PLAIN_WORD_BEFORE.search(before) and _PHRASE.match(text, end))
-    is_everyday_word = name in ("token", "cookie", "cookies", "auth", "authorization", "pin")
-    return is_everyday_word and bool(_PHRASE.match(text, end))
 
 
 def _level_with_word_before(text: str, start: int, name: str) -> Level:

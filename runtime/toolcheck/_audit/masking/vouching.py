@@ -18,6 +18,7 @@ from ..._contracts.schema.schema import Schema
 from .keynames import level_of_name
 
 _FORMATS = frozenset({"date", "time", "date-time", "duration", "uuid", "decimal"})
+_NO_TEXT = frozenset({"number", "integer", "boolean", "null"})
 # Chinese has no spaces, so outside ASCII only a short text counts as one word.
 _WORD = re.compile(r"[!-~]{1,200}|[\w-]{1,12}")
 _PARAMETER_NAME = re.compile(r"[A-Za-z_$@][A-Za-z_.-]{0,39}[0-9]{0,2}")
@@ -49,7 +50,7 @@ def shown_at(schema: Schema, path: JsonPath) -> Shown:
     kinds = schema.kinds(place.nodes[0]) if place.nodes else frozenset()
     if place.sensitive or (is_named and not rule.choices and kinds - {"boolean", "null"}):
         return Shown.MASKED
-    if rule.choices or rule.formats or (place.nodes and "string" not in kinds):
+    if rule.choices or rule.formats or (place.nodes and kinds <= _NO_TEXT):
         return Shown.VOUCHED
     if rule.is_open:
         return Shown.ANY_TEXT

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from ..._audit.masking.keynames import level_of_name, may_name_a_key
+from ..._audit.masking.vouching import Shown, shown_at
 from ..._base.text.jsontext import JsonPath, kind_of
 from ..._base.text.strings import as_json, nearest, shorten
 from ..._contracts.schema.defaults import default_of
@@ -33,22 +33,26 @@ class Members:
     def lost_marks(self) -> Iterator[Change]:
         lost: list[JsonPath] = []
         for path, old, new, is_masked in self._pairs:
-            if not is_masked:
-                yield from self._newly_exempt(path, old, new)
+            is_leaf = path and not new.describes_members
+            if is_leaf and not old.sensitive and not _is_below(path, lost):
+                yield from self._newly_shown(path)
             if old.sensitive and not is_masked and not _is_below(path, lost):
                 lost.append(path)
                 message = f"{dotted(path) or self._key} is no longer marked, so it may be logged"
                 fix = 'Put "x-sensitive": true back.'
                 yield Change(rules.SENSITIVE_LOST, self._key, message, fix, path)
 
-    def _newly_exempt(self, path: JsonPath, old: Place, new: Place) -> Iterator[Change]:
-        exempted = new.exempt - old.exempt
-        for key in old.declared:
-            is_named = key in exempted and (level_of_name(key) or may_name_a_key(key))
-            if is_named and not old.at(key).sensitive:
-                at, fix = (*path, key), 'Take "x-sensitive": false out.'
-                message = f"{dotted(at)} is no longer masked for its name, so it may be logged"
-                yield Change(rules.SENSITIVE_LOST, self._key, message, fix, at)
+    def _newly_shown(self, path: JsonPath) -> Iterator[Change]:
+        was, now = shown_at(self._old.schema, path), shown_at(self._new.schema, path)
+        # Nothing of a result is logged, but a secret in it stays out of the messages that are.
+        if (
+            now > was
+            and now >= Shown.VOUCHED
+            and (self._key == "parameters" or was is Shown.MASKED)
+        ):
+            message = f"logs would start to show {dotted(path)}"
+            fix = "Undo the change, unless no value there can be sensitive."
+            yield Change(rules.SENSITIVE_LOST, self._key, message, fix, path)
 
     def changed_defaults(self) -> Iterator[Change]:
         for path, old, new, _ in self._pairs:

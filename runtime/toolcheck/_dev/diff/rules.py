@@ -54,7 +54,7 @@ IDEMPOTENT_ADDED = Rule(
 SENSITIVE_LOST = Rule(
     "sensitive-lost",
     "error",
-    "A value is no longer marked as sensitive, or no longer masked for its name.",
+    "A value is no longer marked as sensitive, or logs start to show it.",
 )
 ARGUMENTS_WIDENED = Rule(
     "arguments-widened",

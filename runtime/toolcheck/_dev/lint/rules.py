@@ -11,6 +11,7 @@ from . import (
     guards,
     hidden,
     keywords,
+    logs,
     naming,
     prose,
     unions,
@@ -96,6 +97,12 @@ _TABLE: list[tuple[str, Severity, Check, str]] = [
         "info",
         guards.missing_source,
         "The recipient, account or address of a write has `x-from`.",
+    ),
+    (
+        "withheld-argument",
+        "info",
+        logs.withheld_argument,
+        "Free text says with `x-sensitive` whether logs may show it. Otherwise they withhold it.",
     ),
     (
         "weak-budget",
