@@ -76,6 +76,13 @@ def test_what_is_shown_at_a_place(key, schema, shown):
     assert shown_at(Schema(closed(**{key: schema})), (key,)) is shown
 
 
+def test_a_key_that_is_free_text_reaches_the_model_but_not_the_log(tmp_path):
+    with make_box(make_tool(closed(n={})), audit=tmp_path / "log") as box:
+        result = box.call("tool", {LETTER: 1}, CALLER)
+    assert "shadow" in result.errors[0]
+    assert "shadow" not in (tmp_path / "log").read_text()
+
+
 def refuse(args, ctx):
     raise Refusal("NO", f"Cannot send {args['letter']!r}", errors=[args["letter"].upper()])
 

@@ -82,7 +82,24 @@ def test_a_weaker_guard_fails_and_a_stricter_one_is_information(rule, before, af
     assert failures(before, after) == [rule]
     reverse = findings(after, before)
     assert "guard-changed" in [f.rule for f in reverse]
-    assert not any(finding.fails for finding in reverse)
+    # Logs show a path once it has `x-under`.
+    starts_to_show = after == takes(path=TEXT)
+    assert failures(after, before) == (["sensitive-lost"] if starts_to_show else [])
+
+
+@pytest.mark.parametrize("shown", [{"x-sensitive": False}, {"pattern": ".*"}])
+def test_starting_to_show_an_argument_in_logs_fails(shown):
+    before, after = takes(note=TEXT), takes(note=TEXT | shown)
+    assert "sensitive-lost" in failures(before, after)
+    assert "sensitive-lost" not in failures(after, before)
+
+
+def test_a_mark_on_all_parameters_starts_to_show_only_their_text():
+    before = takes(note=TEXT, n={"type": "integer"})
+    after = {"parameters": before["parameters"] | {"x-sensitive": False}}
+    assert [f.message for f in findings(before, after) if f.fails] == [
+        "logs would start to show note"
+    ]
 
 
 @pytest.mark.parametrize(

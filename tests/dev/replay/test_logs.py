@@ -199,7 +199,7 @@ def test_calls_that_nobody_confirmed_take_bounded_memory(monkeypatch):
 @pytest.mark.parametrize("log", ["sqlite/audit.jsonl", "postgres/audit.jsonl"])
 def test_a_log_of_the_release_has_no_change_under_its_own_contracts(log):
     release = ROOT / "tests/release/f670f43"
-    done = run("replay", release / "stored" / log, "--schemas", release / "project/schemas")
+    done = run("replay", release / log, "--schemas", release / "project/schemas")
     assert done.exit_code == 0
     assert "24 call(s): 0 changed, 9 undecided, 14 unchanged, 1 skipped" in done.stderr
 

@@ -65,21 +65,14 @@ class Masker:
             and not may_hold_a_named_value(key, self.root.declared)
         }
 
-    def masked(
-        self, value: Any, valid: bool, known: Scrubber | None = None
-    ) -> tuple[Any, Scrubber]:
+    def masked(self, value: Any, valid: bool, known: Scrubber = NOTHING) -> tuple[Any, Scrubber]:
         """A JSON value fit to be written down, and a scrubber for all that was taken out.
 
         `known` holds values from elsewhere, such as a call's arguments when this is its result.
         """
-        if known is not None:
-            # The store still keeps this copy of a result for retries, so nothing is withheld here.
-            secrets = Scrubber((found for _, found in known._keyed), known._keyed)
-            shown, scrubber = self._masked(value, valid, secrets, _OPEN)
-            return shown, scrubber | known
-        if type(value) is dict and (quick := self._of_flat(value)):
+        if type(value) is dict and known is NOTHING and (quick := self._of_flat(value)):
             return quick
-        return self._masked(value, valid, NOTHING, None)
+        return self._masked(value, valid, known, None)
 
     def for_screen(self, value: Any) -> tuple[Any, Scrubber]:
         """A waiting call as its card first shows it: with its free text, but with no secret."""
