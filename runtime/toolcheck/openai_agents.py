@@ -186,9 +186,10 @@ class _Tools:
         if decision is True:
             return  # `always_approve`, given before this call had a preview: it confirms nothing
         bridge, caller = await self.supplies.for_call(self.bridge, notes.run, origin.history)
-        if await bridge.cannot_run_at_once(name, sent, caller):
+        arrival = _arrival(call, origin)
+        if await bridge.cannot_run_at_once(name, sent, caller, arrival):
             key = uuid.uuid4().hex
-            result = await bridge.call(name, sent, caller, key, _arrival(call, origin))
+            result = await bridge.call(name, sent, caller, key, arrival)
             if pending := question_in(result):
                 notes.put(call.call_id, Note(sent, key, pending_id=pending.id))
                 await self._pass_on_rejections(name, notes.run, notes.agent)  # `always_reject`

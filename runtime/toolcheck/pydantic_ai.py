@@ -9,6 +9,7 @@ from ._base.extras import require
 from ._guard.toolbox import Toolbox
 from ._integrations.frameworks.arrival import (
     Arrival,
+    Ending,
     Said,
     arrival_of,
     distinct_ids,
@@ -216,6 +217,8 @@ class _Capability(AbstractCapability[Any]):
             for name in await self._hidden(ctx) - {call.tool_name for call in calls}:
                 known.pop(name, None)
         if any(call.tool_name in self.tools.functions for call in calls):
+            if request_context.streaming:
+                response.metadata = {**(response.metadata or {}), _METADATA: "streamed"}
             # Answers and approvals find their call by its id, which some servers repeat.
             dropped = set()
             for call, own in zip(calls, distinct_ids(_said(response)), strict=True):
@@ -290,7 +293,9 @@ def _said(response: ModelResponse) -> list[Said]:
 def _arrival(response: ModelResponse, call: ToolCallPart | None) -> Arrival:
     """pydantic-ai makes up a `finish_reason` for a stream that has none, but keeps the true one."""
     stated = (response.provider_details or {}).get("finish_reason")
-    ending = ending_of([response.finish_reason or stated], "unknown")
+    streamed = _METADATA in (response.metadata or {})
+    unstated: Ending = "unknown" if streamed else "normal"
+    ending = ending_of([response.finish_reason or stated], unstated, streamed)
     if ending != "early" and response.provider_url and not stated:
         ending = "missing"
     if call is None:  # the response does not hold it, since another tool makes it

@@ -8,7 +8,7 @@ from toolcheck import Limits
 
 from integrations.frameworks.wired import EVERY, STREAMED, WHOLE, ways
 from support.streams import arrived, delta, entry, on_the_wire, stream_of
-from support.tools import Recorder, closed, make_box, make_tool
+from support.tools import CALLER, Recorder, closed, make_box, make_tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*is deprecated")]
 
@@ -59,28 +59,50 @@ def test_faulty_text_does_not_run_under_a_stop_reason_that_says_all_is_well(way,
     assert (pay.runs, way.told()) == ([], ["INVALID_JSON"])
 
 
-@ways(STREAMED, "openai", "anthropic", "bedrock", without=("openai-agents",))
-def test_blank_text_in_a_stream_that_ended_is_a_call_without_arguments(way, box, pay):
+DEFAULTS = {"to": "all", "cents": 1}
+
+
+@ways([way for way in EVERY if not way.startswith("langchain-")])
+def test_a_write_without_arguments_waits_wherever_a_cut_could_be_hidden(way, box, pay):
+    way.script([("pay", {})])
+    if way.provider == "openai-responses" and not way.streams:
+        way.server.script[0]["output"][0]["status"] = "completed"
+    waiting = way.agent(box)("Pay.")
+    if way.framework == "openai-agents":
+        is_hidden = way.provider == "openai"  # only the Responses API gives a call a status
+    else:
+        is_hidden = way.framework != "chat" and way.streams
+    if is_hidden:
+        assert (len(waiting), pay.runs) == (1, [])
+        way.approve()
+    assert (pay.runs, way.told()) == ([DEFAULTS], ["OK"])
+
+
+@ways(STREAMED, "openai", "anthropic", "bedrock", without=("chat",))
+@pytest.mark.parametrize(("risk", "parameters"), [("read", PAY), ("write", closed())])
+def test_blank_text_runs_where_nothing_is_at_stake_or_missing(way, pay, risk, parameters):
     blank = on_the_wire(way.provider, stream_of(way.provider, ("pay", "")))
     way.server.script = [blank, way.response(turn=1)]
+    way.agent(make_box(make_tool(parameters, name="pay", risk=risk, run=pay)))("Pay.")
+    assert (len(pay.runs), way.told()) == (1, ["OK"])
+
+
+@ways(STREAMED, "anthropic")
+def test_a_write_that_closes_as_incomplete_before_its_arguments_does_not_run(way, box, pay):
+    chunks = stream_of("anthropic", ("pay", ""))
+    chunks[-3]["incomplete"] = True
+    way.server.script = [on_the_wire("anthropic", chunks), way.response(turn=1)]
+    assert (len(way.agent(box)("Pay.")), pay.runs) == (1, [])
+
+
+@ways(["langchain/anthropic"])
+def test_the_call_of_a_model_that_then_refused_does_not_run(way, box, pay):
+    response = way.response(("pay", BOB), ("pay", EVE))
+    hop = {"type": "fallback", "from": {"model": "a"}, "to": {"model": "b"}}
+    response["content"].insert(-1, hop)
+    way.server.script = [response, way.response(turn=1)]
     way.agent(box)("Pay.")
-    assert pay.runs == [{"to": "all", "cents": 1}]
-
-
-@ways(EVERY)
-def test_an_empty_object_in_a_response_that_ended_is_a_call_without_arguments(way, box, pay):
-    way.script([("pay", {})])
-    way.agent(box)("Pay.")
-    assert pay.runs == [{"to": "all", "cents": 1}]
-
-
-@ways(["openai-agents/openai/stream"])
-def test_where_the_end_cannot_be_known_a_blank_write_is_told_how_to_get_through(way, box, pay):
-    again = way.response(("pay", {}), edit=lambda text: text.replace("call_0", "again"))
-    blank = on_the_wire("openai", stream_of("openai", ("pay", "")))
-    way.server.script = [blank, again, way.response()]
-    way.agent(box)("Pay.")
-    assert (way.told(), len(pay.runs)) == (["INVALID_JSON", "OK"], 1)
+    assert pay.runs == [EVE]
 
 
 PIECES = ("", '{"to": "b', 'ob"}')
@@ -101,28 +123,17 @@ def test_a_write_does_not_run_on_its_defaults_when_its_arguments_went_astray(way
     way.server.script = [on_the_wire("openai", chunks), way.response(turn=1)]
     with contextlib.suppress(*[Exception] * (way.framework == "openai-agents")):
         way.agent(box)("Pay.")
-    # The manual lists what these frameworks hide.
-    is_hidden = (way.framework, habit) in (
-        ("openai-agents", "braces first, then cut"),
-        ("pydantic-ai", "arguments under no name"),
-        ("pydantic-ai", "braces, then no name"),
-    )
-    assert pay.runs in (
-        [[{"to": "all", "cents": 1}]] if is_hidden else ([], [{"to": "bob", "cents": 1}])
-    )
+    assert pay.runs in ([], [{"to": "bob", "cents": 1}])
 
 
-@ways(STREAMED, "openai", without=("openai-agents", "pydantic-ai"))
+@ways(STREAMED, "openai")
 @pytest.mark.parametrize(("text", "finish"), [("", None), ("", "stop"), ("{}", None)])
 def test_a_stop_reason_before_a_call_does_not_show_its_end(way, box, pay, text, finish):
     chunks = [delta("stop", role="assistant", content="Hi"), entry(0, "a", "pay", text, finish)]
-    run = way.agent(box)
     way.server.script = [on_the_wire("openai", chunks), way.response(turn=1)]
-    run("Pay.")
-    assert (pay.runs, way.told()) == ([], ["INVALID_JSON"])
-    way.server.script = [on_the_wire("openai", [*chunks, delta("tool_calls")]), way.response()]
-    run("Pay.")
-    assert pay.runs == [{"to": "all", "cents": 1}]
+    waiting = way.agent(box)("Pay.")
+    assert pay.runs == []
+    assert (way.told() == ["INVALID_JSON"]) if way.framework == "chat" else len(waiting) == 1
 
 
 def gemini_chunk(call, stop=None):
@@ -137,15 +148,15 @@ def test_a_write_whose_partial_arguments_were_dropped_does_not_run(way, box, pay
     chunks = [gemini_chunk(*call) for call in calls]
     way.server.script = [on_the_wire("gemini", chunks), way.response(turn=1)]
     way.agent(box)("Pay.")
-    assert (pay.runs, way.told()) == ([], ["INVALID_JSON"])
+    assert (len(box.pending(CALLER)), pay.runs) == (1, [])
 
 
 @ways(STREAMED, "gemini")
 def test_geminis_whole_calls_run_with_a_stop_reason_beside_each(way, box, pay):
-    chunks = [gemini_chunk({"name": "pay", "args": args}, "STOP") for args in (BOB, {})]
+    chunks = [gemini_chunk({"name": "pay", "args": args}, "STOP") for args in (BOB, EVE)]
     way.server.script = [on_the_wire("gemini", chunks), way.response(turn=1)]
     way.agent(box)("Pay.")
-    assert paid(pay) == [{"to": "all", "cents": 1}, BOB]
+    assert paid(pay) == [BOB, EVE]
 
 
 @ways(STREAMED, "openai")

@@ -7,22 +7,19 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..._guard.call import ONLY
-from ..._providers.wire import Occurrence, is_early_stop, shows_its_end, stop_name
+from ..._providers.wire import Occurrence, is_early_stop, stop_name
 
 #: How the response ended: with a normal stop reason, with another one, with none although it was
-#: a stream, or in a way that the framework does not tell.
+#: a stream, or in a way that the framework does not tell. A stream is never known to be normal:
+#: each framework drops some of the events that say a call is unfinished.
 Ending: TypeAlias = Literal["normal", "early", "missing", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    """`beside_a_fragment` says that the response has text which the framework may have parted
-    from this call."""
-
     ending: Ending = "normal"
     namespace: str | None = None
     occurrence: Occurrence = ONLY
-    beside_a_fragment: bool = False
 
 
 class Said(NamedTuple):
@@ -33,11 +30,13 @@ class Said(NamedTuple):
     arguments: Any
 
 
-def ending_of(stop_reasons: Iterable[Any], otherwise: Ending) -> Ending:
+def ending_of(stop_reasons: Iterable[Any], otherwise: Ending, streamed: bool = False) -> Ending:
     stated = [reason for reason in stop_reasons if stop_name(reason)]
     if not stated:
         return otherwise
-    return "early" if any(map(is_early_stop, stated)) else "normal"
+    if any(map(is_early_stop, stated)):
+        return "early"
+    return "unknown" if streamed else "normal"
 
 
 def distinct_ids(calls: Sequence[Said]) -> list[str | None]:
@@ -62,14 +61,8 @@ def arrival_of(
     if index is None:
         return Arrival(ending, namespace)
     values = [(call.name, _value(call.arguments)) for call in calls]
-    # Where each piece has a new id or index, a framework makes a call of each.
-    is_blank = not shows_its_end(calls[index].arguments)
-    has_fragment = any(
-        not name or (is_blank and name == calls[index].name and isinstance(value, str))
-        for name, value in values[index + 1 :]
-    )
     occurrence = Occurrence(values[:index].count(values[index]), values.count(values[index]))
-    return Arrival(ending, namespace, occurrence, has_fragment)
+    return Arrival(ending, namespace, occurrence)
 
 
 def own_text(text: object, arguments: object) -> object:

@@ -4,7 +4,7 @@ import logging
 import uuid
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ..._base.text.jsontext import JsonError
@@ -23,7 +23,6 @@ from .arrival import Arrival
 log = logging.getLogger("toolcheck")
 
 _WHOLE = Arrival()
-_ONLY_ABOUT_THE_OBJECT = frozenset({"type", "title", "description", "required", "$schema"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +74,13 @@ class Bridge:
 
     def may_wait(self, name: str) -> bool:
         tool = self.box.tools.get(self.names.get(name, name))
-        return tool is not None and tool.contract.may_wait
+        if tool is None:
+            return False
+        # A write whose stream may have been cut waits if it is valid without any arguments.
+        # A request over MCP always arrives whole.
+        contract = tool.contract
+        may_be_empty = contract.risk != "read" and not contract.model_parameters.get("required")
+        return contract.may_wait or (may_be_empty and self.target != "mcp")
 
     def say(self, sentence: str, **values: Any) -> str:
         return say(sentence, self.box.language, **values)
@@ -106,11 +111,13 @@ class Bridge:
             return (await box.arespond(*asked, **options)).results[0]
         return box.respond(*asked, **options).results[0]
 
-    async def cannot_run_at_once(self, name: str, sent: object, caller: Context) -> bool:
+    async def cannot_run_at_once(
+        self, name: str, sent: object, caller: Context, arrival: Arrival = _WHOLE
+    ) -> bool:
         """True if `call` is sure to start no handler."""
         if self.box.tools[self.names[name]].contract.risk == "high":
             return True
-        asked = (self.target, Received((Call(None, name, sent),)), caller)
+        asked = (self.target, self._response(name, sent, None, arrival), caller)
         if self.mode is ASYNC:
             reply = await self.box.acheck_reply(*asked, **self._options)
         else:
@@ -159,23 +166,18 @@ class Bridge:
         """One call, as a response that `respond` takes."""
         # A top-level function with `defer_loading` is called in a namespace of its own name.
         namespace = None if arrival.namespace == name else arrival.namespace
-        call = Call(None, name, sent, namespace=namespace, key=key, occurrence=arrival.occurrence)
         is_blank = not (shows_its_end(sent) if isinstance(sent, str) else sent)
-        if is_blank and arrival.ending == "missing":
-            call = replace(call, is_cut=True)
-        elif is_blank and (arrival.ending == "unknown" or arrival.beside_a_fragment):
-            call = replace(call, is_cut=self._is_write_with_arguments(name), cause="call.blank")
-        elif arrival.ending == "missing" or arrival.beside_a_fragment:
-            # Some servers send `{}` ahead of the real arguments.
-            is_cut = self._is_write_with_arguments(name) and self.parsed(sent) == {}
-            call = replace(call, is_cut=is_cut)
+        call = Call(
+            None,
+            name,
+            sent,
+            namespace=namespace,
+            is_cut=is_blank and arrival.ending == "missing",
+            may_be_cut=arrival.ending != "normal",
+            key=key,
+            occurrence=arrival.occurrence,
+        )
         return Received((call,), is_whole=arrival.ending != "early")
-
-    def _is_write_with_arguments(self, name: str) -> bool:
-        contract = self.box.tools[self.names[name]].contract
-        stated = contract.parameters.items()
-        takes_some = any(value for key, value in stated if key not in _ONLY_ABOUT_THE_OBJECT)
-        return contract.risk != "read" and takes_some
 
     def _keeps_records(self, caller: Context) -> bool:
         return bool(self.box.has_store and (caller.user_id or "").strip())

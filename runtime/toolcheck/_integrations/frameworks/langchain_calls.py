@@ -10,6 +10,7 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 
+from ..._providers.formats.anthropic import standing
 from ..._providers.targets import TargetName
 from ..._providers.wire import Message, get
 from .arrival import Arrival, Ending, Said, arrival_of, distinct_ids, ending_of, own_text
@@ -47,8 +48,6 @@ def marked(message: AIMessage, bridge: Bridge, heard: Listener) -> AIMessage:
     unparsed |= {call["id"]: call["args"] or "" for call in invalid}
     mark = earlier | {
         "id": uuid.uuid4().hex,
-        # Gemini sends each call in one piece, wherever the stop reason stands.
-        "stopped_falsely": heard.stopped_falsely(message) and bridge.target != "gemini",
         "unparsed": earlier["unparsed"] | unparsed,
         "targets": earlier.get("targets", {}) | dict.fromkeys(ours | set(unparsed), bridge.target),
     }
@@ -155,12 +154,11 @@ def received(request: ToolCallRequest) -> ReceivedCall:
     mark = metadata.get(_MARK) or {"id": task.task_id if task else uuid.uuid4().hex}
     # Only a response has a field for the stop reason. A bare message has none.
     unstated: Ending = "unknown" if metadata.keys() & set(_STOP_REASONS) else "normal"
-    ending = ending_of(
-        map(metadata.get, _STOP_REASONS), "missing" if mark.get("streamed") else unstated
-    )
-    if ending == "normal" and mark.get("stopped_falsely") and _is_last(call, message):
-        ending = "missing"
+    streamed, stated = bool(mark.get("streamed")), map(metadata.get, _STOP_REASONS)
+    ending = ending_of(stated, "missing" if streamed else unstated, streamed)
     block = next((block for block in _blocks(message) if _id_of(block) == call["id"]), None)
+    if block and block not in standing(message.content):
+        ending = "early"
     namespace = get(block, "namespace", "toolset_name") or get(
         get(block, "extras"), "namespace", "toolset_name"
     )
@@ -168,10 +166,6 @@ def received(request: ToolCallRequest) -> ReceivedCall:
     said += _calls(message)[len(said) :]
     arrival = arrival_of(call["id"], said, ending, namespace)
     return ReceivedCall(_sent(call, mark), f"{mark['id']}/{call['id']}", arrival)
-
-
-def _is_last(call: Any, message: AIMessage) -> bool:
-    return [each["id"] for each in message.tool_calls[-1:]] == [call["id"]]
 
 
 def _sent(call: Any, mark: dict[str, Any]) -> object:

@@ -28,12 +28,12 @@ def _read(response: Any) -> Received | None:
     content = response if isinstance(response, list) else get(response, "content")
     if not isinstance(content, list | str) or get(response, "tool_calls"):
         return None
-    calls = [_call(block) for block in _standing(content) if get(block, "type") == "tool_use"]
+    calls = [_call(block) for block in standing(content) if get(block, "type") == "tool_use"]
     needs_stop = has(response, "stop_reason") or has(response, "usage")
     return received(calls, get(response, "id"), get(response, "stop_reason"), needs_stop=needs_stop)
 
 
-def _standing(content: Any) -> list[Any]:
+def standing(content: Any) -> list[Any]:
     """A turn without what was withdrawn. Whatever comes before the last `fallback` block was
     written by a model that then refused. Its thinking and its unanswered calls must not go back,
     and the model that took over makes its own calls."""
@@ -122,8 +122,8 @@ class _Joiner(Joiner):
 
     def finish(self) -> None:
         whole = [block for block in self._blocks if block not in self._incomplete]
-        standing = set(map(id, _standing([block.start for block in whole])))
-        self._blocks = [block for block in whole if id(block.start) in standing]
+        starts = set(map(id, standing([block.start for block in whole])))
+        self._blocks = [block for block in whole if id(block.start) in starts]
         kept = {block.call for block in self._blocks}
         self.calls = [call for call in self.calls if call in kept]
 
@@ -153,7 +153,7 @@ def _history(message: Any) -> Iterator[Entry]:
     role, content = get(message, "role"), get(message, "content")
     if role not in ("user", "assistant", "system") or get(message, "tool_calls", "parts"):
         raise ForeignMessage
-    for block in [{"type": "text", "text": content}] if text(content) else _standing(content):
+    for block in [{"type": "text", "text": content}] if text(content) else standing(content):
         kind = get(block, "type")
         if kind is None:
             raise ForeignMessage

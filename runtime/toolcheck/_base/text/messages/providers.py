@@ -39,13 +39,6 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "this call belongs to another toolset, which is not served here",
         "该调用属于另一个工具集，此处不提供该工具集",
     ),
-    "call.blank": (
-        (
-            "the arguments are blank, which is also how a call looks that was cut off, so it did "
-            "not run; send it again with its arguments, or with {} if it needs none"
-        ),
-        "参数为空，无法与被截断的调用区分，调用未执行；请带上参数重新发送，若无需参数请发送 {}",
-    ),
     "reply.interrupted": (
         "The turn was interrupted, so this call may have run or not. Check before you repeat it.",
         "本轮对话被中断，无法确定该调用是否已执行。请先核实，再决定是否重试。",
