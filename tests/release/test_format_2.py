@@ -4,11 +4,12 @@ import hashlib
 import json
 
 import pytest
-from toolcheck import Context
+from sqlalchemy.ext.asyncio import create_async_engine
+from toolcheck import Context, UnavailableError
 from toolcheck.notify import Webhook
 
 from release.released import SECOND, stored_by
-from release.stores import execute, kind_of
+from release.stores import execute, kind_of, load_store
 from support.shared import read_lines
 from support.waiting import eventually
 from support.webhooks import KEY, Receiver
@@ -70,3 +71,25 @@ def test_old_events_in_the_table_are_found_and_their_traces_go_on(upgrade, store
     assert {event.trace_id for event in log.search(user_id="solo")} == {"confirm-no-tenant"}
     old.confirm("confirm")
     assert [event.event for event in log.search(trace_id="confirm")] == ["call", "start", "confirm"]
+
+
+def test_data_that_was_stored_masked_is_not_handed_out(old):
+    assert old.calls["done-masked"]["outcome"]["data"]["to"] == "***"
+    answers = [old.send_again("done-masked"), old.outcome("done-masked")]
+    assert ([(each.code, each.data) for each in answers], old.runs) == ([("OK", None)] * 2, [])
+
+
+def test_tables_outside_an_async_engines_search_path_are_not_left_behind(bank, postgres):
+    url = postgres.new_database()
+    caller = Context(**load_store(SECOND, url)["confirm"]["caller"])
+    execute(url, "CREATE SCHEMA app")
+    engine = create_async_engine(
+        url.replace("postgresql", "postgresql+psycopg"),
+        connect_args={"options": "-c search_path=app"},
+    )
+    with bank.toolbox(store=engine, audit=None) as box:
+        with pytest.raises(UnavailableError, match="schema public"):
+            box.pending(caller)
+        for (table,) in execute(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
+            execute(url, f"ALTER TABLE {table} SET SCHEMA app")
+        assert len(box.pending(caller)) == 4

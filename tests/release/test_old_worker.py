@@ -1,86 +1,119 @@
-"""A worker of the release, which runs on while today's code migrates its store."""
+"""A worker of a release, whose store today's code migrates. It must fail safe."""
+
+import contextlib
 
 import pytest
 
-from release.released import start_released
-from support.ledger import PAYER, Ledger
+from release.released import RELEASES, run_released, start_released
+from support.ledger import PAYER
 from support.tools import Recorder, make_box, make_tool
-from support.waiting import eventually
 
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("commit", RELEASES)]
+
+# `pay` waits for a confirmation and `note` does not. The worker counts the runs of their handlers.
 WORKER = """
-import sys
-from pathlib import Path
-from toolcheck import Context, Tool, Toolbox, read_contract
-
-def pay(args, ctx):
-    with Path(sys.argv[1], "payments").open("a") as payments:
-        payments.write(f"{args['cents']} old\\n")
-
-parameters = {"type": "object", "properties": {"cents": {"type": "integer"}}}
-tools = [Tool(read_contract({"name": "pay", "parameters": parameters}), run=pay)]
-box, me = Toolbox(tools, store=sys.argv[2], audit=None), Context(user_id="u1", tenant_id="t1")
-print(*(box.call("pay", {"cents": n}, me).pending.id for n in range(40)), flush=True)
-print(*(box.confirm(call, me).code for call in input().split()), flush=True)
-print(box.call("pay", {"cents": 99}, me).pending.id, flush=True)
-print(Toolbox(tools, store=sys.argv[2], audit=None).call("pay", {"cents": 1}, me).code)
-"""
-
-
-@pytest.mark.slow
-def test_old_and_new_workers_share_the_store_and_run_each_call_once(store, tmp_path):
-    ledger, parameters = Ledger(tmp_path, store), {"properties": {"cents": {"type": "integer"}}}
-    box = make_box(
-        make_tool({"type": "object", **parameters}, name="pay", risk="high", run=ledger._pay),
-        store=store,
-    )
-    with box, start_released("-c", WORKER, tmp_path, store) as old:
-        calls = old.stdout.readline().split()
-        assert len(box.pending(PAYER)) == 40  # this migrates the store
-        calls += [box.call("pay", {"cents": n}, PAYER).call_id for n in range(40, 60)]
-        print(*calls, file=old.stdin, flush=True)
-        for call in reversed(calls):
-            box.confirm(call, PAYER)
-        assert set(old.stdout.readline().split()) <= {"OK", "IN_PROGRESS"}
-        assert box.confirm(old.stdout.readline().strip(), PAYER).code == "OK"
-        assert old.stdout.readline().strip() == "UNAVAILABLE"
-    assert sorted(ledger.payments) == [*range(60), 99]
-
-
-BUSY_WORKER = """
 import sys, threading
 from toolcheck import Context, Tool, Toolbox, read_contract
 
-started, go = threading.Semaphore(0), threading.Event()
+runs, started, may_end = [], threading.Semaphore(0), threading.Event()
 
-def pay(args, ctx):
-    started.release()
-    go.wait()
-    return "old"
+def run(args, ctx):
+    runs.append(args)
+    if args.get("slow"):
+        started.release()
+        may_end.wait()
+    return {"echo": args.get("pin")}
 
-keys = {"risk": "write", "parameters": {"type": "object"}}
-contracts = [{**keys, "name": "pay"}, {**keys, "name": "timed", "timeout_seconds": 0.05}]
-box = Toolbox([Tool(read_contract(c), run=pay) for c in contracts], store=sys.argv[1], audit=None)
-me = Context(user_id="u1", tenant_id="t1")
-for n, key in ((1, "k"), (2, None)):
-    threading.Thread(target=box.call, args=("pay", {"n": n}, me, key)).start()
-    started.acquire()
-print(box.call("timed", {}, me, "k").code, flush=True)
+parameters = {"type": "object", "properties": {"pin": {"type": "string", "x-sensitive": True}}}
+contracts = [{"name": "pay", "risk": "high"}, {"name": "note", "risk": "write"}]
+tools = [Tool(read_contract({**c, "parameters": parameters}), run=run) for c in contracts]
+box, me = Toolbox(tools, store=sys.argv[1], audit=None), Context(user_id="u1", tenant_id="t1")
+"""
+PARAMETERS = {"type": "object", "properties": {"pin": {"type": "string", "x-sensitive": True}}}
+
+
+@pytest.fixture
+def run():
+    return Recorder()
+
+
+@pytest.fixture
+def box(store, run):
+    risks = {"pay": "high", "note": "write"}
+    tools = [make_tool(PARAMETERS, name=name, risk=risk, run=run) for name, risk in risks.items()]
+    with make_box(*tools, store=store) as box:
+        yield box
+
+
+@contextlib.contextmanager
+def worker(commit, store, script):
+    with start_released("-u", "-c", WORKER + script, store, release=commit) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def go_on(process):
+    """Let the worker past its next `input()`, and return the words that it then prints."""
+    print(file=process.stdin, flush=True)
+    return process.stdout.readline().split()
+
+
+CONNECTED = """
+for n in range(8):  # often enough for its statements to be prepared
+    box.confirm(box.call("pay", {"n": n}, me).pending.id, me), box.call("note", {}, me, f"k{n}")
+waiting = box.call("pay", {}, me).pending.id
+runs.clear()
+print(waiting)
 input()
-go.set()
-input()
+for box in (box, Toolbox(tools, store=sys.argv[1], audit=None)):
+    calls = [("note", {}, me), ("note", {}, me, "k0"), ("note", {}, me, "new"), ("pay", {}, me)]
+    print(*(box.call(*call).code for call in calls), box.confirm(waiting, me).code, end=" ")
+print(len(runs))
 """
 
 
-@pytest.mark.slow
-def test_writes_that_run_through_the_migration_block_their_retries_and_are_recorded(store):
-    run = Recorder()
-    tools = [make_tool(name=name, risk="write", run=run) for name in ("pay", "timed")]
-    retries = [("pay", {"n": 1}, PAYER, "k"), ("timed", {}, PAYER, "k"), ("pay", {"n": 2}, PAYER)]
-    with make_box(*tools, store=store) as box, start_released("-c", BUSY_WORKER, store) as old:
-        assert old.stdout.readline().strip() == "OUTCOME_UNKNOWN"
-        during = [box.call(*retry).code for retry in retries]
-        print(file=old.stdin, flush=True)
-        eventually(lambda: {call.state for call in box.calls(PAYER)} == {"done"})
-        print(file=old.stdin, flush=True)
-        assert during == ["IN_PROGRESS", "OUTCOME_UNKNOWN", "IN_PROGRESS"]
-        assert ([box.call(*retry).data for retry in retries[:2]], run.runs) == (["old"] * 2, [])
+def test_it_runs_nothing_whether_connected_or_newly_started(commit, store, box, run):
+    with worker(commit, store, CONNECTED) as old:
+        waiting = old.stdout.readline().strip()
+        assert box.call("note", {}, PAYER, "new").code == "OK"  # this migrates the store
+        assert go_on(old) == ["UNAVAILABLE"] * 10 + ["0"]
+    assert (box.confirm(waiting, PAYER).code, len(run.runs)) == ("OK", 2)
+
+
+BUSY = """
+results = []
+def write(n, key):
+    results.append(box.call("note", {"slow": n}, me, key).code)
+threads = [threading.Thread(target=write, args=each) for each in ((1, "k"), (2, None))]
+for thread in threads:
+    thread.start()
+    started.acquire()
+print("running")
+input()
+may_end.set()
+for thread in threads:
+    thread.join()
+print(*results, len(runs))
+"""
+
+
+def test_a_write_that_runs_through_the_migration_does_not_run_again(commit, store, box, run):
+    def retry():
+        return box.call("note", {"slow": 1}, PAYER, "k").code
+
+    with worker(commit, store, BUSY) as old:
+        assert old.stdout.readline() == "running\n"
+        assert (retry(), box.call("note", {"slow": 2}, PAYER).code) == ("IN_PROGRESS",) * 2
+        assert go_on(old) == ["OK", "OK", "2"]
+    # Whether it could still store the result or not, the key stays taken.
+    assert (retry() in ("OK", "OUTCOME_UNKNOWN"), run.runs) == (True, [])
+
+
+def test_a_result_that_it_stored_masked_is_not_handed_out_as_data(commit, store, box, run):
+    script = 'print(box.call("note", {"pin": "PIN-SECRET-9"}, me, "k").code)'
+    assert run_released("-c", WORKER + script, store, release=commit) == "OK\n"
+    again = box.call("note", {"pin": "PIN-SECRET-9"}, PAYER, "k")
+    assert (again.code, again.data, run.runs) == ("OK", None, [])
+    assert box.outcome(again.call_id, PAYER).data is None

@@ -9,7 +9,7 @@ import pytest
 from toolcheck import Context
 
 from release.released import FIRST, RELEASES
-from release.stores import execute, load_store
+from release.stores import Upgraded, execute, load_store
 from support.tools import holds
 
 PERMISSIONS = {"approve:pay", "settle:pay", "settle:post_note"}
@@ -185,3 +185,10 @@ def test_purging_removes_the_ended_records_and_frees_their_keys(release, old):
     assert old.box.purge(timedelta(0)) == (13 if release == FIRST else 17)
     assert (len(old.box.pending(old.caller("confirm"))), len(old.box.unsettled(BOB))) == (4, 4)
     assert (old.send_again("done").code, len(old.runs)) == ("OK", 1)
+
+
+def test_a_published_store_is_migrated(release, bank, postgres):
+    old = Upgraded(release, bank, postgres.new_database(), 60, audit=None)
+    execute(old.url, "CREATE PUBLICATION everything FOR ALL TABLES")
+    with old.box:
+        assert old.confirm("confirm").code == "OK"

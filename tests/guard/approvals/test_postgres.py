@@ -202,6 +202,16 @@ def test_another_encoding_is_refused_by_name(tmp_path, postgres):
         box.pending(PAYER)
 
 
+def test_it_works_under_a_publication_of_all_tables(tmp_path, postgres):
+    url = postgres.new_database()
+    sql(url, "CREATE PUBLICATION everything FOR ALL TABLES")
+    with Ledger(tmp_path, url).box({"budgets": BUDGETS}, audit=url) as box:
+        assert ask_and_confirm(box, 1) == "OK"
+    without_key = """SELECT relname FROM pg_class WHERE relkind = 'r' AND relname ~ '^toolcheck'
+        AND oid NOT IN (SELECT indrelid FROM pg_index WHERE indisprimary)"""
+    assert sql(url, without_key) == []
+
+
 def engine_for(url, create, **options):
     return create(url.replace("postgresql", "postgresql+psycopg"), **options)
 
