@@ -209,7 +209,7 @@ def test_a_project_that_asked_for_plain_types_runs_but_is_not_generated_over(exa
     settings, table = example / "pyproject.toml", "[tool.toolcheck]\n"
     before = settings.read_text()
     settings.write_text(before.replace(table, f'{table}types = "plain"\n'))
-    call = '{"name": "query_order_status", "arguments": {}}'
+    call = '{"name": "add_order_note", "arguments": {}}'
     assert "INVALID_ARGUMENT" in toolcheck("validate", "-", stdin=call, cwd=example).stdout
     write_json(example / "schemas/pay.json", FILES["pay.json"])
     refused = toolcheck("generate", cwd=example)

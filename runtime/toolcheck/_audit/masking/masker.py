@@ -59,10 +59,11 @@ class Masker:
         self._top = Vouching(self._narrow, "")
         # The parameters that no mark or name can make a secret.
         self._ordinary = {
-            key: self._narrow.at(key)
+            key: self._rule(self._narrow.at(key), key, self._top)
             for key in ([] if self.root.sensitive else self._narrow.declared)
             if not (self.root.at(key).holds_sensitive or level_of_name(key) or may_name_a_key(key))
             and not may_hold_a_named_value(key, self.root.declared)
+            and mask_shapes(key) == key
         }
 
     def masked(self, value: Any, valid: bool, known: Scrubber = NOTHING) -> tuple[Any, Scrubber]:
@@ -110,10 +111,11 @@ class Masker:
         """The quick answer for the common call: a few scalars, of which none is a secret."""
         withheld, shows_free_text = {}, False
         for key, value in arguments.items():
-            place, kind = self._ordinary.get(key), type(value)
-            if place is None or kind is dict or kind is list:
+            rule, kind = self._ordinary.get(key), type(value)
+            if rule is None or kind is dict or kind is list:
                 return None
-            rule = self._rule(place.taken_by(value), key, self._top)
+            if rule.place.conditions:
+                rule = self._rule(rule.place.taken_by(value), key, self._top)
             if not rule.shows(value):
                 withheld[key] = value
             elif kind is str:
@@ -207,7 +209,7 @@ class Masker:
                 if not rule.shows_key(name):
                     search.withheld.append(name)
                     label = _unused_key(MASK, shown)
-                elif name not in place.declared:
+                else:
                     _note_shapes(rule, name, _KEY, search)
                 shown[label] = self._withhold(
                     place.at(name), member, hidden[name], name, rule, search
