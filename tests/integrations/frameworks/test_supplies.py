@@ -30,7 +30,7 @@ def test_deps_reach_each_function_and_metadata_reaches_all_but_the_model(way, tm
     functions = {"run": noting("run"), "rules": {"allowed": noting("rule")}}
     functions |= {"preview": noting("preview", Preview("Go?"))} if risk == "high" else {}
     options = {"store": tmp_path / "state.db", "deps": "the box's", "on_event": events.append}
-    with make_box(make_tool(risk=risk, **functions), **options) as box:
+    with make_box(make_tool(risk=risk, **functions), transaction=None, **options) as box:
         way.script([("tool", {})])
         deps = "the request's" if way.framework == "chat" else from_the_run
         for pending in way.agent(box, deps=deps, metadata=METADATA)("Go."):
