@@ -41,7 +41,7 @@ class Scripted:
     An answer is its bytes, or a function of the socket, after which the connection is closed.
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests, self.answers, self.ended = [], deque(), threading.Event()
         script = self
 
@@ -63,7 +63,9 @@ class Scripted:
                     answer(self.connection) if callable(answer) else self.wfile.write(answer)
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def hang(self, connection):

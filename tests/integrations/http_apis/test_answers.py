@@ -1,16 +1,19 @@
 """Each way in which a request can end, and what it means for a read and for a write."""
 
+import contextlib
 import gzip
 import json
 import logging
 import os
 import socket
+import ssl
+import subprocess
 import time
 
 import pytest
 from toolcheck._integrations.upstreams.openapi.connections import MAX_ANSWER_BYTES
 
-from integrations.http_apis.rig import reply, write_contract
+from integrations.http_apis.rig import Scripted, reply, write_contract
 from integrations.upstreams.rig import ALICE
 
 BUDGET = [{"name": "once", "max": 1, "within": "1h"}]
@@ -91,11 +94,30 @@ def test_without_a_connection_a_write_can_be_retried(box):
     assert (result.code, result.retryable) == ("UNAVAILABLE", True)
 
 
-def test_a_failed_tls_handshake_is_no_connection(box, api):
-    result = box(base_url=api.url.replace("http", "https"), timeout_seconds=2).call(
-        "save", {}, ALICE
+@pytest.mark.slow
+def test_https_checks_the_certificate_and_tunnels_through_a_proxy(box, api, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    making = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
     )
-    assert (result.code, result.retryable, api.requests) == ("UNAVAILABLE", True, [])
+    subprocess.run([*making.split(), "-keyout", key, "-out", certificate], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with contextlib.closing(Scripted(tls)) as secure:
+
+        def save():
+            return box(base_url=secure.url, headers={"X-Key": "k"}).call("save", {}, ALICE)
+
+        assert (save().retryable, secure.requests) == (True, [])
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("HTTPS_PROXY", api.url)
+        api.answers.append(reply(status=403))
+        assert (save().retryable, secure.requests) == (True, [])
+        assert [(r.method, r.headers["x-key"]) for r in api.requests] == [("CONNECT", None)]
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert save().success and len(secure.requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def resolved(upstream: Upstream) -> tuple[Upstream, Secrets]:
         origins={key: address(text, f"origins.{key}") for key, text in upstream.origins.items()},
         credentials={name: fill(text).strip() for name, text in upstream.credentials.items()},
     )
-    hidden += filter(None, filled.credentials.values())
+    hidden += (text for text in filled.credentials.values() if is_named_as_secret("secret", text))
     for name, value in filled.headers.items():
         if not _HEADER_VALUE.fullmatch(value):
             raise NotSent(f"the header {name} holds a line break, or text that is not ASCII")

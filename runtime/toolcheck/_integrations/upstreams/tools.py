@@ -110,7 +110,7 @@ def _handlers(
     if pin and not upstream.base_url:
         server = PinnedServer(upstream, pin, contracts, language)
         return [Forwarder(server, contract) for contract in served]
-    require("http", "httpx")
+    require("http", "httpx2")
     from .openapi.sending import Api, Sender
 
     api = Api(upstream, pin, language)

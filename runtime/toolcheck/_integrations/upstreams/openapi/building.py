@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-import httpx
+import httpx2
 
 from ...._base.text.jsontext import JsonPath
 from ...._contracts.request import (
@@ -54,7 +54,7 @@ class Builder:
         self._request, self._places = request, request.places
         self._parameters, self._allows_slashes = parameters, allows_slashes
 
-    def build(self, args: Mapping[str, Any], supplied: Supplied) -> httpx.Request:
+    def build(self, args: Mapping[str, Any], supplied: Supplied) -> httpx2.Request:
         """Raises `Unsendable`."""
         sent: dict[Location, dict[str, tuple[Any, Style]]] = {}
         for argument, (place, name) in self._places.items():
@@ -71,12 +71,14 @@ class Builder:
             name: v for name, (v, _) in (sent.get("json") or sent.get("form", {})).items()
         }
         body = self._body(args, hosts_fields)
-        if "content" in body:
+        if "files" in body:
+            headers.pop("content-type", None)  # httpx writes it, with the boundary
+        elif body:
             headers["content-type"] = self._content_type.encode()
         url = supplied.base_url + path + "?" * bool(query_text) + query_text
         try:
-            return httpx.Request(self._request.method, url, headers=[*headers.items()], **body)  # type: ignore[arg-type]
-        except httpx.InvalidURL:
+            return httpx2.Request(self._request.method, url, headers=[*headers.items()], **body)  # type: ignore[arg-type]
+        except httpx2.InvalidURL:
             raise Unsendable("http.too_long") from None
 
     @property

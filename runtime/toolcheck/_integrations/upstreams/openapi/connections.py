@@ -13,7 +13,7 @@ import zlib
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-import httpx
+import httpx2
 
 from ...._contracts.request import essence, is_json
 from ..failures import NotSent, TimedOut, Unanswered
@@ -23,7 +23,7 @@ MAX_ANSWER_BYTES = 16 * 2**20
 _TOO_LARGE = f"its answer is larger than {MAX_ANSWER_BYTES // 2**20} MiB"
 # No limit on connections, since a call that queued for one could not tell if it was sent. An idle
 # one is dropped before servers drop it: a write that met such a closing would be left unknown.
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=1)
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=1)
 _TEXT_TYPES = ("xml", "yaml", "ndjson", "jsonl", "javascript", "urlencoded", "graphql", "jwt")
 
 
@@ -55,9 +55,9 @@ class Connections:
 
     def __init__(self) -> None:
         # By process too. A forked child neither uses nor closes the sockets of its parent.
-        self._pools: dict[tuple[int, str, bytes], httpx.AsyncHTTPTransport] = {}
+        self._pools: dict[tuple[int, str, bytes], httpx2.AsyncHTTPTransport] = {}
 
-    async def exchange(self, request: httpx.Request, seconds: float, to_connect: float) -> Answer:
+    async def exchange(self, request: httpx2.Request, seconds: float, to_connect: float) -> Answer:
         """Raises `NotSent` only if no connection was made, and otherwise `Unanswered`."""
         # TCP, a proxy's tunnel and TLS each get this long, and must fail before the whole does.
         request.extensions["timeout"] = {"connect": min(to_connect, seconds / 4)}
@@ -69,9 +69,9 @@ class Connections:
                 ) as response:
                     status = response.status_code
                     return await _read(response)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise NotSent(f"no connection was made: {error!r}") from None
-        except (TimeoutError, httpx.HTTPError, OSError, zlib.error, Unanswered) as error:
+        except (TimeoutError, httpx2.HTTPError, OSError, zlib.error, Unanswered) as error:
             if status >= 300:  # the status says what happened, and only the words are lost
                 return Answer(status)
             if isinstance(error, TimeoutError):
@@ -87,7 +87,7 @@ class Connections:
         for key in [key for key in self._pools if key[0] == os.getpid()]:
             await self._pools.pop(key).aclose()
 
-    def _pool(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+    def _pool(self, url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
         key = os.getpid(), url.scheme, url.netloc
         if key not in self._pools:
             # A proxy would read a plain request, with its credentials. It only tunnels HTTPS.
@@ -95,11 +95,11 @@ class Connections:
             proxy = None if is_direct else urllib.request.getproxies().get("https")
             if proxy and "://" not in proxy:
                 proxy = f"http://{proxy}"
-            self._pools[key] = httpx.AsyncHTTPTransport(limits=_LIMITS, proxy=proxy)
+            self._pools[key] = httpx2.AsyncHTTPTransport(limits=_LIMITS, proxy=proxy)
         return self._pools[key]
 
 
-async def _read(response: httpx.Response) -> Answer:
+async def _read(response: httpx2.Response) -> Answer:
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += chunk
