@@ -39,6 +39,8 @@ class Tool(Generic[DepsT]):
         default=None, repr=False
     )
     _rich: bool = field(default=False, repr=False)
+    # For a handler that takes JSON, but with each decimal number as a `Decimal`.
+    _exact: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         contract = self.contract

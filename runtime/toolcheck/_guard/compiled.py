@@ -39,7 +39,7 @@ class CompiledTool:
         self.rich = RichTypes(self.schema, typed=tool._rich)
         #: Whether numbers are read as `Decimal`. A handler that takes JSON gets floats, and so the
         #: checks must see floats too.
-        self.has_decimals = tool._rich and self.rich.has_decimals
+        self.has_decimals = (tool._rich or tool._exact) and self.rich.has_decimals
         self.sources = SourceCheck(self.schema)
         self.paths = PathCheck(self.schema, language)
         #: Makes the arguments that one function gets, typed if the tool has a model.

@@ -108,6 +108,11 @@ def test_a_suffix_is_no_part_of_the_url(imported):
     assert imported({}, url="/files/{id}#add_link").request["url"] == "/files/{id}"
 
 
+def test_a_path_parameter_with_no_place_in_the_path_is_no_argument(imported):
+    tool = imported({"parameters": [parameter("id", "path")]})
+    assert tool.takes() and "id is left out" in tool.notes
+
+
 def test_no_model_invents_an_idempotency_key(imported):
     fields = thing("idempotency_key", idempotency_key=TEXT, original_idempotency_key=TEXT)
     headers = [parameter(name, "header", required=True) for name in ("X-Idempotency-Key", "Host")]

@@ -81,6 +81,14 @@ def test_the_first_pull_names_an_origin_that_has_no_address(gateway, publish):
     assert "upload" not in gateway.pull()
 
 
+def test_a_bound_beyond_the_largest_float_is_pinned(gateway, publish):
+    publish({"type": "number", "maximum": 12345})
+    file = gateway.folder / "api.json"
+    file.write_text(file.read_text().replace("12345", "1.79769313486232E+308"))
+    gateway.pull()
+    assert gateway.contract("api/_definitions")["$defs"]["Note"]["maximum"] > 1e308
+
+
 def test_a_document_that_cannot_be_read_is_named(gateway, api):
     assert "nothing to pull" in gateway.pull()
     gateway.set("api", openapi="api.json")
@@ -120,3 +128,12 @@ def test_faulty_settings_are_named(tmp_path, settings, cause):
     with pytest.raises(ContractError, match=cause) as raised:
         read_upstreams({"api": {"base_url": "https://api.example", **settings}}, tmp_path)
     assert "secret" not in str(raised.value)
+
+
+def test_a_result_that_breaks_the_document_is_passed_on_and_noted(gateway, api, publish):
+    gateway.pull()
+    api.answers += [reply({"text": 5})] * 2
+    assert gateway.toolbox().call("look", {}, ALICE).data == {"text": 5}
+    assert gateway.audit()[-1]["bad_result"]
+    gateway.edit("api/look", on_bad_result="refuse")
+    assert not gateway.toolbox().call("look", {}, ALICE).success

@@ -14,6 +14,7 @@ from integrations.frameworks.mcp_host import YES, talk, told
 from integrations.http_apis.rig import write_contract
 from integrations.upstreams.rig import ALICE, eventually
 from server.conftest import browser  # noqa: F401
+from support.model_server import completion
 from support.projects import toolcheck
 
 pytestmark = pytest.mark.slow
@@ -63,6 +64,23 @@ def test_each_way_in_reads_and_writes(gateway, shop, browser):  # noqa: F811
     assert [done["amount"] for done in shop.refunds] == ["1234567890123456789.01", "2.5", "3"]
     assert {done["user"] for done in shop.refunds} == {"alice"}
     assert len({done["key"] for done in shop.refunds}) == 3
+
+
+@pytest.mark.parametrize("shop", ["fastapi"], indirect=True)
+def test_a_slash_is_refused_since_fastapi_would_route_it(gateway, shop):
+    elsewhere = {"order_id": "A1/refunds"}
+    assert gateway.toolbox().call("get_order", elsewhere, ALICE).code == "INVALID_ARGUMENT"
+    gateway.set("shop", allow_encoded_slashes=True)
+    assert gateway.toolbox().call("get_order", elsewhere, ALICE).errors[0].startswith("HTTP 405")
+
+
+@pytest.mark.parametrize("shop", ["node"], indirect=True)
+def test_the_chat_command_needs_no_application(gateway, shop, model):
+    model.script += [completion(("get_order", {"order_id": "A1"})), completion(text="Paid.")]
+    server = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none"}
+    done = toolcheck("chat", "--model", "m", cwd=gateway.folder, stdin="A1?\n", env=server)
+    assert "Paid." in done.stdout, done.stderr
+    assert json.loads(model.requests[1]["messages"][-1]["content"])["data"] == ORDER
 
 
 def test_a_write_that_may_have_acted_is_unknown_and_is_sent_once(gateway, shop):

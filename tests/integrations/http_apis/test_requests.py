@@ -127,6 +127,14 @@ def test_decimals_keep_every_digit(send):
     assert sent.body.decode() == f'{{"n":{long},"e":"{long}","short":19.90}}'
 
 
+def test_a_time_that_python_cannot_hold_is_sent_as_it_is(send):
+    at, properties = (
+        "2026-01-02T03:04:05.123456789Z",
+        {"at": {"type": "string", "format": "date-time"}},
+    )
+    assert unquote(send({"query": {"at": "at"}}, {"at": at}, properties).target) == f"/t?at={at}"
+
+
 def test_a_form_follows_its_encoding(send):
     request = {"content_type": FORM, "encoding": {"items": {"style": "deepObject"}}}
     items = [{"price": "p&1", "data": {"n": 2}}]

@@ -84,7 +84,7 @@ def build_tools(
                     rules={rule: rules[rule] for rule in contract.rules if rule in rules},
                     conditions={key: conditions[key] for key in named if key in conditions},
                     preview=previews.get(contract.name),
-                    _rich=bool(upstream.base_url),  # a request carries every digit of a decimal
+                    _exact=bool(upstream.base_url),  # a request carries every digit of a decimal
                 )
             except ContractError as error:
                 module = "http" if upstream.base_url else "mcp"

@@ -99,7 +99,11 @@ class Arguments:
             if location not in PLACES:
                 places = ", ".join(PLACES)
                 raise Unsupported(f'the parameter {name} is in "{location}", and not in {places}')
-            if name:
+            if location == "path" and name and (location, name) not in found:
+                self.notes.append(
+                    f"the parameter {name} is left out, since the path does not have it"
+                )
+            elif name:
                 found[location, name.lower() if location == "header" else name] = parameter
             else:
                 self.notes.append(f"a {location} parameter without a name is left out")

@@ -1,6 +1,7 @@
 """`toolcheck pull` for an HTTP API: its list of tools is its OpenAPI document."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -33,7 +34,7 @@ def plan_api_pull(upstream: Upstream, folder: Folder, homes: Mapping[str, str]) 
     own_headers = [*upstream.headers, *upstream.caller_headers, upstream.idempotency_header]
     try:
         with path.open("rb") as file:
-            document = read_values(file, upstream.openapi)[0]
+            document = _finite(read_values(file, upstream.openapi)[0])
         if not is_openapi(document):
             raise SourceError(f"{upstream.openapi} is not an OpenAPI document")
         batch = import_openapi(document, path, _SHARED, Selection(), own_headers)
@@ -119,6 +120,12 @@ class _ApiPlanner(Planner):
         except LinkError:
             return tool  # the comparison then says that it cannot be read
         return linked
+
+
+def _finite(document: Any) -> Any:
+    """.NET writes its largest float rounded up, which reads as infinity. No pin can hold that."""
+    largest = {"Infinity": sys.float_info.max, "-Infinity": -sys.float_info.max}
+    return json.loads(json.dumps(document), parse_constant=largest.get)
 
 
 def _pinned_form(tool: Imported) -> Message:
