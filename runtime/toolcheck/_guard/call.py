@@ -1,10 +1,13 @@
 """The values that travel along the call path: a call, what the checks find, and the verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
+from .._audit.event import Line
 from .._base.values.context import Context
 from .._base.values.results import Level, Preview, Repair, Stop
+from .._contracts.rules import Lookup
 from .._contracts.schema.schema import Schema
 from .._providers.wire import Occurrence
 from .compiled import CompiledTool
@@ -43,6 +46,14 @@ class InReply(NamedTuple):
     restore: Callable[[Schema, Any], Any] | None = None
 
 
+class Recorded(NamedTuple):
+    """Where the checks of a call that is only judged get their facts, and the time."""
+
+    #: Gives the fact, or an `Unanswered`.
+    look_up: Callable[[Lookup], Awaitable[Any]]
+    now: datetime | None
+
+
 class Call(NamedTuple):
     """One request to run a tool. Only `tool` and `arguments` come from the model."""
 
@@ -63,6 +74,18 @@ class Call(NamedTuple):
     is_waiting: bool = False
     #: For a call whose conversation is gone: whether a value had a source at the time.
     had_source: "Callable[[Unsourced], bool] | None" = None
+    #: The call looks a fact up for another call's check, and skips step 7.
+    is_fact: bool = False
+    recorded: Recorded | None = None
+
+
+class LookedUp(NamedTuple):
+    """A fact that an attempt has looked up, and the event of that, for `enforce` to write."""
+
+    #: The caller, the tool and the arguments.
+    asked: tuple[Context, str, dict[str, Any]]
+    answer: Any
+    line: Line | None
 
 
 class Checked(NamedTuple):
@@ -121,8 +144,8 @@ class Refuse(NamedTuple):
 
     error: Exception
     checked: Checked | None = None
-    #: The name of the finding that refuses it, if it got that far.
-    name: str = ""
+    #: The finding that refuses it, if it got that far.
+    finding: Finding | None = None
 
 
 class Ask(NamedTuple):
@@ -133,6 +156,8 @@ class Ask(NamedTuple):
     preview: Preview | None = None
     earlier: Earlier | None = None
     charges: "tuple[Charge, ...]" = ()
+    #: If the preview is the contract's `summary`: its text as logs may show it.
+    logged_summary: str | None = None
 
     @property
     def level(self) -> Level:

@@ -1,8 +1,8 @@
 """One tool, with the checks that its contract describes compiled for use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._audit.masking.masker import Masker
 from .._base.text.decimals import plain_json
@@ -22,15 +22,29 @@ from .checks.sources.check import SourceCheck
 from .checks.sources.paths import PathCheck
 from .execution.modes import is_async
 
+if TYPE_CHECKING:
+    from .._contracts.rules.judge import Rules
+
 
 class CompiledTool:
-    """Holds nothing of any call, so all threads share it."""
+    """Holds nothing of any call, so all threads share it. `fact_tools` are those that it asks."""
 
-    def __init__(self, tool: Tool[Any], language: str) -> None:
+    def __init__(
+        self,
+        tool: Tool[Any],
+        language: str,
+        expressions: "Rules | None" = None,
+        fact_tools: Sequence["CompiledTool"] = (),
+    ) -> None:
         contract = tool.contract
         self.tool, self.contract, self.name, self.language = tool, contract, contract.name, language
         self.digest = contract.digest
         self.schema = Schema(contract.parameters)
+        #: What a model may send, which is less than `schema` if the contract has `fill`.
+        self.model_schema = Schema(contract.model_parameters) if contract.fill else self.schema
+        self.expressions = expressions
+        stated = expressions.expressions if expressions else ()
+        self.reads_now = any("now" in expression.variables for _, expression in stated)
         self.returns = None if contract.returns is None else Schema(contract.returns)
         self.completer = Completer(self.schema)
         self.masker = Masker(self.schema)
@@ -48,7 +62,7 @@ class CompiledTool:
         )
         self.run, self.rules = tool.run, tuple(tool.rules.items())
         #: Whether step 6 has anything to look at.
-        self.has_rules = bool(self.rules)
+        self.has_rules = bool(self.rules or contract.checks)
         self.confirm_if = self._condition(contract.confirm_if)
         self.review_if = self._condition(contract.review_if)
         self.changes_things = contract.risk != "read"
@@ -59,10 +73,13 @@ class CompiledTool:
         self._permissions = frozenset(contract.permissions)
         self.seconds = contract.timeout_seconds
         #: The shortest time limit of any function that a call of this tool may run.
-        self.time_limit = self.seconds
+        limits = [self.seconds, *(each.time_limit for each in fact_tools)]
+        self.time_limit: float | None = min(filter(None, limits), default=None)
         functions = [tool.run, *tool.rules.values(), *tool.conditions.values()]
         self.has_async_handler = is_async(tool.run)
-        self.is_all_async = all(map(is_async, [*functions, tool.preview or tool.run]))
+        self.is_all_async: bool = all(
+            map(is_async, [*functions, tool.preview or tool.run])
+        ) and all(each.is_all_async for each in fact_tools)
         #: A read that nothing holds, charges or times: it can be dropped at any point.
         self.is_plain_read = not (self.changes_things or self.may_be_held or self.time_limit)
 
@@ -84,7 +101,7 @@ class CompiledTool:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.schema, self.language, self.masker.show_path)
+        return Explainer(self.model_schema, self.language, self.masker.show_path)
 
     def _condition(self, node: Node | None) -> Callable[[Any], bool] | None:
         if node is None or node is False:

@@ -17,6 +17,8 @@ from .results import failure
 
 async def enforce(attempt: Attempt, verdict: Verdict, report: Report) -> Result | None:
     """None if the store has changed since the verdict, and the call must be evaluated again."""
+    if attempt.looked_up():
+        await note_facts(attempt)
     if isinstance(verdict, Refuse):
         return await refuse(attempt, verdict, report)
     try:
@@ -43,8 +45,20 @@ async def refuse(attempt: Attempt, verdict: Refuse, report: Report) -> Result:
     await attempt.roll_back(verdict.error, report)
     if attempt.call.is_dry_run:
         return result
-    kind, _, name = verdict.name.partition(":")
-    return await conclude(attempt, report.adding(rule=name) if kind == "rule" else report, result)
+    if finding := verdict.finding:
+        kind, _, name = finding.name.partition(":")
+        if kind == "rule":
+            report = report.adding(rule=name)
+        elif kind == "check":  # its message may quote a fact, which logs judge by its own schema
+            report = report.adding(checks=[name], message=cards.masked([finding], report)[0].masked)
+    return await conclude(attempt, report, result)
+
+
+async def note_facts(attempt: Attempt) -> None:
+    """Write the events of the facts that were looked up for the verdict."""
+    journal, lines = attempt.setup.journal, [fact.line for fact in attempt.looked_up()]
+    if journal.wants_lines and not attempt.call.is_dry_run:
+        await attempt.mode.blocking(lambda: list(map(journal.note, lines)))
 
 
 async def conclude(attempt: Attempt, report: Report, result: Result) -> Result:

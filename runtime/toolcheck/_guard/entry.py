@@ -72,7 +72,7 @@ async def _evaluate_and_enforce(attempt: Attempt) -> Result | None:
     verdict = await evaluate(attempt)
     report = attempt.report(verdict.checked)
     if attempt.setup.candidate and not attempt.call.is_dry_run:
-        report = report.adding(candidate=difference(attempt.setup, attempt.call))
+        report = report.adding(candidate=await difference(attempt))
     return await enforce(attempt, verdict, report)
 
 

@@ -5,10 +5,11 @@ import logging
 from .._base.text.messages import say
 from .._base.values.results import Preview, Stop
 from .call import Answer, Ask, Checked, Earlier, Finding, Mistake, Refuse, Run, Verdict
-from .checks import budgets, duplicates, origins, risk, rules
+from .checks import budgets, duplicates, expressions, origins, risk, rules
 from .checks.arguments import checked_arguments
 from .execution.attempt import Attempt
 from .options import NOT_GIVEN
+from .records.previews import default_preview
 
 log = logging.getLogger("toolcheck")
 
@@ -42,7 +43,7 @@ async def _who_must_agree(
     call, tool = attempt.call, checked.tool
     # Nobody is asked twice, and nothing is charged twice, for a call that is only repeated.
     is_repeat = earlier is not None and earlier.repeats is not None
-    for check in () if is_repeat else (risk, origins, budgets):
+    for check in () if is_repeat or call.is_fact else (risk, origins, budgets):
         if not _refusal_in(findings):
             findings += await check.findings(attempt, checked)
 
@@ -53,9 +54,9 @@ async def _who_must_agree(
         return (
             Answer(checked, since)
             if since and since.answer
-            else Refuse(refusal.error, checked, refusal.name)
+            else Refuse(refusal.error, checked, refusal)
         )
-    charges = () if is_repeat else budgets.charges(call.caller, checked)
+    charges = () if is_repeat or call.is_fact else budgets.charges(call.caller, checked)
     if is_repeat or not (findings or call.is_waiting):
         return Run(checked, earlier, charges)
 
@@ -67,7 +68,8 @@ async def _who_must_agree(
         earlier = await duplicates.look_up(attempt, checked)
         if earlier and (earlier.answer or earlier.repeats):
             return Answer(checked, earlier) if earlier.answer else Run(checked, earlier)
-    return Ask(checked, tuple(findings), await _own_preview(attempt, checked), earlier, charges)
+    preview, logged_summary = await _own_preview(attempt, checked)
+    return Ask(checked, tuple(findings), preview, earlier, charges, logged_summary)
 
 
 def _require_transaction(attempt: Attempt) -> None:
@@ -82,10 +84,16 @@ def _refusal_in(findings: list[Finding]) -> Finding | None:
     return next((found for found in findings if found.action == "refuse"), None)
 
 
-async def _own_preview(attempt: Attempt, checked: Checked) -> Preview | None:
-    if checked.tool.tool.preview is None:
-        return None
-    preview = await attempt.ask(checked.tool.tool.preview, checked)
-    if not isinstance(preview, Preview):
-        raise Mistake(f"a preview returned {type(preview).__name__}, not Preview")
-    return preview
+async def _own_preview(attempt: Attempt, checked: Checked) -> tuple[Preview | None, str | None]:
+    """What the tool's preview function says, or else its `summary` and that as logs may show it."""
+    tool = checked.tool
+    if tool.tool.preview:
+        preview = await attempt.ask(tool.tool.preview, checked)
+        if not isinstance(preview, Preview):
+            raise Mistake(f"a preview returned {type(preview).__name__}, not Preview")
+        return preview, None
+    if not tool.contract.summary:
+        return None, None
+    summary, logged = await expressions.summary(attempt, checked)
+    usual = default_preview(tool, tool.plain(checked.arguments))
+    return Preview(summary, usual.targets, usual.count), logged

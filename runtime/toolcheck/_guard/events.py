@@ -1,7 +1,7 @@
 """An event's audit line, from parts that are already masked."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .._audit.event import FORMAT_VERSION, Line, stamp
@@ -59,7 +59,7 @@ def line_of(
     if result.violations:
         line["violations"] = [{"path": v.path, "rule": v.rule} for v in result.violations]
     if result.repairs:
-        line["repairs"] = result.repairs
+        line["repairs"] = [repair.to_dict() for repair in result.repairs]
     if result.replayed:
         line["replayed"] = True
     if fields:
@@ -84,6 +84,15 @@ def record_line(
     )
     fields = {"call_id": record.id, **fields}
     return line_of(heading, result, result.message, list(result.errors), 0, fields, at)
+
+
+def mask_paths(line: Line, mask: Callable[[str], str]) -> None:
+    """Pass each path of an argument in a new line through `mask`."""
+    for holder in (line, line.get("candidate", {})):
+        for name in holder.keys() & {"violations", "repairs"}:
+            holder[name] = [{**each, "path": mask(each["path"])} for each in holder[name]]
+    if "defaulted" in line:
+        line["defaulted"] = list(map(mask, line["defaulted"]))
 
 
 def added_paths(checked: Checked) -> list[str]:

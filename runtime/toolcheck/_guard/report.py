@@ -20,7 +20,7 @@ from .._store.records import Record
 from .call import Call, Checked
 from .checks.arguments import UNREADABLE, parsed
 from .compiled import CompiledTool
-from .events import Heading, added_paths, line_of
+from .events import Heading, added_paths, line_of, mask_paths
 from .records.previews import abridged
 from .setup import Setup
 
@@ -132,7 +132,15 @@ class Report:
             call.metadata,
         )
         seconds = perf_counter() - self._began
-        return line_of(heading, result, *self.masked_words(result), seconds, fields)
+        line = line_of(heading, result, *self.masked_words(result), seconds, fields)
+        if fields or result.violations or result.repairs:
+            mask_paths(line, self.logged_path)
+        return line
+
+    def logged_path(self, path: str) -> str:
+        """A path as logs may show it. A key that the contract does not declare is free text."""
+        is_declared = self.tool is not None and path in self.tool.argument_names
+        return path if is_declared else self.masked()[1].text(path)
 
     def log_failure(self, error: BaseException) -> None:
         """Tell the application's log what the model is not told, with the secrets masked."""

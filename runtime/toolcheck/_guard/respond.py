@@ -110,7 +110,7 @@ class Responder:
             hints = [say("call.foreign", self.setup.options.language)] if call.namespace else []
             stop = Stop("UNKNOWN_TOOL", hints)
         elif call.is_cut or not received.is_whole:
-            cause = call.cause or ("call.cut_off" if received.is_whole else "reply.unusable")
+            cause = "call.cut_off" if received.is_whole else "reply.unusable"
             stop = Stop("INVALID_JSON", [say(cause, self.setup.options.language)], retryable=True)
         restore = self.exporter.restorer(name, self.strict) if name in self.setup.tools else None
         return self.template._replace(

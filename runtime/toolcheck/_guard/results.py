@@ -45,6 +45,8 @@ def failure(report: Report, error: BaseException, *, may_have_acted: bool = Fals
     """`may_have_acted`: a write's handler had started, so only a refusal says what it did."""
     if isinstance(error, Stop):
         details = {"errors": error.errors, "violations": error.violations}
+        if error.message:
+            return report.result_saying(error.code, report.for_model(error.message), **details)
         return report.result(error.code, None, retryable=error.retryable, **details)
     try:
         if refusal := _as_refusal(report, error):

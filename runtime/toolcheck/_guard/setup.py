@@ -14,6 +14,7 @@ from .._base.values.results import Stop
 from .._contracts.contract import Contract, without_application
 from .._contracts.loading.faults import ContractError, Fault
 from .._contracts.loading.guards import budget_conflicts
+from .._contracts.rules import rules_of
 from .._contracts.tool import Tool
 from .call import Call
 from .compiled import CompiledTool, context_needed
@@ -24,19 +25,34 @@ from .records.journal import Journal, flush_all, journal_for
 
 if TYPE_CHECKING:
     from .._audit.telemetry import Telemetry
+    from .._contracts.rules.judge import Rules
 
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class Setup:
-    """With a `parent`, this shares whatever the two have in common."""
+    """With a `parent`, this shares whatever the two have in common.
+
+    One that `is_bare` judges by contracts alone, and may lack the tools that facts come from.
+    """
 
     def __init__(
-        self, tools: Iterable[Tool[Any]], options: Options, parent: "Setup | None" = None
+        self,
+        tools: Iterable[Tool[Any]],
+        options: Options,
+        parent: "Setup | None" = None,
+        *,
+        is_bare: bool = False,
     ) -> None:
         self.options = options
         self.tools = _by_name(tools)
-        _check_budgets([tool.contract for tool in self.tools.values()], options)
+        contracts = [tool.contract for tool in self.tools.values()]
+        _check_budgets(contracts, options)
+        self._expressions: dict[str, Rules] = (
+            parent._expressions
+            if parent and parent.tools == self.tools
+            else rules_of(contracts, complete=not is_bare)
+        )
         self.journal: Journal = journal_for(options, parent.journal if parent else None)
         self.owns_journal = parent is None or self.journal is not parent.journal
         self.in_flight: InFlight = InFlight(
@@ -53,7 +69,7 @@ class Setup:
         self.candidate = self._bare_setups()
         #: An async read has no scope to leave and no event to wait for, so it is safe to cancel.
         self.is_plain = not (options.scope or self.journal.may_block or self.journal.listeners)
-        self.is_bare = False
+        self.is_bare = is_bare
         self.done = say("OK", options.language)
         self._compiled: dict[str, CompiledTool] = {}
 
@@ -63,7 +79,10 @@ class Setup:
             return None
         tool = self._compiled.get(name)
         if tool is None and name in self.tools:
-            tool = self._compiled[name] = CompiledTool(self.tools[name], self.options.language)
+            own, language = self.tools[name], self.options.language
+            asked = filter(None, (self.compiled(fact.tool) for fact in own.contract.facts.values()))
+            tool = CompiledTool(own, language, self._expressions.get(name), list(asked))
+            self._compiled[name] = tool
         return tool
 
     def unknown_tool(self, call: Call) -> Stop:
@@ -132,9 +151,7 @@ def bare_setup(
         )
         for contract in contracts
     ]
-    setup = Setup(tools, Options(limits=limits, repair=repair))
-    setup.is_bare = True
-    return setup
+    return Setup(tools, Options(limits=limits, repair=repair), is_bare=True)
 
 
 def _never_runs(*_: Any) -> None:

@@ -36,7 +36,6 @@ class Call:
     our_namespace: str | None = None  # the one in which the host offered our tools
     key: str | None = None  # from an adapter, to find the call again when its run resumes
     occurrence: Occurrence | None = None  # from an adapter, which has seen the rest of its reply
-    cause: str | None = None  # the key of the message that says why it counts as cut
     caller: Any = None  # OpenAI's hosted program that made the call, which the answer must name
 
     @property

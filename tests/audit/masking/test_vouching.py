@@ -76,7 +76,6 @@ def test_what_is_shown_at_a_place(key, schema, shown):
     assert shown_at(Schema(closed(**{key: schema})), (key,)) is shown
 
 
-@pytest.mark.xfail(strict=True, reason="a line does not yet scrub the paths of its violations")
 def test_a_key_that_is_free_text_reaches_the_model_but_not_the_log(tmp_path):
     with make_box(make_tool(closed(n={})), audit=tmp_path / "log") as box:
         result = box.call("tool", {LETTER: 1}, CALLER)

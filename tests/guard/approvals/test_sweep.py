@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import itertools
 import os
 import signal
@@ -10,16 +11,21 @@ import time
 from decimal import Decimal
 
 import pytest
-from toolcheck import UnavailableError
+from toolcheck import UnavailableError, read_contract
 from toolcheck._audit.file import FileDestination
 from toolcheck._guard.records.journal import Journal
 from toolcheck._store.postgres import Postgres
 from toolcheck._store.sqlite import Sqlite
 
 from support.ledger import PAYER, REVIEWER, Ledger
+from support.tools import make_tool
 
 FAULTS = ("fail", "cancel", "kill")
 BUDGET = {"name": "paid", "sum": "/cents", "max": 10**9, "per": ["/cents"], "within": "1h"}
+CHECKED = {
+    "facts": {"balance": {"tool": "balance"}},
+    "checks": [{"name": "covered", "require": "args.cents <= facts.balance"}],
+}
 NOTHING_RAN = ("UNAVAILABLE", "INTERNAL_ERROR", "NEED_CONFIRM", "NEED_REVIEW")
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -73,6 +79,10 @@ class Trial:
         contract = {"budgets": [BUDGET], "risk": "write" if flow == "write" else "high"}
         contract |= {} if flow == "review" else {"review_if": False}
         self.box = self.ledger.box(contract, **({"audit": store} if audit == "table" else {}))
+        balance = make_tool(name="balance", run=lambda *_: saboteur.moment("application") or 10**9)
+        pay = self.box.tools["pay"]
+        pay = dataclasses.replace(pay, contract=read_contract(pay.contract.to_dict() | CHECKED))
+        self.box = self.box.replace([pay, balance])
         self.caller = PAYER.replace(trace_id=f"trace-{self.cents}")
         self.call = ("pay", {"cents": self.cents}, self.caller, f"key-{self.cents}")
         if flow != "write":
@@ -130,7 +140,7 @@ class Trial:
             assert runs == (first.code == "OK"), first
             assert first.code in ("OK", *NOTHING_RAN), first
         retry = self.act()
-        self.box.close()
+        self.ledger.close()
         runs, record = len(self.ledger.payments), self.box.lookup(retry.call_id, self.caller)
         assert runs <= 1
         assert record is not None
@@ -141,7 +151,7 @@ class Trial:
         assert not record.still_running
         assert self._charged() == self.cents
         events = list(self.box.audit_log().search(trace_id=self.caller.trace_id))
-        first_hand = [e.result for e in events if not e.replayed]
+        first_hand = [e.result for e in events if not e.replayed and e.event != "fact"]
         assert "STARTED" in first_hand or (fault == "kill" and audit == "file" and not runs)
         assert first_hand.count("OK") <= runs
         # A process can die between a commit and its line, but not inside one transaction.

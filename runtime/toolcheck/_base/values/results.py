@@ -79,7 +79,7 @@ class UnavailableError(Exception):
 
 
 class Stop(Exception):
-    """Ends a call early with a built-in code. Its words are ours, so they need no masking."""
+    """Ends a call early. Without a `message`, the usual one for its code is given."""
 
     def __init__(
         self,
@@ -87,9 +87,10 @@ class Stop(Exception):
         errors: Iterable[str] = (),
         violations: tuple[Violation, ...] = (),
         retryable: bool = False,
+        message: str | None = None,
     ) -> None:
         self.code, self.errors, self.violations = code, tuple(errors), violations
-        self.retryable = retryable
+        self.retryable, self.message = retryable, message
 
 
 @dataclass(frozen=True)  # with slots, `Ok[X](...)` would fail on Python 3.11

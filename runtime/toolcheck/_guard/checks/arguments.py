@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from ..._audit.event import new_trace_id
+from ..._base.text.decimals import plain_json
 from ..._base.text.jsontext import JsonError, copy_json
 from ..._base.text.messages import say
 from ..._base.values.arguments import LimitError, Limits, parse_arguments
@@ -13,8 +14,9 @@ from ..._base.values.context import Context
 from ..._base.values.results import Repair, Result, Stop, Violation
 from ..._contracts.schema import patterns
 from ..._contracts.schema.defaults import TooManyDefaults
+from ..._contracts.schema.explain import dotted
 from ..._contracts.schema.repair import as_repairs, repaired
-from ..call import Call, Checked, StoredText
+from ..call import Call, Checked, Mistake, StoredText
 from ..compiled import CompiledTool
 from ..options import Options
 
@@ -32,14 +34,17 @@ def checked_arguments(tool: CompiledTool, call: Call, options: Options) -> Check
         limits = dataclasses.replace(limits, max_bytes=sys.maxsize)
     try:
         value, has_whole_floats, repairs = parsed(tool, call, limits, repair)
-        if type(value) is not dict or not tool.schema.is_valid(value):
+        filled = _filled(tool, call, value) if tool.contract.fill else None
+        if type(value) is not dict or not tool.model_schema.is_valid(value):
             mended = _mended(tool, value, limits) if repair else None
             if mended is None:
                 raise refusal_of_invalid(tool, _violations(tool, value))
             value, has_whole_floats, repairs = mended[0], True, repairs + mended[1]
         sent = value
+        if filled is not None:
+            value = _with_filled(tool, sent, filled)
         if has_whole_floats or tool.completer.has_defaults:
-            value = _completed(tool, sent, has_whole_floats, limits)
+            value = _completed(tool, value, has_whole_floats, limits)
         if tool.rich.applies and (
             found := tool.rich.violations(value, tool.language, tool.masker.show_path)
         ):
@@ -69,10 +74,10 @@ def parsed(
         except JsonError:
             raise error from None
         repairs = (Repair("", "code_fence"),)
-    if value is None and repair and tool.schema.is_valid({}):
+    if value is None and repair and tool.model_schema.is_valid({}):
         value, repairs = {}, (*repairs, Repair("", "null_for_no_arguments"))
     if call.reply.restore:
-        value = call.reply.restore(tool.schema, value)
+        value = call.reply.restore(tool.model_schema, value)
     return value, has_floats, repairs
 
 
@@ -101,6 +106,33 @@ def result_of_nameless(sent: object, caller: Context, limits: Limits, language: 
     return Result(stop.code, message, trace_id, errors=stop.errors, retryable=stop.retryable)
 
 
+def _filled(tool: CompiledTool, call: Call, value: Any) -> dict[str, Any]:
+    """The arguments that the contract supplies. An amendment may repeat them, and a model not."""
+    assert tool.expressions is not None
+    filled = tool.expressions.fill(call.caller)
+    if call.is_waiting and type(value) is dict:
+        for name in [name for name in filled if name in value]:
+            if plain_json(value[name]) == plain_json(filled[name]):
+                del value[name]
+    _refuse_if_sent(tool, value, filled)
+    return filled
+
+
+def _with_filled(
+    tool: CompiledTool, sent: dict[str, Any], filled: dict[str, Any]
+) -> dict[str, Any]:
+    _refuse_if_sent(tool, sent, filled)  # again, since a repair may have unwrapped the arguments
+    if not tool.schema.is_valid(whole := sent | filled):
+        raise Mistake("the contract's fill gives a value that its own parameters refuse")
+    return whole
+
+
+def _refuse_if_sent(tool: CompiledTool, value: Any, filled: dict[str, Any]) -> None:
+    if sent := [name for name in filled if type(value) is dict and name in value]:
+        said = say("filled", tool.language)
+        raise refusal_of_invalid(tool, tuple(Violation(dotted((n,)), "fill", said) for n in sent))
+
+
 def _inside_fence(sent: object) -> str | None:
     text = sent.decode(errors="surrogateescape") if isinstance(sent, bytes) else sent
     fenced = _FENCE.fullmatch(text.strip()) if isinstance(text, str) else None
@@ -110,7 +142,7 @@ def _inside_fence(sent: object) -> str | None:
 def _mended(
     tool: CompiledTool, value: Any, limits: Limits
 ) -> tuple[dict[str, Any], tuple[Repair, ...]] | None:
-    mended = repaired(tool.schema, tool.masker.root, value, decimals=tool.has_decimals)
+    mended = repaired(tool.model_schema, tool.masker.root, value, decimals=tool.has_decimals)
     if mended is None:
         return None
     # What was decoded from a string has not been held to the limits yet.

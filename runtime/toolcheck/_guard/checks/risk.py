@@ -31,7 +31,7 @@ async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
 
 
 def _would_write_on_its_defaults(checked: Checked) -> bool:
-    stated = checked.tool.contract.parameters.items()
+    stated = checked.tool.contract.model_parameters.items()
     takes_arguments = any(value for key, value in stated if key not in _ABOUT_THE_OBJECT)
     return checked.tool.changes_things and takes_arguments and not checked.sent
 

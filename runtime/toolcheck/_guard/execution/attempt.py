@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from ..._base.values.context import CallContext
 from ..._base.values.results import Cause, Result
-from ..call import Call, Checked
+from ..call import Call, Checked, LookedUp
 from ..report import Report
 from ..setup import Setup
 from .modes import CallerLeft, Function, Mode
@@ -47,6 +47,7 @@ class Attempt:
         "_bound",
         "_deadline",
         "_lock",
+        "_looked_up",
         "_reporter",
         "_scope",
         "_stop_waiting",
@@ -70,6 +71,7 @@ class Attempt:
         self._deadline: float | None = None
         self._scope: Any = None
         self._bound: Any = None
+        self._looked_up: list[LookedUp] = []
         #: What the functions get. It is None while there is a scope to enter first.
         self.ctx: CallContext[Any] | None = None
         if call.deps is None and setup.options.scope is None:
@@ -97,6 +99,10 @@ class Attempt:
 
     def report(self, checked: Checked | None) -> Report:
         return self._reporter(self.setup, self.call, checked, self.began)
+
+    def looked_up(self) -> list[LookedUp]:
+        """The facts so far, in order."""
+        return self._looked_up
 
     # The application's functions
 

@@ -50,6 +50,9 @@ async def run_claimed(attempt: Attempt, checked: Checked, claim: Claim) -> Resul
     Once the claim is committed the handler runs, whether or not the caller still waits.
     """
     ctx = attempt.ctx or await attempt.enter_scope()  # if this fails, there is nothing to undo
+    database = attempt.setup.journal.database
+    if database and attempt.is_in_scope and checked.tool.changes_things:
+        await attempt.mode.blocking(database.check_scope)
     with attempt.setup.in_flight:
         try:
             if not await attempt.write(claim.take):

@@ -18,7 +18,7 @@ from ..checks import duplicates, rules
 from ..checks.identity import Identity, comparable, identity_of
 from ..checks.origins import value_at
 from ..checks.sources.check import Unsourced
-from ..enforce import conclude, refuse, wake_upstream
+from ..enforce import conclude, note_facts, refuse, wake_upstream
 from ..evaluate import evaluate
 from ..execution.attempt import Attempt
 from ..execution.handlers import run_claimed
@@ -109,9 +109,8 @@ async def _evaluate_and_act(
                 result = report.result("OUTCOME_UNKNOWN", "duplicate_unknown")
                 return await conclude(attempt, report, result)
         if isinstance(verdict, Ask) and today != attempt.call.caller:
-            # A context value may be a right, such as a role, so the rules must pass with both.
-            for found in await rules.findings(attempt, verdict.checked, today):
-                verdict = Refuse(found.error, checked, found.name) if found.error else verdict
+            verdict = await _with_todays_values(attempt, verdict, today)
+        await note_facts(attempt)
         if isinstance(verdict, Ask):
             await wake_upstream(attempt, verdict.checked)
             return await _act(attempt, request, record, verdict, identity, report)
@@ -123,6 +122,14 @@ async def _evaluate_and_act(
     except Exception as error:  # noqa: BLE001 - every decision ends in a result
         verdict = Refuse(error, checked)
     return await refuse(attempt, verdict, report)
+
+
+async def _with_todays_values(attempt: Attempt, ask: Ask, today: Context | None) -> Ask | Refuse:
+    """A context value may be a right, such as a role, so the rules must pass with today's too."""
+    for found in await rules.findings(attempt, ask.checked, today):
+        if found.error:
+            return Refuse(found.error, ask.checked, found)
+    return ask
 
 
 async def _act(
@@ -192,10 +199,7 @@ def _amendment(
     assert record.card is not None and draft.card is not None
     old, new = record.card["arguments"], draft.card["arguments"]
     names = [n for n in old | new if n not in old or n not in new or _differ(old[n], new[n])]
-    show_path = ask.checked.tool.masker.show_path
-    logged_names = [
-        name if name in ask.checked.tool.argument_names else show_path((name,)) for name in names
-    ]
+    logged_names = list(map(report.logged_path, names))
     decided = request.added_to(record, "amend", report.reason(), changed=logged_names)
     amendment = {
         "by": request.person.user_id,

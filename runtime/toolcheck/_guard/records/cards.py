@@ -73,7 +73,11 @@ def new_record(
 def waiting_record(report: Report, ask: Ask, identity: Identity, slot: str | None = None) -> Record:
     """A new record with a card, which also holds what is evaluated again at the decision."""
     checked, tool, own = ask.checked, ask.checked.tool, ask.preview and visible(ask.preview)
-    record = new_record(report, checked, identity, slot, own)
+    logged = own
+    if own and ask.logged_summary is not None:
+        usual = default_preview(tool, report.masked()[0])
+        logged = visible(Preview(ask.logged_summary, usual.targets, usual.count))
+    record = new_record(report, checked, identity, slot, logged)
     arguments = tool.plain(checked.arguments)
     without_secrets, secrets = tool.masker.without_secrets(arguments)
     preview = own or default_preview(tool, arguments)
@@ -175,11 +179,14 @@ def with_secrets_of(record: Record, other: Record) -> Record:
     )
 
 
-def event_fields(record: Record, findings: Iterable[Finding]) -> dict[str, Any]:
+def event_fields(record: Record, findings: Sequence[Finding]) -> dict[str, Any]:
     """What the event of a call that waits says about why."""
     found = (finding.violation for finding in findings if finding.violation)
-    violations = [{"path": path, "rule": rule} for path, rule in found]
-    return {"targets": record.shown["preview"]["targets"], "violations": violations}
+    return {
+        "targets": record.shown["preview"]["targets"],
+        "violations": [{"path": path, "rule": rule} for path, rule in found],
+        "checks": [f.name.removeprefix("check:") for f in findings if f.name.startswith("check:")],
+    }
 
 
 def _sourced(ask: Ask) -> list[list[str]]:

@@ -51,6 +51,8 @@ _WHILE_WAITING: dict[Action, str] = {
     Action.REJECT: State.REJECTED,
     Action.EXPIRE: State.EXPIRED,
     Action.REPLACE: State.REPLACED,
+    # A failover can lose the claim of a handler that then succeeds. It must not run again.
+    Action.FINISH: State.DONE,
 }
 _ONCE_STARTED: dict[Action, str] = {
     Action.FINISH: State.DONE,
@@ -177,8 +179,9 @@ def stop_waiting(record: Record, claim: str, cause: Cause) -> Change | None:
 def end_run(record: Record, before: Record, claim: str, outcome: Outcome) -> Change | None:
     """The handler that started from `before` has ended. None if that adds nothing to the record."""
     succeeded = outcome.effect == "all"
-    if record.claim != claim and (not succeeded or record.state == State.DONE):
-        return None  # its lease ran out, and a repeat has taken over
+    is_open = record.state not in FINAL or record.state == State.NOT_DONE
+    if record.claim != claim and not (succeeded and is_open):
+        return None  # a repeat has taken over, and only a success adds to what is known
     if before.state == State.UNKNOWN and not succeeded:
         # A repeat that fails or refuses says nothing about the run before it.
         outcome = outcome._replace(effect="unknown")

@@ -47,6 +47,12 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "This call would exceed a budget. Nothing was done.",
         "此调用将超出额度，未执行任何操作。",
     ),
+    "CHECK_FAILED": (
+        "The call does not meet one of this tool's rules. Nothing was done.",
+        "此调用不符合该工具的某项规则，未执行任何操作。",
+    ),
+    "reason.check": ("The call does not meet the check {name}.", "此调用未通过检查 {name}。"),
+    "filled": ("is supplied by the host, and must be left out", "由宿主提供，不能传入"),
     "budget.room_at": (
         "{name}: there is room for this call again at {time}",
         "{name}：{time} 起可再次容纳此调用",
