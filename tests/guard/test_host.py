@@ -99,7 +99,7 @@ def test_a_failed_commit_does_not_log_what_the_result_marks(tmp_path, call, capl
     def commit():
         raise ValueError(f"duplicate row {issued}")
 
-    returns = closed(voucher={"type": "string", "x-sensitive": True}, batch={"type": "string"})
+    returns = closed(voucher={"type": "string", "x-sensitive": True}, batch={"x-sensitive": False})
     tool = make_tool(run=Recorder(issued), risk=risk, returns=returns)
     box = make_box(tool, scope=Transactions("sync", commit).scope, store=tmp_path / "s.db")
     assert not call(box, {}, CALLER).success

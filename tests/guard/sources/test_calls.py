@@ -128,7 +128,9 @@ def test_a_mark_that_is_added_while_a_call_waits(bank):
     keys = {"confirm_if": {"required": ["payee"]}}
     asked = bank(closed(payee={"type": "string"}), **keys)[0].call("pay", {"payee": THIEF}, CALLER)
     box, runs = bank(closed(payee=PAYEE), **keys)
-    assert (box.confirm(asked.pending.id, CALLER).code, runs) == ("OK", [{"payee": THIEF}])
+    again = box.confirm(asked.pending.id, CALLER).pending
+    assert (again.reason_names[-1], runs) == ("source:payee", [])
+    assert (box.confirm(again.id, CALLER).code, runs) == ("OK", [{"payee": THIEF}])
 
 
 def test_check_says_what_would_happen(bank):
