@@ -1,7 +1,11 @@
 """Schema-first contracts for LLM tool calls: typed, guarded, approved and audited."""
 
+import sys
+
 from ._audit.event import Event
 from ._audit.search import AuditLog
+from ._base.publishing import publish
+from ._base.values import context as _context
 from ._base.values.arguments import Limits
 from ._base.values.context import CallContext, Context
 from ._base.values.results import (
@@ -59,3 +63,7 @@ __all__ = [
     "load_contracts",
     "read_contract",
 ]
+publish(__name__, __all__)
+
+# A Context that release 0.1 pickled, as in a task queue or a checkpoint, names this module.
+sys.modules["toolcheck._values"] = sys.modules["toolcheck._values.context"] = _context

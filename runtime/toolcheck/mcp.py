@@ -3,6 +3,7 @@
 from typing import Any
 
 from ._base.extras import require
+from ._base.publishing import publish
 from ._base.values.context import Context
 from ._guard.toolbox import Toolbox
 from ._integrations.upstreams.tools import UpstreamTools
@@ -19,6 +20,7 @@ from ._integrations.mcp_server.http import HttpApp  # noqa: E402
 from ._integrations.mcp_server.server import build_server  # noqa: E402
 
 __all__ = ["HttpApp", "UpstreamTools", "local_server", "serve_stdio", "upstream_tools"]
+publish(__name__, __all__)
 
 
 def local_server(

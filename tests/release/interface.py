@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import inspect
 import json
+import textwrap
 import tomllib
 import typing
 from pathlib import Path
@@ -66,7 +67,9 @@ def attributes(name, cls):
 
 
 def assigned_to_self(cls):
-    for node in ast.walk(ast.parse(inspect.getsource(cls))):
+    written = inspect.isfunction(cls.__init__) and not dataclasses.is_dataclass(cls)
+    source = textwrap.dedent(inspect.getsource(cls.__init__)) if written else ""
+    for node in ast.walk(ast.parse(source)):
         is_assigned = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         if is_assigned and ast.unparse(node.value) == "self":
             yield node.attr

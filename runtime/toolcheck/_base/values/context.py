@@ -1,5 +1,6 @@
 """Who is calling: values that the host vouches for, never the model."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -64,7 +65,7 @@ class Context:
         return Context(**{**self.to_dict(), **changes})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.to_dict(),)
+        return functools.partial(Context, **self.to_dict()), ()
 
 
 class CallContext(Generic[DepsT]):
@@ -114,6 +115,7 @@ def _own_value(name: str, value: Any) -> Any:
 
 
 def _restore(stated: dict[str, Any]) -> Context:
+    """What the pickles of release 0.1 call."""
     return Context(**stated)
 
 
