@@ -67,8 +67,10 @@ def attributes(name, cls):
 
 
 def assigned_to_self(cls):
-    written = inspect.isfunction(cls.__init__) and not dataclasses.is_dataclass(cls)
-    source = textwrap.dedent(inspect.getsource(cls.__init__)) if written else ""
+    # A public class names its public module, so its source is found through its methods.
+    methods = [m for m in vars(cls).values() if inspect.isfunction(m)]
+    written = [m for m in methods if m.__code__.co_filename.startswith(str(PACKAGE))]
+    source = "\n".join(textwrap.dedent(inspect.getsource(method)) for method in written)
     for node in ast.walk(ast.parse(source)):
         is_assigned = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         if is_assigned and ast.unparse(node.value) == "self":
