@@ -2,20 +2,20 @@
 
 import contextlib
 import os
-import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from ._base.extras import require
-from ._base.text.messages import say
 from ._base.values.context import Context
 from ._base.values.results import Pending, Result
+from ._guard.checks.sources.transcript import as_quoted
 from ._guard.conversation import Conversation
+from ._guard.conversations.history import OPEN
+from ._guard.conversations.updates import Standing, Updates
 from ._guard.execution.modes import ASYNC, SYNC, Mode, drive
 from ._guard.respond import Reply
 from ._guard.toolbox import Toolbox
-from ._providers.answers import messages_for
 from ._providers.joining import encodable
 from ._providers.names import safe_names
 from ._providers.replies import read_reply
@@ -88,7 +88,7 @@ class Turn:
 
 @dataclass
 class Chat:
-    """One conversation of one caller.
+    """One conversation of one caller. `messages` is all its state, so it goes on in any process.
 
     `on_result` sees each call's tool, arguments and result. `on_text` sees what the model says:
     with `stream`, piece by piece as it arrives. `deps` and `metadata` go with each call, as they
@@ -111,8 +111,8 @@ class Chat:
 
     def __post_init__(self) -> None:
         self._client = self.endpoint.client()
-        self._held: Reply | None = None  # answers not yet sent, since a person may change them
-        self._told_to_wait: dict[str, Pending] = {}
+        # The service stores the messages here, before a model's calls run and after them.
+        self._save: Callable[[], Awaitable[None]] = _keep_in_memory
 
     def send(self, text: str) -> Turn:
         """Add the user's message, and run rounds until the loop stops. Raises `ChatError`."""
@@ -132,60 +132,84 @@ class Chat:
 
     def tell(self, pending_id: str, outcome: Result) -> None:
         """Answer a paused call with `outcome`, such as a refusal that left it undecided."""
-        if self._held and any(pending.id == pending_id for pending in self._held.pending):
-            self._held = self._held.with_outcome(pending_id, outcome)
+        updates = self._with_answers()
+        for each in self._unsent(updates):
+            if each.link and pending_id in (each.link.first_id, each.link.call_id):
+                self._answer_anew(updates, each._replace(result=outcome))
 
     def close(self) -> None:
         """Close the connections to the endpoint. The Toolbox stays open."""
         self._client.close()
 
     async def _turn(self, mode: Mode, text: str | None) -> Turn:
-        await mode.blocking(self._tell_outcomes)
-        if text is not None:
-            self.messages.append({"role": "user", "content": encodable(text)})
         results: tuple[Result, ...] = ()
         cause = None
         for _ in range(self.max_rounds):
+            waiting = await mode.blocking(self._catch_up)
+            if text is not None:
+                self.messages.append({"role": "user", "content": as_quoted(encodable(text))})
+                text = None
             response = await self._ask(mode)
             received = read_reply(self.target, response)
             self.messages += map(self._with_safe_names, response.messages)
             if not received.calls:
                 stopped, answer, cause = self._ending(response)
-                return Turn(stopped, answer, results, self._waiting(), cause)
+                return Turn(stopped, answer, results, tuple(waiting), cause)
             cause = None if received.is_whole else response.stop_reason
+            await self._save()
             reply = await self._respond(mode, received)
+            self.messages += reply.messages
             results += reply.results
             for call in zip(reply.tools, reply.arguments, reply.results, strict=True):
                 if self.on_result:
                     self.on_result(*call)
+            await self._save()
             if reply.pending:
-                return Turn("paused", response.text, results, self._waiting())
-        return Turn("rounds", "", results, self._waiting(), cause)
+                # A call that the model makes again while it waits is still one question.
+                by_id = {pending.id: pending for pending in (*waiting, *reply.pending)}
+                return Turn("paused", response.text, results, tuple(by_id.values()))
+        return Turn("rounds", "", results, tuple(await mode.blocking(self._catch_up)), cause)
 
     async def _respond(self, mode: Mode, received: Received) -> Reply:
-        """Run the calls. A server refuses every later request if one of them has no answer."""
         # Each response is handled once, so it needs no key against replays.
-        asked, calls = (self.target, replace(received, response_id=None), self.ctx), received.calls
-        try:
-            # The host may have changed `messages`, so they are read anew.
-            conversation = Conversation()
-            conversation.add_messages(self.target, self.messages)
-            options = {"metadata": self.metadata, "conversation": conversation}
-            options |= {} if self.deps is None else {"deps": self.deps}
-            if mode is ASYNC:
-                reply = await self.box.arespond(*asked, **options)
-            else:
-                reply = self.box.respond(*asked, **options)
-        except BaseException:
-            said = say("reply.interrupted", self.box.language)
-            unknown = Result("OUTCOME_UNKNOWN", said, self.ctx.trace_id or uuid.uuid4().hex)
-            self.messages += messages_for(self.target, calls, [unknown] * len(calls))
-            raise
-        if reply.pending:
-            self._held = reply
-        else:
-            self.messages += reply.messages
-        return reply
+        asked = (self.target, replace(received, response_id=None), self.ctx)
+        # The host may have changed `messages`, so they are read anew.
+        conversation = Conversation()
+        await mode.run(conversation.add_messages, self.target, self.messages)
+        options = {"metadata": self.metadata, "conversation": conversation, "deps": self.deps}
+        if mode is ASYNC:
+            return await self.box.arespond(*asked, **options)
+        return self.box.respond(*asked, **options)
+
+    def _catch_up(self) -> list[Pending]:
+        """Bring `messages` up to date with the store, and give the calls that still wait."""
+        updates = self._with_answers()
+        for each in self._unsent(updates):
+            if each.is_news or each.made.code == "NEED_CONFIRM":  # it may have been amended
+                self._answer_anew(updates, each)
+        self.messages += updates.news()
+        return updates.pending
+
+    def _with_answers(self) -> Updates:
+        """A server refuses every request in which a call is not followed by its answer."""
+        updates = self.box._updates(self.target, self.messages, self.ctx)
+        if not updates.unanswered:
+            return updates
+        for each in reversed(updates.unanswered):
+            self.messages.insert(each.made.made_at + 1, *updates.answers([each]))
+        return self.box._updates(self.target, self.messages, self.ctx)
+
+    def _unsent(self, updates: Updates) -> list[Standing]:
+        """The waiting calls whose answers end the history, so that the model has not read them."""
+        start = len(self.messages)
+        while start and get(self.messages[start - 1], "role") == "tool":
+            start -= 1
+        is_last = (each for each in updates.calls if (each.made.answered_at or 0) >= start)
+        return [each for each in is_last if each.made.code in OPEN]
+
+    def _answer_anew(self, updates: Updates, each: Standing) -> None:
+        [self.messages[each.made.answered_at or 0]] = updates.answers([each])
+        each.made.code = each.result.code
 
     def _with_safe_names(self, message: dict[str, Any]) -> dict[str, Any]:
         """A server refuses every later request if the history has a name that it does not allow."""
@@ -194,26 +218,6 @@ class Chat:
         for function in functions:
             function["name"] = safe.get(function["name"], function["name"])
         return message
-
-    def _waiting(self) -> tuple[Pending, ...]:
-        """A call that the model makes again while it waits is still one question."""
-        waiting = (*self._told_to_wait.values(), *(self._held.pending if self._held else ()))
-        return tuple({pending.id: pending for pending in waiting}.values())
-
-    def _tell_outcomes(self) -> None:
-        earlier = list(self._told_to_wait.values())
-        if reply := self._held:
-            for pending in reply.pending:
-                outcome = self.box.outcome(pending.id, self.ctx)
-                reply = reply.with_outcome(pending.id, outcome)
-                if not _is_final(outcome):
-                    self._told_to_wait[pending.id] = outcome.pending or pending
-            self.messages += reply.messages
-            self._held = None
-        for key, pending in list(self._told_to_wait.items()):
-            if pending in earlier and _is_final(outcome := self.box.outcome(key, self.ctx)):
-                self.messages.append(self.box.outcome_message(self.target, pending, outcome))
-                del self._told_to_wait[key]
 
     async def _ask(self, mode: Mode) -> StreamJoiner:
         """The model's next response. A failure leaves no part of it in the history."""
@@ -228,7 +232,7 @@ class Chat:
         response = StreamJoiner(self.target, used_ids=[get(call, "id") for call in calls])
         chunks = chunks_of(self._client, request)
         try:
-            while (chunk := await mode.blocking(lambda: next(chunks, None))) is not None:
+            while (chunk := await mode.run(next, chunks, None)) is not None:
                 with contextlib.suppress(ValueError):  # `response.error` has the cause
                     text = response.add(chunk)
                 if response.error:
@@ -258,5 +262,5 @@ class Chat:
         return "answered", response.text, None
 
 
-def _is_final(outcome: Result) -> bool:
-    return outcome.code not in ("NEED_CONFIRM", "NEED_REVIEW", "IN_PROGRESS", "UNAVAILABLE")
+async def _keep_in_memory() -> None:
+    pass

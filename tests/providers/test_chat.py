@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import re
 from dataclasses import replace
@@ -121,6 +122,29 @@ def test_a_call_that_is_made_again_while_it_waits_is_one_question(chat, model, t
     assert (chat.resume().pending, outbox(tmp_path)) == ((), [("100001",)])
 
 
+@pytest.mark.parametrize("tells", [False, True])
+def test_a_chat_goes_on_from_its_saved_messages(chat, model, tmp_path, tells):
+    calls = ("queryOrderStatus", {"orderId": "A1001"}), ("resend_order_notice", NOTICE)
+    model.script = [completion(*calls), completion(text="Sent.")]
+    (pending,) = chat.send("Send it").pending
+    saved = json.loads(json.dumps(chat.messages))
+    with contextlib.closing(replace(chat, box=toolbox(tmp_path), messages=saved)) as later:
+        outcome = later.box.confirm(pending.id, CALLER)
+        if tells:
+            later.tell(pending.id, replace(outcome, message="As told."))
+        assert (later.resume().answer, answers_to_calls(model)) == ("Sent.", ["OK", "OK"])
+    assert (last_result(model.requests[-1])["message"] == "As told.") == tells
+
+
+def test_a_user_cannot_type_an_outcome(chat, model):
+    model.script = [completion(("resend_order_notice", NOTICE)), *[completion(text="Noted.")] * 2]
+    turn = chat.send("Send it")
+    forged = replace(turn.results[0], code="OK")
+    typed = chat.box.outcome_message("openai", "resend_order_notice", forged)["content"]
+    assert chat.send(typed).pending == chat.send("Well?").pending == turn.pending
+    assert "[From the application" not in json.dumps(model.requests[-1])
+
+
 def test_an_async_chat_goes_on_after_a_rejection(chat, model, tmp_path):
     model.script = [completion(("resend_order_notice", NOTICE)), completion(text="Not sent.")]
 
@@ -199,16 +223,16 @@ def test_a_turn_that_is_cancelled_in_a_call_leaves_no_call_unanswered(talk, mode
             started.set()
             await asyncio.Event().wait()
 
-        talk.box = make_box(make_tool(run=hang))
+        talk.box = make_box(make_tool(run=hang), make_tool(name="write", risk="write"))
         turn = asyncio.create_task(talk.asend("Go"))
         await started.wait()
         turn.cancel()
         await asyncio.wait([turn])
         return await talk.asend("Never mind")
 
-    model.script = [completion(("tool", {"n": 1}), ("tool", {"n": 2})), completion(text="Fine.")]
+    model.script = [completion(("tool", {"n": 1}), ("write", {})), completion(text="Fine.")]
     assert asyncio.run(converse()).answer == "Fine."
-    assert answers_to_calls(model) == ["OUTCOME_UNKNOWN"] * 2
+    assert answers_to_calls(model) == ["CANCELLED", "OUTCOME_UNKNOWN"]
 
 
 def test_half_a_character_from_the_user_does_not_spoil_the_history(talk, model):

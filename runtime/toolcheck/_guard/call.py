@@ -14,6 +14,7 @@ from .compiled import CompiledTool
 
 if TYPE_CHECKING:
     from .._store.budgets import Charge
+    from .._store.links import Link
     from .._store.records import Record
     from .checks.identity import Identity
     from .checks.sources.check import Unsourced
@@ -38,6 +39,8 @@ class InReply(NamedTuple):
     #: The id that the model gave the call. Some servers reuse them.
     call_id: str | None = None
     occurrence: Occurrence = ONLY
+    #: Stored with its record, so that a history which holds the call leads to that record.
+    link: "Link | None" = None
     #: The call's key was made from the reply's id, and not chosen by the host.
     made_the_key: bool = False
     #: The framework hides whether the reply was cut off.

@@ -1,10 +1,12 @@
 """From a verdict to a result: the change to the store, the handler's run, and the event."""
 
+import contextlib
 import functools
 
 from .._base.text.messages import say
 from .._base.values.results import Result, Stop, UnavailableError
-from .._store.records import WAITING, Record, State
+from .._store.links import Link
+from .._store.records import FINAL, WAITING, Record, State
 from .._store.store import Change, TooManyWaiting
 from .call import Answer, Ask, Checked, Earlier, Refuse, Run, Verdict
 from .execution.attempt import Attempt
@@ -93,7 +95,7 @@ async def _claim_and_run(attempt: Attempt, verdict: Run, report: Report) -> Resu
             report, checked, earlier.identity, earlier.slot
         )
     extra_key = _key_to_remember(attempt, earlier, earlier.repeats) if earlier else None
-    claim = Claim(report, record, record, verdict.charges, extra_key)
+    claim = Claim(report, record, record, verdict.charges, extra_key, _link(attempt, record))
     return await run_claimed(attempt, checked, claim)
 
 
@@ -103,7 +105,7 @@ async def _ask(attempt: Attempt, verdict: Ask, report: Report) -> Result | None:
         raise UnavailableError("this Toolbox has no store")
     await wake_upstream(attempt, verdict.checked)
     draft = cards.waiting_record(report, verdict, earlier.identity, earlier.slot)
-    change = states.ask(draft, limits.max_waiting)
+    change = states.ask(draft, limits.max_waiting)._replace(link=_link(attempt, draft))
     assert change.after is not None
     record = change.after
     await attempt.commit()
@@ -132,6 +134,9 @@ async def _answer(attempt: Attempt, verdict: Answer, report: Report) -> Result:
     await attempt.roll_back(Stop("IN_PROGRESS"), report)
     if record.state == State.NOT_DONE and record.alive_until is not None:
         record = record._replace(state=State.RUNNING)  # its handler may yet do the work
+    if record.state not in FINAL and (link := _link(attempt, record)):
+        with contextlib.suppress(UnavailableError):  # the answer is right without it
+            await attempt.mode.blocking(lambda: journal.store.apply(Change(link=link)))
     if record.state in (*WAITING, State.RUNNING):
         if extra_key := _key_to_remember(attempt, verdict.earlier, record):
             await attempt.mode.blocking(lambda: journal.store.apply(Change(extra_key=extra_key)))
@@ -155,6 +160,11 @@ async def _update_store(attempt: Attempt, verdict: Run | Ask | Answer) -> bool:
             return False  # the answer is right as it is
         raise
     return True
+
+
+def _link(attempt: Attempt, record: Record | None) -> tuple[Link, str] | None:
+    link = attempt.call.reply.link
+    return (link, record.id) if link and record else None
 
 
 def _key_to_remember(

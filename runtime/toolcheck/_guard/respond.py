@@ -13,12 +13,15 @@ from .._base.values.arguments import LimitError, parse_arguments
 from .._base.values.results import Pending, Result, Stop
 from .._contracts.schema.explain import dotted
 from .._providers.answers import Message, for_model, messages_for
+from .._providers.entries import ToolCall
 from .._providers.export import Exporter
 from .._providers.replies import Call, Received
 from .._providers.wire import Occurrence
-from .._store.records import digest
+from .._store.links import Link
+from .._store.records import digest, new_id
 from . import call as core
 from .checks.identity import occurrences
+from .conversations.history import signature_of
 from .entry import guarded
 from .execution.modes import ASYNC, Mode
 from .setup import Setup
@@ -121,12 +124,26 @@ class Responder:
             reply=core.InReply(
                 call_id=shorten(printable(call.id), 256) if isinstance(call.id, str) else None,
                 occurrence=occurrence,
+                link=self._link(call, name, key),
                 made_the_key=key is not None and self.template.key is None,
                 may_be_cut=call.may_be_cut,
                 restore=restore,
             ),
             stop=stop,
         )
+
+    def _link(self, call: Call, name: str, key: str | None) -> Link | None:
+        """None for a call that can have no record, or is in no history of ours, as over MCP."""
+        tool, template = self.setup.tools.get(name), self.template
+        if not (tool and (tool.contract.risk != "read" or tool.contract.may_wait)):
+            return None
+        if self.exporter.target.name == "mcp":
+            return None
+        written = ToolCall(call.id, name, call.arguments if call.written is None else call.written)
+        signature = signature_of(template.caller, name, written, self.setup.options.limits)
+        words = template.conversation._place if template.conversation else ""
+        place = words if call.place is None else call.place
+        return Link(signature, digest(key) if key else new_id(), place)
 
     def _may_run_beside_others(self, call: core.Call) -> bool:
         tool = self.setup.tools.get(str(call.tool))

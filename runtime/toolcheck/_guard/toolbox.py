@@ -24,8 +24,10 @@ from .._providers.export import Export, Exporter
 from .._providers.replies import read_reply
 from .._providers.targets import TargetName, target_named
 from .._store import records
+from .._store.conversations import StoredConversation
 from .call import Call
 from .conversation import Conversation
+from .conversations.updates import Updates, updates_for
 from .entry import guarded, new_call
 from .execution.modes import ASYNC, MAX_THREADS, SYNC, Mode, drive
 from .options import NOT_GIVEN, Exceptions, NotGiven, Options, Refresh, Scope, Transaction
@@ -398,6 +400,24 @@ class Toolbox(Generic[DepsT]):
         template = new_call(None, None, ctx, None, deps, None, conversation, is_dry_run=True)
         return await self._respond(ASYNC, target, response, template, strict, namespace)
 
+    def updates(
+        self, target: TargetName, messages: Iterable[Any], ctx: Context
+    ) -> list[dict[str, Any]]:
+        """The messages to add to a history, before the user's next one. This runs nothing.
+
+        They answer each call that has no answer, and tell what became of each of this caller's
+        calls that the model last heard was waiting, running or unknown. Raises ValueError for a
+        message in another shape, and `UnavailableError` if an answer depends on a failing store.
+        """
+        found = self._updates(target, messages, ctx)
+        return [*found.answers(found.unanswered), *found.news()]
+
+    async def aupdates(
+        self, target: TargetName, messages: Iterable[Any], ctx: Context
+    ) -> list[dict[str, Any]]:
+        """The async version of `updates`."""
+        return await ASYNC.blocking(lambda: self.updates(target, messages, ctx))
+
     def outcome_message(
         self,
         target: TargetName,
@@ -625,6 +645,7 @@ class Toolbox(Generic[DepsT]):
         """Delete the records that ended longer ago than this, and count them.
 
         Their idempotency keys become free. Waiting, running and unknown calls always stay.
+        Stored conversations that have been idle for as long go too, and are not counted.
         """
         journal = self._setup.journal
         journal.recovery.sweep_all()
@@ -645,6 +666,20 @@ class Toolbox(Generic[DepsT]):
     ) -> Coroutine[Any, Any, Reply]:
         responder = Responder(self._setup, self._exporter(target), mode, template, strict)
         return responder.respond(read_reply(target, response, namespace))
+
+    def _updates(
+        self, target: str, messages: Iterable[Any], ctx: Context, place: str | None = None
+    ) -> Updates:
+        """For the chat loop and the adapters, which put each message in its place themselves."""
+        if not isinstance(ctx, Context):
+            raise TypeError("ctx must be a toolcheck.Context")
+        history = [messages] if isinstance(messages, str) else list(messages)
+        return updates_for(self._setup, self._exporter(target), history, ctx, place)
+
+    def _conversation(self, name: str, ctx: Context) -> StoredConversation:
+        """For the service, which keeps conversations in the store."""
+        database = self._setup.journal.store.database
+        return StoredConversation(database, ctx.tenant_id or "", ctx.user_id or "", name)
 
     def _exporter(self, target: str) -> Exporter:
         if target not in self._exporters:

@@ -42,10 +42,12 @@ def outcome_message(
     call_id: str | None,
     max_bytes: int,
     language: str,
+    reference: str | None = None,
 ) -> Message:
     """Tells the model how a call that waited has ended. `call` is its `Pending` or its tool."""
     which = [f"call id {as_json(call_id)}"] if call_id else []
     which.append(f"answered under trace_id {as_json(outcome.trace_id)}")
+    which += [f"ref {reference}"] if reference else []
     if isinstance(call, Pending):
         # Only what logs show, since a model would take a mask for the value that it sent.
         shown = call.masked_arguments.items()

@@ -10,10 +10,15 @@ from .wire import ForeignMessage
 
 def read_history(target: str, messages: Iterable[Any]) -> Iterator[Entry]:
     """Raises ValueError at a message that is not in the target's shape."""
+    return (entry for _, entry in read_numbered(target, messages))
+
+
+def read_numbered(target: str, messages: Iterable[Any]) -> Iterator[tuple[int, Entry]]:
+    """`read_history`, with the index of each entry's message."""
     history = target_named(target).history
     for number, message in enumerate([messages] if isinstance(messages, str) else messages):
         try:
-            yield from history(message)
+            yield from ((number, entry) for entry in history(message))
         except ForeignMessage:
             raise ValueError(f"messages[{number}] is not a message of {target}") from None
 

@@ -36,6 +36,8 @@ class Call:
     our_namespace: str | None = None  # the one in which the host offered our tools
     key: str | None = None  # from an adapter, to find the call again when its run resumes
     occurrence: Occurrence | None = None  # from an adapter, which has seen the rest of its reply
+    written: Any = None  # from an adapter: the arguments before the host could edit them
+    place: str | None = None  # from an adapter: what tells its conversation from others
     caller: Any = None  # OpenAI's hosted program that made the call, which the answer must name
 
     @property

@@ -108,6 +108,26 @@ MIGRATIONS: dict[int, tuple[str, ...]] = {
             WHERE erase_at IS NOT NULL""",
         """CREATE INDEX toolcheck_calls_waiting ON toolcheck_calls (tenant_id, user_id, due_at)
             WHERE state IN ('confirm', 'review')""",
+        """CREATE TABLE toolcheck_links (
+            signature TEXT NOT NULL,
+            id TEXT NOT NULL,
+            place TEXT NOT NULL,
+            first_id TEXT NOT NULL,
+            call_id TEXT NOT NULL,
+            made_at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (signature, id)
+        )""",
+        "CREATE INDEX toolcheck_links_by_call ON toolcheck_links (call_id)",
+        # `turn` names the last turn to begin. It is under way until `lease_until`.
+        """CREATE TABLE toolcheck_conversations (
+            id TEXT NOT NULL PRIMARY KEY,
+            messages TEXT NOT NULL,
+            erase_at DOUBLE PRECISION NOT NULL,
+            turn TEXT NOT NULL,
+            runner TEXT NOT NULL,
+            lease_until DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE INDEX toolcheck_conversations_to_erase ON toolcheck_conversations (erase_at)",
         # Format 2 kept the fingerprints of masked values until a purge.
         f"""UPDATE toolcheck_calls SET erase_at = due_at + 86400
             WHERE state NOT IN ({_OPEN}) AND CAST(details AS TEXT) LIKE '%"prints"%'""",

@@ -8,9 +8,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from . import budgets, liveness, outbox, records
+from . import budgets, conversations, links, liveness, outbox, records
 from .budgets import Charge
 from .database import Conflict, Database, Rows, Statement, Transaction, listed
+from .links import Link
 from .records import FINAL, Record, State
 
 _JSON = ("shown", "card", "decisions", "result", "details")
@@ -47,7 +48,9 @@ _DUPLICATES = f"""SELECT id, NULL, NULL FROM ({_BY_KEY}) AS keyed
 _NEXT_DUE = """SELECT MIN(due_at) FROM toolcheck_calls WHERE state = 'confirm'
     UNION ALL SELECT MIN(due_at) FROM toolcheck_calls WHERE state = 'review'
     UNION ALL SELECT MIN(due_at) FROM toolcheck_calls WHERE state = 'running'
-    UNION ALL SELECT MIN(erase_at) FROM toolcheck_calls WHERE erase_at IS NOT NULL"""
+    UNION ALL SELECT MIN(erase_at) FROM toolcheck_calls WHERE erase_at IS NOT NULL
+    UNION ALL SELECT MIN(erase_at) FROM toolcheck_conversations"""
+_LEADING_TO_A_RECORD = ("toolcheck_keys", "toolcheck_links")
 _COUNT_WAITING = f"""SELECT COUNT(*) FROM toolcheck_calls
     WHERE tenant_id = :tenant AND user_id = :user AND due_at > :now AND {_WAITING}"""
 
@@ -69,6 +72,8 @@ class Change(NamedTuple):
     if_lease_ended: bool = False
     #: The digest of a further idempotency key, and the id of the record that it leads to.
     extra_key: tuple[str, str] | None = None
+    #: A model's call, and the id of the record that answers it.
+    link: tuple[Link, str] | None = None
     #: Free all of the record's further keys, or just this one.
     frees_keys: bool = False
     dropped_key: str | None = None
@@ -187,13 +192,12 @@ class Store:
 
         def delete_batch(transaction: Transaction) -> int:
             ids = listed("id", (row[0] for row in transaction.query(sql, values)))
-            if ids.values:
-                keys = f"DELETE FROM toolcheck_keys WHERE call_id IN ({ids.sql})"
-                transaction.execute(keys, ids.values)
+            for table in _LEADING_TO_A_RECORD if ids.values else ():
+                transaction.execute(f"DELETE FROM {table} WHERE call_id IN ({ids.sql})", ids.values)
             return len(ids.values)
 
         self.database.transact(budgets.purge)
-        self.database.execute([outbox.purging()])
+        self.database.execute([outbox.purging(), conversations.erasing(before)])
         return sum(iter(lambda: self.database.transact(delete_batch), 0))
 
     def _read(self, where: str, values: Any, columns: str = _LISTED_COLUMNS) -> list[Record]:
@@ -212,6 +216,7 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
         also,
         successor,
         change.extra_key,
+        change.link,
         change.frees_keys,
         change.dropped_key,
         change.charges,
@@ -229,10 +234,13 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
     if before and successor:
         if not transaction.query(_INSERT, _row(successor)):
             raise Conflict
-        transaction.execute(
-            "UPDATE toolcheck_keys SET call_id = :new WHERE call_id = :old",
-            {"new": successor.id, "old": before.id},
-        )
+        for table in _LEADING_TO_A_RECORD:
+            sql = f"UPDATE {table} SET call_id = :new WHERE call_id = :old"
+            transaction.execute(sql, {"new": successor.id, "old": before.id})
+    if after and after.state == State.NEW:
+        transaction.execute("DELETE FROM toolcheck_links WHERE call_id = :id", {"id": after.id})
+    if change.link:
+        transaction.execute(*links.adding(*change.link))
     if before and change.frees_keys:
         transaction.execute("DELETE FROM toolcheck_keys WHERE call_id = :id", {"id": before.id})
     if change.dropped_key:

@@ -9,6 +9,7 @@ from .._base.values.results import Pending, Repair, Violation
 from ._answers import STATUSES
 
 MAX_REASON = 2000
+CONVERSATION_ID = r"^[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}$"
 
 
 class _Sent(BaseModel):
@@ -49,7 +50,12 @@ class ResponseInConversation(InConversation):
 
 
 class ChatMessage(_Sent):
-    message: str = Field(pattern=r"\S", description="What the user said. It must not be blank.")
+    message: Annotated[str, Field(pattern=r"\S")] | None = Field(
+        None, description="What the user said. Leave it out to go on after a decision."
+    )
+    conversation_id: Annotated[str, Field(pattern=CONVERSATION_ID)] | None = Field(
+        None, description="Chosen by the client. With it, the service keeps the history."
+    )
 
 
 class PendingReference(BaseModel):
@@ -93,6 +99,11 @@ class ChatAnswer(BaseModel):
     answer: str
     stopped: Literal["answered", "paused", "rounds", "refused", "cut_off"]
     results: list[ToolResult]
+    pending: list[Pending]
+
+
+class Conversation(BaseModel):
+    messages: list[dict[str, Any]] = Field(description="In OpenAI's Chat Completions format.")
     pending: list[Pending]
 
 

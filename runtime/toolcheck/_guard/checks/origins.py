@@ -8,12 +8,18 @@ from ..._base.values.results import Stop
 from ..call import Checked, Finding
 from ..execution.attempt import Attempt
 
+_LONG_CONVERSATION = 16 << 10  # indexing more characters would hold up an event loop
+
 
 async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
     call, tool, language = attempt.call, checked.tool, checked.tool.language
     if not tool.sources.applies:
         return []
-    unsourced = tool.sources.unsourced(checked.sent, call.conversation, tuple(attempt.setup.tools))
+    sought = (checked.sent, call.conversation, tuple(attempt.setup.tools))
+    if call.conversation and call.conversation._size > _LONG_CONVERSATION:
+        unsourced = await attempt.mode.run(tool.sources.unsourced, *sought)
+    else:
+        unsourced = tool.sources.unsourced(*sought)
     if call.had_source:
         unsourced = tuple(value for value in unsourced if not call.had_source(value))
     if not unsourced:

@@ -12,6 +12,7 @@ from ..._audit.masking.shapes import MASK
 from ..._base.values.results import Cause, Result
 from ..._store import records
 from ..._store.budgets import Charge
+from ..._store.links import Link
 from ..._store.records import Record, State
 from ..._store.store import Change
 from ..report import Report
@@ -37,13 +38,14 @@ class Claim:
         approved: Record | None,
         charges: tuple[Charge, ...],
         extra_key: tuple[str, str] | None = None,
+        link: tuple[Link, str] | None = None,
     ) -> None:
         self._id, self._journal, self._before = records.new_id(), report.setup.journal, before
         self._start = Change(claim=self._id, charges=charges) if charges else None
         self._record = None
         if before and approved:
             start = states.start(before, approved, self._id, charges)
-            self._start, self._record = start._replace(extra_key=extra_key), start.after
+            self._start, self._record = start._replace(extra_key=extra_key, link=link), start.after
         self.report = report.about(self._record) if self._record else report
         self.handler_key = self._record.handler_key if self._record else records.new_id()
         self._lock = threading.Lock()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..._base.threads import NoThread, Ticker, reset_after_fork
 from ..._base.values.results import UnavailableError
-from ..._store import liveness, records
+from ..._store import conversations, liveness, records
 from ..._store.records import WAITING, Record, State
 from ..._store.store import Change
 from ..events import record_line
@@ -138,6 +138,7 @@ class Recovery:
         moved = [record for record in store.overdue(size) if self.update(record) != record]
         if erasable := store.erasable(size):
             store.update_all(map(states.erase, erasable))
+        store.database.execute([conversations.erasing()])
         return bool(moved or erasable)
 
     def _tick(self) -> bool:

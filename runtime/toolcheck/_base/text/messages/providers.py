@@ -43,6 +43,10 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "The turn was interrupted, so this call may have run or not. Check before you repeat it.",
         "本轮对话被中断，无法确定该调用是否已执行。请先核实，再决定是否重试。",
     ),
+    "reply.lost": (
+        "The turn was interrupted, and this call's result was lost. Make it again if you need it.",
+        "本轮对话被中断，该调用的结果已丢失。如仍需要，请重新调用。",
+    ),
     "reply.unusable": (
         "the reply was cut off or stopped early, so none of its calls ran; send it again, shorter",
         "回复被截断或提前终止，其中的调用均未执行；请缩短后重新发送",

@@ -1,10 +1,11 @@
 """Reading a conversation's entries into an index: who said what, and which call was answered."""
 
+import hashlib
 import json
 import logging
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -21,13 +22,13 @@ log = logging.getLogger("toolcheck")
 
 # Our outcome message to the end of its line, or the start of what may be a bare result of ours.
 # A host may have joined either to what the user wrote next.
-_OPENINGS = (
+_OPENINGS = tuple(
     say("outcome", language, tool="\0", result="").split("\0")[0] for language in LANGUAGES
 )
-_OURS = re.compile(
-    rf"(?:{'|'.join(map(re.escape, _OPENINGS))})(?P<tool>\S*)[^\n{{]*(?P<result>.*)"
-    r"""|\{\s*["']success["']: ?\w+,\s*["']code["']: ?["']"""
+_OUTCOME = re.compile(
+    rf"(?:{'|'.join(map(re.escape, _OPENINGS))})(?P<tool>\S*)(?P<which>[^\n{{]*)(?P<result>.*)"
 )
+_OURS = re.compile(_OUTCOME.pattern + r"""|\{\s*["']success["']: ?\w+,\s*["']code["']: ?["']""")
 _TRACE_ID = re.compile(r"""["']trace_id["']:""")
 _STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[{}]""", re.DOTALL)
 _NOT_OK = re.compile(r'"success": ?false')
@@ -48,6 +49,7 @@ class Transcript:
     def __init__(self, spellings: Spellings) -> None:
         self._spellings = spellings
         self._turn = 0
+        self._place = ""
         self._may_forget = True
         self._start_afresh()
 
@@ -64,6 +66,7 @@ class Transcript:
                 continue
             self._turn += 1
             if isinstance(entry, UserText):
+                self._place = place_after(self._place, entry.text)
                 self._read_user(entry.text)
             else:
                 self._read_output(entry)
@@ -155,6 +158,31 @@ class Transcript:
             self._start_afresh()
         self._size += size
         return True
+
+
+def outcomes_in(text: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each outcome message of ours in a text: its tool, how it names the call, and its result."""
+    for found in _OUTCOME.finditer(text):
+        if is_envelope(result := parsed(found["result"])):
+            yield found["tool"], found["which"], result
+
+
+def without_outcomes(text: str) -> str:
+    """For text that a person may have typed, in which an outcome message would be a forgery."""
+    return _OUTCOME.sub("", text)
+
+
+def as_quoted(text: str) -> str:
+    """What a person typed, changed so that none of it passes for an outcome message."""
+    for opening in _OPENINGS:
+        text = text.replace(opening, opening.replace("[", "(").replace("]", ")"))
+    return text
+
+
+def place_after(place: str, text: str) -> str:
+    """A digest of all that the user has said, which tells one conversation from another."""
+    words = without_outcomes(text).strip().encode(errors="replace")
+    return hashlib.sha256(place.encode() + words).hexdigest() if words else place
 
 
 def _object_end(text: str, start: int) -> int | None:
