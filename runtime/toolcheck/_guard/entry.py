@@ -1,4 +1,4 @@
-"""Where every way in meets the call path: a call is evaluated, and the verdict is enforced."""
+"""The way of a new call: it is evaluated, and the verdict is enforced."""
 
 from collections.abc import Coroutine
 from typing import Any
@@ -54,10 +54,14 @@ def new_call(
 
 def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]:
     """The result of a new call. `mode` is SYNC or ASYNC."""
-    if setup.telemetry is None or call.is_dry_run:
-        return _until_it_ends(setup, mode, call)
     tool = setup.compiled(call.tool)
-    path = _until_it_ends(setup, mode, call)
+    path: Coroutine[Any, Any, Any]
+    if tool and tool.is_plain_read:  # it stores nothing, so it has no race to lose
+        path = supervise(setup, mode, call, _evaluate_and_enforce)
+    else:
+        path = _until_it_ends(setup, mode, call)
+    if setup.telemetry is None or call.is_dry_run:
+        return path
     return setup.telemetry.in_span(path, tool.name if tool else None, call.reply.call_id)
 
 

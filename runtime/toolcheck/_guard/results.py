@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Generator
+from dataclasses import replace
 from typing import Any
 
 from .._base.text.messages import BUILT_IN_CODES, say
@@ -44,9 +45,11 @@ def success(report: Report, tool: CompiledTool, returned: Any) -> tuple[Result, 
 def failure(report: Report, error: BaseException, *, may_have_acted: bool = False) -> Result:
     """`may_have_acted`: a write's handler had started, so only a refusal says what it did."""
     if isinstance(error, Stop):
+        if error.message:  # of a check, which may quote the arguments
+            said = report.for_model(error.message)
+            violations = tuple(replace(found, message=said) for found in error.violations)
+            return report.result_saying(error.code, said, violations=violations)
         details = {"errors": error.errors, "violations": error.violations}
-        if error.message:
-            return report.result_saying(error.code, report.for_model(error.message), **details)
         return report.result(error.code, None, retryable=error.retryable, **details)
     try:
         if refusal := _as_refusal(report, error):

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 
+from ..._base.threads import NoThread
 from ..._base.values.results import PartialFailure, Result
 from ..call import Checked
 from ..records.claims import Claim
@@ -77,5 +78,7 @@ async def run_claimed(attempt: Attempt, checked: Checked, claim: Claim) -> Resul
             attempt.take_final_event()
             with contextlib.suppress(BaseException):
                 await attempt.roll_back(interruption, claim.report)
+            if finish and isinstance(interruption, NoThread):
+                return finish()  # the handler has run, so its result must not be lost
             finish() if finish else claim.interrupt(attempt.left or "cancelled")
             raise

@@ -82,8 +82,8 @@ class _Supervisor:
         try:
             while phase is None and not outcome.done():
                 # A function that has not started yet cannot run out of time sooner than `limit`.
-                left = attempt.seconds_left()
-                await self._mode.until_done([outcome], limit if left is None else left)
+                waits = (s for s in (limit, attempt.seconds_left()) if s is not None)
+                await self._mode.until_done([outcome], min(waits, default=None))
                 phase = attempt.leave("timeout")
         except GeneratorExit:
             raise
@@ -158,7 +158,8 @@ def _stays_on_loop(setup: Setup, call: Call, tool: CompiledTool | None) -> bool:
     if tool is None or not callable(scope):
         return tool is None or tool.has_async_handler
     is_async = inspect.isasyncgenfunction(inspect.unwrap(scope)) or hasattr(scope, "__aenter__")
-    return is_async and tool.is_all_async
+    # A call's own deps were made on the loop's thread, and may be bound to it.
+    return tool.is_all_async and (is_async or call.deps is not None)
 
 
 def _raised_or_returned(ended: Result | BaseException | None) -> Result | None:
