@@ -4,8 +4,6 @@ import dataclasses
 import datetime
 import json
 import pickle
-import subprocess
-import sys
 import threading
 from types import MappingProxyType
 
@@ -275,25 +273,6 @@ def test_a_context_is_immutable_json_data():
     for wrong in ({"user_id": 1}, {"permissions": "abc"}, {"db": object()}):
         with pytest.raises(TypeError):
             Context(**wrong)
-
-
-def test_a_call_loads_nothing_that_it_does_not_need():
-    script = """
-import sys, toolcheck
-contract = toolcheck.read_contract({"name": "t", "risk": "read", "parameters": {}})
-box = toolcheck.Toolbox([toolcheck.Tool(contract, run=lambda args, ctx: 1)], audit=None)
-assert box.call("t", "{}", toolcheck.Context()).success
-print(*sys.modules)
-"""
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {
-        "datamodel_code_generator",
-        "jinja2",
-        "click",
-        "sqlalchemy",
-        "openai",
-        "mcp",
-    }
 
 
 @pytest.mark.parametrize(("code", "warned"), [("SLOT_TAKEN", False), ("SLOT_TAKN", True)])

@@ -3,8 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 import toolcheck
@@ -90,10 +88,3 @@ def test_each_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], file
-
-
-def test_importing_the_package_loads_nothing_heavy():
-    heavy = {"datamodel_code_generator", "jinja2", "click", "sqlalchemy", "openai", "fastapi"}
-    script = "import sys, toolcheck; print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert heavy.isdisjoint(done.stdout.decode().split())

@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 all is well, 1 refused or found, 2 could not run."""
 
+import gc
 import importlib
 import io
 import os
@@ -74,6 +75,9 @@ def cli(project: Path | None) -> None:
 
 
 def main() -> None:
+    # All that is loaded so far lives to the end. Without this, the garbage collector would search
+    # it again and again, and take it apart at exit, which is a seventh of a short command's time.
+    gc.freeze()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

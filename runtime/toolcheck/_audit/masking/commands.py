@@ -1,9 +1,8 @@
 """Credentials that only their place gives away: in a command, a function's call or an INSERT."""
 
-import functools
-import re
 from collections.abc import Iterator
 
+from ..._base.text.lazy_regex import lazy_regex
 from .keynames import Level, level_of_name
 from .literals import BARE, QUOTED, VALUE, is_value, value_spans
 from .spans import Span, any_of
@@ -78,19 +77,19 @@ _PLACES = {
         rf"\((?P<value>{QUOTED})\)"
     ),
 }
-_WORDS = {word: pattern for words, pattern in _PLACES.items() for word in words.split()}
+_PATTERNS = {words: lazy_regex(pattern) for words, pattern in _PLACES.items()}
+_WORDS = {word: pattern for words, pattern in _PATTERNS.items() for word in words.split()}
 _ANY_WORD = any_of(_WORDS)
-_compiled = functools.cache(re.compile)
 
-_INSERT = re.compile(r"(?i)\binsert into [^\s(]{1,200}+ ?\(([^()]{1,4000}+)\)\s{0,40}values\s*+")
-_IN_A_ROW = re.compile(r"'(?:[^']|'')*+'|[(),;]|[^\s'(),;]++")
+_INSERT = lazy_regex(r"(?i)\binsert into [^\s(]{1,200}+ ?\(([^()]{1,4000}+)\)\s{0,40}values\s*+")
+_IN_A_ROW = lazy_regex(r"'(?:[^']|'')*+'|[(),;]|[^\s'(),;]++")
 
 
 def command_spans(text: str, lower: str) -> Iterator[Span]:
     """`lower` is the text in lower case."""
     if _ANY_WORD.search(lower):
         patterns = {pattern for word, pattern in _WORDS.items() if word in lower}
-        yield from value_spans(text, map(_compiled, patterns))
+        yield from value_spans(text, patterns)
     if "insert into" in lower:
         yield from _inserted_secrets(text)
 

@@ -2,8 +2,8 @@
 
 import enum
 import functools
-import re
 
+from ..._base.text.lazy_regex import lazy_regex
 from ..._base.text.strings import words
 
 
@@ -14,7 +14,7 @@ class Level(enum.IntEnum):
 
 
 # These read a name's lower-case words with spaces between them: `X-Api-Key` is `x api key`.
-_SECRET = re.compile(
+_SECRET = lazy_regex(
     r"pass ?(?:w(?:or)?d|phrase|code|wort)|secret(?!ar|ion)|credential|authori[sz]ation"
     r"|token(?!s|i[sz])|(?:access|refresh|api|auth|bearer|session|secret|oauth|id) ?tokens"
     r"|\b(?:pwd?|pin|t?otp|cv[vcn]|ssn|iban|jwt|o?auth|bearer|creds|psk|mnemonic)\d?\b"
@@ -34,7 +34,7 @@ _SECRET = re.compile(
     r"|пароль|パスワード|비밀번호"
     r"|密码|口令|令牌|密钥|秘钥|私钥|验证码|银行卡|卡号"
 )
-_PERSONAL = re.compile(
+_PERSONAL = lazy_regex(
     r"(?:(?<!\bi )\b|tele|cell|mobile|home|work|user|contact)phone(?!tic|me)"
     # These words also start many names of settings, such as `email_signature`, so they count only
     # at the end of a name, or before a word that says whose or which one is meant.
@@ -48,7 +48,7 @@ _PERSONAL = re.compile(
     r"|driv(?:ers?|ing) ?licen[sc]e|bank ?account|手机|电话|邮箱|身份证|护照"
 )
 # A word such as these, after the sensitive one, says that the value only describes the secret.
-_DESCRIBES = re.compile(
+_DESCRIBES = lazy_regex(
     r"\b(?:(?:count|amount|limit|budget|total|size|length|type|kind|name|label|title|subject|body"
     r"|template|format|mode|method|provider|scheme|strategy|status|state|enabled|required|verified"
     r"|policy|scope|ttl|timeout|lifetime|duration|date|time|version|path|file|dir|folder|url|uri"
@@ -62,7 +62,7 @@ _DESCRIBES = re.compile(
     r"|(?:数量?|类型|型号|品牌|长度|状态|主题|时间)$"
 )
 # Tokens that page through a list, count a model's text or make a request repeatable.
-_HARMLESS = re.compile(
+_HARMLESS = lazy_regex(
     r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|max|min|num"
     r"|total|input|output|prompt|completion|stop|eos|bos|pad|per|idempotency|design) ?token"
     r"|^(?:from|to|buy|sell|base|quote) token$|pull secrets?$"
@@ -73,7 +73,7 @@ _HARMLESS = re.compile(
     r"|^(?:is|has|use|include|send|require|show|num|number of) (?!.*(?: to|key|token|password)$)"
 )
 # The names of business numbers, which may look like a phone or card number by chance.
-_ORDINARY = re.compile(
+_ORDINARY = lazy_regex(
     r"\b(?:order|invoice|inv|ord|po|ticket|case|issue|incident|tracking|shipment|parcel|awb|sku"
     r"|isbn|ean|upc|gtin|barcode|serial|imei|part|item|product|batch|lot|build|run|job|booking"
     r"|reservation|confirmation|receipt|transaction|txn|ref|reference|claim|contract|quote|rma"
@@ -87,13 +87,13 @@ _ORDINARY = re.compile(
     r"|(?:订单|单号|发票|工单|编号|流水|金额)[号码是为]*$"
 )
 # Any service's name may stand before `key`. These words make it a key to look things up by.
-_LOOKS_UP = re.compile(
+_LOOKS_UP = lazy_regex(
     r"\b(?:cache|idempoten\w+|dedup\w*|sort|partition|primary|foreign|hash|range|row|shard|group"
     r"|object|s3|file|storage|item|record|entity|issue|project|flag|lookup|lock|message|event"
     r"|document|doc|asset|commit|content|image|blob|node|job|task|thread"
     r"|request|order|unique|start|next|last|evaluated|page|public|pub|publishable|verify|host)\b"
 )
-_RANDOM = re.compile(r"(?=.*?\d\D+\d)(?=.*?[A-Za-z])[A-Za-z0-9+=]+")
+_RANDOM = lazy_regex(r"(?=.*?\d\D+\d)(?=.*?[A-Za-z])[A-Za-z0-9+=]+")
 _LONGEST = 100
 
 
@@ -104,11 +104,12 @@ def _spaced(name: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def _level_of_short_name(name: str) -> Level:
     spaced = _spaced(name)
+    is_secret = _SECRET.search(spaced)
+    if not (is_secret or _PERSONAL.search(spaced)):
+        return Level.PLAIN
     if _DESCRIBES.search(spaced) or _HARMLESS.search(spaced):
         return Level.PLAIN
-    if _SECRET.search(spaced):
-        return Level.SECRET
-    return Level.PERSONAL if _PERSONAL.search(spaced) else Level.PLAIN
+    return Level.SECRET if is_secret else Level.PERSONAL
 
 
 def level_of_name(name: str) -> Level:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ..._base.text.lazy_regex import lazy_regex
 from .spans import Span
 
 QUOTES = "\\\"'`"
@@ -19,7 +20,7 @@ BARE = (
 VALUE = rf"(?P<value>[bf]?(?:{QUOTED})|{BARE})"
 
 # Words that follow a name in a sentence or in code, where a value could stand.
-_NOT_A_VALUE = re.compile(
+_NOT_A_VALUE = lazy_regex(
     r"(?:must|is|was|has|not|no|yes|the|an?|this|that|your|should|cannot|does|expected|required"
     r"|missing|invalid|expired|incorrect|wrong|unknown|too|failed|denied|ok|none|null|nil|true"
     r"|false|str|string|int|optional|reset|changed|please|see|field|input|value|pending|approved"

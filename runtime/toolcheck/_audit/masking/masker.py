@@ -6,7 +6,7 @@ contract does not vouch for is withheld. What is then left loses the secrets tha
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..._base.text.jsontext import JsonPath, kind_of
@@ -57,8 +57,11 @@ class Masker:
         nodes = schema.reachable(self.root.nodes)
         self._names = {key for node in nodes for key in node.get("properties", ())}
         self._top = Vouching(self._narrow, "")
-        # The parameters that no mark or name can make a secret.
-        self._ordinary = {
+
+    @cached_property
+    def _ordinary(self) -> dict[str, Vouching]:
+        """The parameters that no mark or name can make a secret."""
+        return {
             key: self._rule(self._narrow.at(key), key, self._top)
             for key in ([] if self.root.sensitive else self._narrow.declared)
             if not (self.root.at(key).holds_sensitive or level_of_name(key) or may_name_a_key(key))
@@ -109,9 +112,9 @@ class Masker:
 
     def _of_flat(self, arguments: dict[str, Any]) -> tuple[Any, Scrubber] | None:
         """The quick answer for the common call: a few scalars, of which none is a secret."""
-        withheld, shows_free_text = {}, False
+        withheld, shows_free_text, ordinary = {}, False, self._ordinary
         for key, value in arguments.items():
-            rule, kind = self._ordinary.get(key), type(value)
+            rule, kind = ordinary.get(key), type(value)
             if rule is None or kind is dict or kind is list:
                 return None
             if rule.place.conditions:
@@ -146,17 +149,16 @@ class Masker:
                 search.hidden.append((key, list(value)))
             return MASK
         if kind is list:
-            return [
-                self._hide(place.at(i), value[i], key, implied, search)
-                for i, implied in enumerate(item_levels(value))
-            ]
+            items = []
+            for index, implied in enumerate(item_levels(value)):
+                items.append(self._hide(place.at(index), value[index], key, implied, search))
+            return items
         if kind is dict:
-            return {
-                name: self._hide(
-                    place.at(name), member, name, self._level(place, value, name, search), search
-                )
-                for name, member in value.items()
-            }
+            members = {}
+            for name, member in value.items():
+                implied = self._level(place, value, name, search)
+                members[name] = self._hide(place.at(name), member, name, implied, search)
+            return members
         return value
 
     def _level(self, place: Place, members: dict[str, Any], key: str, search: _Search) -> Level:
@@ -190,18 +192,19 @@ class Masker:
         """`hidden`, the copy of `value` without secrets, less what nothing vouches for."""
         if hidden is MASK:
             return MASK
-        place, kind = place.taken_by(value), type(value)
-        rule = self._rule(place, key, around)
+        if place.conditions:
+            place = place.taken_by(value)
+        rule, kind = self._rule(place, key, around), type(value)
         if kind is not dict and kind is not list:
             if rule.shows(value):
                 return _noting_shapes(rule, value, key, search)
         elif rule.is_choice(value):
             return hidden
         elif kind is list and (place.nodes or rule.is_open):
-            return [
-                self._withhold(place.at(i), item, hidden[i], key, rule, search)
-                for i, item in enumerate(value)
-            ]
+            items = []
+            for i, item in enumerate(value):
+                items.append(self._withhold(place.at(i), item, hidden[i], key, rule, search))
+            return items
         elif kind is dict and (place.describes_members or rule.is_open or around is None):
             shown: dict[str, Any] = {}
             for name, member in value.items():
@@ -303,7 +306,9 @@ def _of_withheld(withheld: list[Any]) -> Scrubber:
 
 def _withheld_values(withheld: list[Any]) -> Iterator[str | float]:
     for key, value in _scalars([("", withheld)]):
-        yield from (value,) if is_parameter_name(key) else (key, value)
+        yield value
+        if key and not is_parameter_name(key):
+            yield key
     yield from _credentials_in(withheld)
 
 

@@ -9,10 +9,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ..._base.text.lazy_regex import lazy_regex
 from .keynames import names_a_business_number
 from .spans import Span
 
-_SIX_DIGITS = re.compile(r"\d(?:[^\w\n]{0,3}\d){5}|[A-Za-z]{2}\d\d ?[A-Za-z\d]{4}")
+_SIX_DIGITS = lazy_regex(r"\d(?:[^\w\n]{0,3}\d){5}|[A-Za-z]{2}\d\d ?[A-Za-z\d]{4}")
 # Full-width forms, and the spaces and dashes of word processors, each as its plain character.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN |= dict.fromkeys((0xA0, 0x2009, 0x202F, 0x3000), ord(" "))
@@ -24,11 +25,11 @@ _END = r"(?![A-Za-z0-9]|\.\d)"
 # For a shape with no check digit, which is often a part of some longer id.
 _ALONE = r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_./])"
 _ENDS_ALONE = r"(?![A-Za-wyz0-9]|[-_./]\d)"
-_CARD_ISSUERS = re.compile(
+_CARD_ISSUERS = lazy_regex(
     r"4\d{15}(?:\d{3})?|(?:5[0-8]|2[2-7]|35|60|6[3-7])\d{14}|3[47]\d{13}|3[068]\d{12}"
     r"|62\d{14,17}|4\d{12}"
 )
-_DATE_OR_ADDRESS = re.compile(
+_DATE_OR_ADDRESS = lazy_regex(
     r"\d\d?[-./]\d\d?[-./](?:19|20)\d\d(?!\d)|(?:19|20)\d\d[-./][01]?\d[-./][0-3]?\d(?!\d)"
     r"|\d{1,3}(?:\.\d{1,3}){3}$|[-+]?\d+\.\d\d$"
 )
@@ -160,16 +161,16 @@ def _shapes() -> tuple[_Shape, ...]:
     )
 
 
-_IBAN = re.compile(
+_IBAN = lazy_regex(
     r"(?<![A-Za-z0-9])(?=([A-Za-z]{2}[0-9]{2}"
     r"(?:[A-Za-z0-9]{11,30}|(?: [A-Za-z0-9]{4}){2,7}(?: [A-Za-z0-9]{1,3})?))(?![A-Za-z0-9]))"
 )
-_UNIT = re.compile(
+_UNIT = lazy_regex(
     r" ?(?:bytes|[kMGT]i?B|bits|ms|ns|seconds|characters|tokens|rows|records|items|units|times"
     r"|mm|cm|px|kg|views|USD|EUR|CNY|RMB|JPY|dollars|euros)\b|元|字节"
 )
-_AND = re.compile(r",? (?:and|or) |, ")
-_CLAUSE_END = re.compile(r"[\n,;!?。、]")
+_AND = lazy_regex(r",? (?:and|or) |, ")
+_CLAUSE_END = lazy_regex(r"[\n,;!?。、]")
 
 
 def number_spans(text: str, name: str = "") -> Iterator[Span]:

@@ -2,27 +2,27 @@
 
 import bisect
 import itertools
-import re
 from collections.abc import Container, Iterable
 from typing import Any
 
+from ..._base.text.lazy_regex import lazy_regex
 from .commands import command_spans
 from .keynames import Level, level_of_name
 from .spans import lowered
 
-_VALUE_KEY = re.compile(r"\w{0,40}(?:[vV]alues?|VALUE)|val|v|text|answer|input")
-_NAME_KEY = re.compile(
+_VALUE_KEY = lazy_regex(r"\w{0,40}(?:[vV]alues?|VALUE)|val|v|text|answer|input")
+_NAME_KEY = lazy_regex(
     r"(?i)(\w{0,40}?)_?(?:name|key)|k|id|header|field|label|type|var(?:iable)?|param(?:eter)?"
     r"|setting|option|property|attribute|path|question|selector|locator|element|target"
 )
 # What is typed into a web page, and the field that gets it.
 _TYPED_KEYS = ("text", "input")
 _FIELD_KEYS = ("selector", "locator", "element", "target", "field")
-_KIND_OF_FIELD = re.compile(r"(?i)[ _-]?field$")  # `Password field` gets the password itself
+_KIND_OF_FIELD = lazy_regex(r"(?i)[ _-]?field$")  # `Password field` gets the password itself
 _MAX_MEMBERS = 20
-_NAME = re.compile(r"""[\w./ ?#=\[\]"'-]{1,100}""")
+_NAME = lazy_regex(r"""[\w./ ?#=\[\]"'-]{1,100}""")
 # A header's or a variable's name, which a column's name or an ordinary word does not look like.
-_HEADER_OR_VARIABLE = re.compile(r"(?i:authorization|cookie|\w+(?:-\w+)+)|[A-Z]+(?:_[A-Z0-9]+)+")
+_HEADER_OR_VARIABLE = lazy_regex(r"(?i:authorization|cookie|\w+(?:-\w+)+)|[A-Z]+(?:_[A-Z0-9]+)+")
 
 
 def may_hold_a_named_value(key: str, siblings: Iterable[str]) -> bool:
@@ -50,6 +50,8 @@ def implied_by_sibling(members: dict[str, Any], key: str) -> Level:
 
 def item_levels(items: list[Any]) -> list[Level]:
     """The level that each item of a list has through the others."""
+    if str not in map(type, items):
+        return [Level.PLAIN] * len(items)
     secret = _secret_arguments(items)
     return [
         Level.SECRET if index in secret else _implied_by_neighbour(items, index)

@@ -3,13 +3,13 @@
 import base64
 import html
 import json
-import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from ..._base.text.lazy_regex import lazy_regex
 from ..._base.text.strings import unused
 from .spans import MASK, Span, lowered, without
 
@@ -26,12 +26,12 @@ _COMMON = frozenset(
     {"yes", "true", "false", "null", "none", "n/a", "the", "and", "for", "not", "all", "any"}
     | {"off", "new", "default", "unknown", "other", "basic", "bearer", "password", "token", MASK}
 )
-_SPACED_NUMBER = re.compile(r"\+?\(?\d(?:[ ().-]{0,2}\d){6,}+")
-_IN_A_NUMBER = re.compile(r"(?<=\d)|(?<=\d[-.,:/])")
-_NUMBER_GOES_ON = re.compile(r"[-.,:/]?\d")
+_SPACED_NUMBER = lazy_regex(r"\+?\(?\d(?:[ ().-]{0,2}\d){6,}+")
+_IN_A_NUMBER = lazy_regex(r"(?<=\d)|(?<=\d[-.,:/])")
+_NUMBER_GOES_ON = lazy_regex(r"[-.,:/]?\d")
 # What may follow a number and leave it the same, by whether it has a point already.
-_ZEROS = {True: re.compile(r"0++(?!\d)"), False: re.compile(r"\.0++(?!\d)")}
-_THOUSANDS = re.compile(r"(-?[1-9][0-9]{3,17})(\.[0-9]+)?")
+_ZEROS = {True: lazy_regex(r"0++(?!\d)"), False: lazy_regex(r"\.0++(?!\d)")}
+_THOUSANDS = lazy_regex(r"(-?[1-9][0-9]{3,17})(\.[0-9]+)?")
 
 
 class Scrubber:
@@ -94,10 +94,9 @@ class Scrubber:
     def key(self, key: str) -> str:
         if key in self.values and not _is_common(key):
             return MASK
-        if len(key) < _LONG or self._is_spent():
+        if len(key) < _LONG or self._is_spent() or not (spans := self.spans(key)):
             return key
-        spans = [(start, end) for start, end in self.spans(key) if end - start >= _LONG]
-        return without(key, spans)
+        return without(key, [(start, end) for start, end in spans if end - start >= _LONG])
 
     def spans(self, text: str) -> list[Span]:
         """Where the values stand in `text`."""

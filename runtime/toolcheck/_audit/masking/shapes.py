@@ -4,10 +4,10 @@ Every pattern here and in the modules below takes linear time: repeats are posse
 and start at a boundary.
 """
 
-import functools
 import re
 from collections.abc import Iterator
 
+from ..._base.text.lazy_regex import lazy_regex
 from .credentials import credential_spans
 from .numbers import number_spans
 from .scrubber import NOTHING, Scrubber
@@ -15,13 +15,22 @@ from .spans import MASK, Span, without
 
 __all__ = ["MASK", "is_plainly_ordinary", "mask_shapes", "mask_text", "personal_spans"]
 
-_ORDINARY = re.compile(
+_ORDINARY = lazy_regex(
     r"[A-Za-z0-9]{,8}+|(?!TEL|FAX|SSN)(?:[A-Z]{1,6}+[-_]?+|#)?+(?:20\d\d-)?+\d{1,10}+"
     r"|\d{4}-\d\d-\d\d(?:T[\d:.]{5,15}+(?:Z|[+-]\d\d:\d\d)?)?"
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"|(?:[A-Z]?+[a-z]*+[ ,.]++)*+[A-Z]?+[a-z]*+|[a-z]{1,12}+(?:_[a-z]{1,7}+){1,3}"
     r"|/[a-z]{1,12}+(?:[/.-][a-z]{1,12}+)*+",
     re.ASCII,
+)
+_LATIN = r"A-Za-z0-9_\u00c0-\u04ff"
+_LOCAL = rf"[{_LATIN}.%+-]"
+_EMAIL = lazy_regex(
+    rf"(?:(?<!{_LOCAL})(?<!://)(?<!ssh )(?!git@)"
+    rf"(?:[A-Za-z]')?(?:(?!%40){_LOCAL})++|(?<![^\W{_LATIN}])[^\W{_LATIN}]++)"
+    # Neither `react@18.2.0` nor `icon@2x.png` is an address.
+    rf"(?P<at>@|%40)(?!\dx\.|v?\d++\.\d++(?:\.\d|(?![\w.])))[\w-]{{1,63}}+(?:\.[{_LATIN}-]++)++"
+    r"(?!:[/~])"  # nor is the account and folder in `backup@files.example:/srv`
 )
 
 
@@ -58,20 +67,7 @@ def personal_spans(text: str, credentials: list[Span], name: str = "") -> Iterat
     if "@" in text or "%40" in text:
         # In `https://me:password@example.com`, what follows the password is a host.
         passwords = {end for _, end in credentials}
-        for found in _email().finditer(text):
+        for found in _EMAIL.finditer(text):
             if found.start("at") not in passwords:
                 yield found.span()
     yield from number_spans(text, name)
-
-
-@functools.cache
-def _email() -> re.Pattern[str]:
-    latin = r"A-Za-z0-9_\u00c0-\u04ff"
-    local = rf"[{latin}.%+-]"
-    return re.compile(
-        rf"(?:(?<!{local})(?<!://)(?<!ssh )(?!git@)"
-        rf"(?:[A-Za-z]')?(?:(?!%40){local})++|(?<![^\W{latin}])[^\W{latin}]++)"
-        # Neither `react@18.2.0` nor `icon@2x.png` is an address.
-        rf"(?P<at>@|%40)(?!\dx\.|v?\d++\.\d++(?:\.\d|(?![\w.])))[\w-]{{1,63}}+(?:\.[{latin}-]++)++"
-        r"(?!:[/~])"  # nor is the account and folder in `backup@files.example:/srv`
-    )

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from ..._base.text.lazy_regex import lazy_regex
+
 MASK = "***"
 
 Span: TypeAlias = tuple[int, int]
@@ -23,7 +25,7 @@ def without(text: str, spans: Iterable[Span]) -> str:
 def any_of(words: Iterable[str]) -> re.Pattern[str]:
     """Finds any of the words. Grouped by their first letter, few are tried at each place."""
     groups = itertools.groupby(sorted(words), key=lambda word: word[0])
-    return re.compile(
+    return lazy_regex(
         "|".join(
             f"{re.escape(first)}(?:{'|'.join(re.escape(word[1:]) for word in group)})"
             for first, group in groups

@@ -4,6 +4,7 @@ import logging
 import re
 import traceback
 
+from ..._base.text.lazy_regex import lazy_regex
 from ..._contracts.schema.patterns import TooCostly
 from .scrubber import NOTHING, Scrubber
 from .shapes import MASK, mask_text
@@ -12,15 +13,15 @@ log = logging.getLogger("toolcheck")
 
 # Where libraries quote the data that they were given. They cut long values short, so looking for
 # the known values is not enough.
-_QUOTED_DATA = re.compile(
+_QUOTED_DATA = lazy_regex(
     r"(?P<pydantic>\binput_value=).*"
     r"|(?P<sqlalchemy>\[(?:SQL )?parameters: )(?s:.*)"
     r"|(?P<postgresql>\bDETAIL: +(?:Failing row contains |Key \([^\n=]{1,500}=))(?s:.*?)"
     r"(?=\n\[SQL: |\Z)"
 )
-_SOURCE_LINE = re.compile(r'^([ |]*+File ".*+\n)([ |]*    .*)', re.MULTILINE)
-_LITERAL = re.compile(r"""'[^']*+'|"[^"]*+["]""")
-_INPUT_TYPE = re.compile(r", input_type=\w{1,100}\]$")
+_SOURCE_LINE = lazy_regex(r'^([ |]*+File ".*+\n)([ |]*    .*)', re.MULTILINE)
+_LITERAL = lazy_regex(r"""'[^']*+'|"[^"]*+["]""")
+_INPUT_TYPE = lazy_regex(r", input_type=\w{1,100}\]$")
 
 
 def log_masked(

@@ -5,12 +5,12 @@ what it is, or says `"x-sensitive": false`.
 """
 
 import enum
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from ..._base.text.decimals import exact_amount
 from ..._base.text.jsontext import JsonPath
+from ..._base.text.lazy_regex import lazy_regex
 from ..._base.text.strings import words
 from ..._contracts.schema.patterns import matches
 from ..._contracts.schema.places import Place
@@ -20,8 +20,8 @@ from .keynames import level_of_name
 _FORMATS = frozenset({"date", "time", "date-time", "duration", "uuid", "decimal"})
 _NO_TEXT = frozenset({"number", "integer", "boolean", "null"})
 # Chinese has no spaces, so outside ASCII only a short text counts as one word.
-_WORD = re.compile(r"[!-~]{1,200}|[\w-]{1,12}")
-_PARAMETER_NAME = re.compile(r"[A-Za-z_$@][A-Za-z_.-]{0,39}[0-9]{0,2}")
+_WORD = lazy_regex(r"[!-~]{1,200}|[\w-]{1,12}")
+_PARAMETER_NAME = lazy_regex(r"[A-Za-z_$@][A-Za-z_.-]{0,39}[0-9]{0,2}")
 
 
 class Shown(enum.IntEnum):
@@ -67,6 +67,7 @@ class Vouching:
         self.place, nodes = place, place.nodes
         self.is_open = is_open or any(node.get("x-sensitive") is False for node in nodes)
         self.is_path = is_path or any("x-under" in node for node in nodes)
+        self.is_map = is_map(place)
         self.is_id = bool(nodes) and words(key)[-1:] in (["id"], ["ids"])
         self.choices = [node for node in nodes if "enum" in node or "const" in node]
         self.formats = [node for node in nodes if node.get("format") in _FORMATS]
@@ -101,7 +102,7 @@ class Vouching:
         place = self.place
         if self.is_open or key in place.declared:
             return True
-        if not is_map(place):
+        if not self.is_map:
             return is_parameter_name(key)
         names = place.of(node["propertyNames"] for node in place.nodes if "propertyNames" in node)
         patterns = [p for node in place.nodes for p in node.get("patternProperties", ())]

@@ -4,15 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from .lazy_regex import lazy_regex
+
 # Controls, format characters, surrogates, private and unassigned code points, line separators.
 _CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"})
 # Fillers and variation selectors are letters and marks by category, but draw nothing.
-_BLANK = re.compile(
+_BLANK = lazy_regex(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
 # Arabic number signs are format characters that are drawn. Emoji and ideographs that are newer
 # than this Python's Unicode tables count as unassigned there.
-_DRAWN = re.compile(
+_DRAWN = lazy_regex(
     "[\u0600-\u0605\u06dd\u070f\u0890\u0891\u08e2\U0001f300-\U0001faff\U00020000-\U0002ee5d"
     "\U00030000-\U00033479]"
 )

@@ -4,7 +4,7 @@ import functools
 import json
 import math
 from collections.abc import Iterator
-from importlib import resources
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import jsonschema_rs
@@ -24,7 +24,7 @@ Problems: TypeAlias = Iterator[tuple[JsonPath, str]]
 @functools.cache
 def meta_schema() -> dict[str, Any]:
     """The schema of a contract file."""
-    text = resources.files("toolcheck").joinpath("contract.schema.json").read_bytes()
+    text = (Path(__file__).parents[2] / "contract.schema.json").read_bytes()
     return dict(json.loads(text))
 
 

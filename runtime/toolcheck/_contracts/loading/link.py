@@ -2,18 +2,17 @@
 
 In a linked schema every reference is `{"$ref": "#/$defs/Name"}`, the root holds the only `$defs`,
 and each entry there is in use. Nothing is ever fetched.
+
+`referencing` is slow to import, so it is loaded only for a schema that has a reference.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
-
-import referencing
-from referencing.exceptions import NoSuchResource, PointerToNowhere, Unresolvable
-from referencing.jsonschema import specification_with
 
 from ..._base.text.jsontext import JsonPath
 from ..._base.text.strings import nearest, unused
@@ -22,9 +21,12 @@ from .dialect import LATEST, META_SCHEMAS, draft_named, upgrade
 from .faults import Origin
 
 if TYPE_CHECKING:
+    from referencing import Registry, Resource
     from referencing._core import Resolver
 
 BASE = "file:///schemas/"
+
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 # The outermost dynamic anchor of each name that is in scope, with the resolver found beside it.
 _Scope: TypeAlias = "Mapping[str, tuple[Any, Resolver[Any]]]"
@@ -53,35 +55,54 @@ class Library:
     def __init__(self, files: Mapping[str, Any], base: str = BASE) -> None:
         self.base = base
         self.written: dict[int, _Written] = {}
-        self._resources = {}
+        self._files = {base + file: contents for file, contents in files.items()}
         self._anchors: dict[int, dict[str, Node]] = {}
         for file, contents in files.items():
             self.written.update(_index(contents, Origin(file, ()), LATEST))
             self._anchors[id(contents)] = _dynamic_anchors(contents)
-            self._resources[base + file] = _resource(contents, _draft_of(contents, LATEST))
-        registry: referencing.Registry[Any] = referencing.Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
-        self.registry = registry.with_resources(self._resources.items()).crawl()
+
+    @cached_property
+    def registry(self) -> "Registry[Any]":
+        from referencing import Registry
+
+        registry: Registry[Any] = Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
+        return registry.with_resources((uri, self._file(uri)) for uri in self._files).crawl()
 
     def dynamic_anchors(self, resource: Node) -> dict[str, Node]:
         """Each reference asks for these, so a shared file, which may be large, is searched once."""
         known = self._anchors.get(id(resource))
         return _dynamic_anchors(resource) if known is None else known
 
-    def _retrieve(self, uri: str) -> referencing.Resource[Any]:
-        if unquote(uri) in self._resources:
-            return self._resources[unquote(uri)]
+    def _file(self, uri: str) -> "Resource[Any]":
+        return _resource(self._files[uri], _draft_of(self._files[uri], LATEST))
+
+    def _retrieve(self, uri: str) -> "Resource[Any]":
+        if unquote(uri) in self._files:
+            return self._file(unquote(uri))
         from jsonschema_specifications import REGISTRY
+        from referencing.exceptions import NoSuchResource
 
         if uri not in REGISTRY:
             raise NoSuchResource(uri)
-        meta_schema: referencing.Resource[Any] = REGISTRY[uri]
+        meta_schema: Resource[Any] = REGISTRY[uri]
         self.written.update(_index(meta_schema.contents, Origin(uri, ()), LATEST))
         return meta_schema
 
 
 def link(schema: Node, origin: Origin, library: Library, draft: int = LATEST) -> Linked:
     """Link `schema`, which stands at `origin` and is written in `draft` unless it names one."""
-    return _Linker(schema, origin, library, draft).run()
+    if any(keyword in repr(schema) for keyword in _REFERENCES):
+        return _Linker(schema, origin, library, draft).run()
+    written, origins = dict(_index(schema, origin, draft)), {}
+
+    def upgraded(_: JsonPath, node: Node) -> Any:
+        if isinstance(node, bool):
+            return node
+        copy = rebuild(upgrade(node, written[id(node)].draft), upgraded)
+        origins[id(copy)] = written[id(node)].origin
+        return copy
+
+    return Linked(upgraded((), schema), origins)
 
 
 class _Linker:
@@ -132,7 +153,7 @@ class _Linker:
             )
 
         copy = rebuild(upgrade(node, draft), copy_child)
-        for keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
+        for keyword in _REFERENCES:
             if keyword not in copy:
                 continue
             name = self._define(keyword, copy.pop(keyword), resolver, scope, origin)
@@ -147,6 +168,8 @@ class _Linker:
         self, keyword: str, reference: str, resolver: "Resolver[Any]", scope: _Scope, at: Origin
     ) -> str:
         """The name under `$defs` of what a reference points to, queued for copying if new."""
+        from referencing.exceptions import PointerToNowhere, Unresolvable
+
         why = (
             "a reference reaches only its own schema, and files in the schemas folder whose name "
             "or folder starts with _"
@@ -257,5 +280,7 @@ def _draft_of(node: Node, default: int) -> int:
     return (draft_named(node.get("$schema")) if isinstance(node, dict) else None) or default
 
 
-def _resource(contents: Node, draft: int) -> referencing.Resource[Any]:
+def _resource(contents: Node, draft: int) -> "Resource[Any]":
+    from referencing.jsonschema import specification_with
+
     return specification_with(META_SCHEMAS[draft]).create_resource(contents)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from .schema import Schema, member_schemas, own_kinds, unions
+from .schema import Schema, member_schemas, own_kinds
 from .walk import IN_PLACE, Node, declared_properties, is_sensitive, subschemas
 
 _CONDITIONAL = frozenset({"anyOf", "oneOf", "if", "dependentSchemas"})
@@ -35,6 +35,8 @@ class Place:
 
     def at(self, step: str | int) -> "Place":
         """The place of the member at a key or an index."""
+        if step in self._members:
+            return self._members[step]
         slot: str | int | None = step
         if isinstance(step, int):
             slot = min(step, self._prefix)
@@ -48,9 +50,9 @@ class Place:
 
     def taken_by(self, value: Any) -> "Place":
         """This place, with the branch of each union and each `if` that `value` takes."""
-        place = self
-        if self.conditions:
-            *_, place = self.stages(value)
+        place, decided = self, 0
+        while decided < len(place.conditions):
+            place, decided = place._deciding(place.conditions[decided], value), decided + 1
         return place
 
     def stages(self, value: Any) -> Iterator["Place"]:
@@ -58,14 +60,20 @@ class Place:
         place, decided = self, 0
         yield place
         while decided < len(place.conditions):
-            node, before = place.conditions[decided], place
-            for branches in unions(node):
-                place = place._with(self.schema.branch_for(branches, value))
-            for part in self.schema.parts_for(node, value):
-                place = place._with(part)
+            before, place = place, place._deciding(place.conditions[decided], value)
             decided += 1
             if place is not before:
                 yield place
+
+    def _deciding(self, node: dict[str, Any], value: Any) -> "Place":
+        place = self
+        for keyword in ("anyOf", "oneOf"):
+            if keyword in node:
+                place = place._with(self.schema.branch_for(node[keyword], value))
+        if "if" in node or "dependentSchemas" in node:
+            for part in self.schema.parts_for(node, value):
+                place = place._with(part)
+        return place
 
     def _with(self, branch: Node) -> "Place":
         if id(branch) not in self._wider:

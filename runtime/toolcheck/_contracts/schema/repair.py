@@ -132,13 +132,12 @@ class _Repairer:
         copy, notes = value.copy(), list[tuple[JsonPath, str]]()
         optional = node.get("properties", {}).keys() - set(node.get("required", ()))
         for step, member in value.items() if type(value) is dict else enumerate(value):
-            nodes = member_schemas(node, step)
             if member is None and step in optional:
-                if not all(self._schema.accepts(sub, None) for sub in nodes):
+                if not all(self._schema.accepts(sub, None) for sub in member_schemas(node, step)):
                     del copy[step]
                     notes.append(((*path, step), "null_for_optional"))
-            else:
-                copy[step], more = self.location(nodes, member, (*path, step))
+            elif type(member) in (str, dict, list):  # no repair changes another kind of value
+                copy[step], more = self.location(member_schemas(node, step), member, (*path, step))
                 notes += more
         return (copy, tuple(notes)) if notes else (value, ())
 

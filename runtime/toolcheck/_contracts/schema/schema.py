@@ -26,12 +26,13 @@ class Schema:
         self.root = root
         self.definitions: dict[str, Node] = root.get("$defs", {}) if isinstance(root, dict) else {}
         self._validators: dict[tuple[int, tuple[str, ...]], Callable[[Any], bool]] = {}
+        self._unions: dict[int, list[tuple[Node, Callable[[Any], bool]]]] = {}
         self._kinds: dict[int, frozenset[str]] = {}
         self._declared: dict[int, frozenset[str]] = {}
         # The places made so far, wide and narrow. `places.py` fills this in.
         self.places: dict[bool, dict[tuple[int, ...], Any]] = {True: {}, False: {}}
         # The caches go by id, which another object could take over if a node were freed.
-        self._cached: list[Node] = []
+        self._cached: list[object] = []
 
     @functools.cached_property
     def is_valid(self) -> Callable[[Any], bool]:
@@ -84,8 +85,11 @@ class Schema:
         """Of the branches that accept `value`, the first that declares the most of its keys."""
         best: Node = True
         fewest = None
-        for branch in branches:
-            if self.accepts(branch, value):
+        if id(branches) not in self._unions:
+            self._cached.append(branches)
+            self._unions[id(branches)] = [(branch, self.validator(branch)) for branch in branches]
+        for branch, accepts in self._unions[id(branches)]:
+            if accepts(value):
                 strays = len(value.keys() - self.declared(branch)) if type(value) is dict else 0
                 if not strays:
                     return branch

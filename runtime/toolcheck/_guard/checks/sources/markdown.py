@@ -2,16 +2,18 @@
 
 import re
 
+from ...._base.text.lazy_regex import lazy_regex
+
 # The bounds keep a text of many openings and no end from taking quadratic time.
-_LINK = re.compile(r"\[([^\[\]\n]{1,2000}+)\]\(((?:[^\s()\[]|\([^\s()]{0,200}+\)){1,2000}+)\)")
+_LINK = lazy_regex(r"\[([^\[\]\n]{1,2000}+)\]\(((?:[^\s()\[]|\([^\s()]{0,200}+\)){1,2000}+)\)")
 # A name such as `__tests__` is not the word `tests` in bold.
-_EMPHASIS = re.compile(
+_EMPHASIS = lazy_regex(
     r"(?<![\w/\\*.@+-])(?!__[a-z]+__)(\*{1,3}+|_{1,3}+)(?=\S)"
     r"((?:[^*_\n]|(?<=\w)_(?=[^\W_])){1,200}+)(?<=\S)\1(?![\w/\\*@+-]|\.\w)",
     re.ASCII,
 )
-_LIST_NUMBER = re.compile(r"^\d{1,2}\.(?=[A-Z])", re.MULTILINE)
-_ESCAPE = re.compile(r"\\([-_.+#@])")
+_LIST_NUMBER = lazy_regex(r"^\d{1,2}\.(?=[A-Z])", re.MULTILINE)
+_ESCAPE = lazy_regex(r"\\([-_.+#@])")
 
 
 def as_shown(text: str) -> str:

@@ -1,24 +1,24 @@
 """Which values a tool's result vouches for."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
 import jiter
 
+from ...._base.text.lazy_regex import lazy_regex
 from .wording import MAX_STEPS, Wording, fold
 
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+_NOT_ALPHANUMERIC = lazy_regex(r"[\W_]+")
+_ESCAPE = lazy_regex(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 # A tool may take a URL, a path or a query apart, and hand back the parts.
-_DELIMITER = re.compile(r"[/\\?&=#:,;]")
+_DELIMITER = lazy_regex(r"[/\\?&=#:,;]")
 # The parts of a date or a time are no echo, though an id may well equal one of them.
-_MOMENT = re.compile(
+_MOMENT = lazy_regex(
     r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?/\d{4})?[T ]?(?:\d\d?:[\d:.Z+-]{2,25})?"
 )
-_NEXT_DOCUMENT = re.compile(r"[\s\ufeff]*+(?=[{\[])")
+_NEXT_DOCUMENT = lazy_regex(r"[\s\ufeff]*+(?=[{\[])")
 # What other languages write may hold a raw line break, or half of an emoji that was cut off.
 _LENIENT = json.JSONDecoder(strict=False)
 

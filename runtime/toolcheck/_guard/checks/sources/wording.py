@@ -9,13 +9,14 @@ import re
 import unicodedata
 from array import array
 
+from ...._base.text.lazy_regex import lazy_regex
 from .markdown import as_shown
 
 #: How long a search may go on, in places tried. Only many values of very frequent words get there.
 MAX_STEPS = 1_000_000
 
-_OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_OTHER_WIDTH = lazy_regex("[\uff01-\uffee]+")
+_OTHER_DIGIT = lazy_regex(r"[^\D0-9]")
 # Forms that a keyboard or a word processor chooses for the writer.
 _PLAIN_FORMS = {
     "’": "'",
@@ -28,9 +29,9 @@ _PLAIN_FORMS = {
     "ς": "σ",
     "i\u0307": "i",  # what lowering makes of the Turkish İ
 }
-_LIST_COMMA = re.compile("，(?=[0-9])")
+_LIST_COMMA = lazy_regex("，(?=[0-9])")
 # `No.1001` is a label and a number, but `no.1001@example.com` is one address.
-_NUMBER_LABEL = re.compile(r"(?<![-\w.@+/\\])n[or]\.(?=\d++(?![-\w@+/]|\.\w))", re.ASCII)
+_NUMBER_LABEL = lazy_regex(r"(?<![-\w.@+/\\])n[or]\.(?=\d++(?![-\w@+/]|\.\w))", re.ASCII)
 
 
 def fold(text: str) -> str:
