@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: add_order_note.json
-# Contract digest: b28844a1f258a49f8879ca1de9a64e665fa23b2bd5bfb42273df58150f13b5d4
+# Contract digest: 6386f14137b764e7fb3a61c96d3143062ced0f12882119592d3aeb4f00e0120f
 """Add a note to one of the caller's orders, for the staff to read."""
 
 from __future__ import annotations
@@ -82,6 +82,7 @@ CONTRACT = generated_v1.contract({
         "$defs": {
             "OrderId": {
                 "type": "string",
+                "title": "Order",
                 "description": "The order's number.",
                 "pattern": "^[0-9]{6,20}$",
                 "maxLength": 20,

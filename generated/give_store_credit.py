@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: give_store_credit.json
-# Contract digest: ddd1c68090823add7d1a96bf696e6c755daeec61bf4e7da778710a938a34f7de
+# Contract digest: 3f7c27fc108c5c0a22b7b47f9b93e94fe1997ef1550cf0da52703f2fd96186e0
 """Make a small refund on an order, as store credit."""
 
 from __future__ import annotations
@@ -54,12 +54,6 @@ Previewer: TypeAlias = Callable[
 Condition: TypeAlias = Callable[[Arguments, CallContext[DepsT]], Awaitable[bool] | bool]
 
 
-class Rules(TypedDict, Generic[DepsT]):
-    order_exists: Rule[DepsT]
-    caller_owns_order: Rule[DepsT]
-
-
-
 class Conditions(TypedDict, Generic[DepsT]):
     order_was_refunded: Condition[DepsT]
 
@@ -70,7 +64,6 @@ CONTRACT = generated_v1.contract({
     "risk": "write",
     "context": ["user_id"],
     "permissions": ["orders:refund"],
-    "rules": ["order_exists", "caller_owns_order"],
     "errors": {"ORDER_NOT_FOUND": "No such order."},
     "review_when": {"order_was_refunded": "This order has already had a refund."},
     "budgets": [
@@ -82,6 +75,22 @@ CONTRACT = generated_v1.contract({
             "per": ["user_id"],
         },
     ],
+    "facts": {
+        "order": {"tool": "get_order", "arguments": {"order_id": "args.order_id"}},
+    },
+    "checks": [
+        {
+            "name": "order_exists",
+            "require": "facts.order.order_id == args.order_id",
+            "code": "ORDER_NOT_FOUND",
+        },
+        {
+            "name": "caller_owns_order",
+            "require": "has(facts.order.details)",
+            "code": "PERMISSION_DENIED",
+            "message": "This order belongs to someone else.",
+        },
+    ],
     "parameters": {
         "type": "object",
         "properties": {
@@ -91,6 +100,7 @@ CONTRACT = generated_v1.contract({
             },
             "credit_cents": {
                 "type": "integer",
+                "title": "Credit in cents",
                 "description": "How much credit to give, in cents.",
                 "minimum": 1,
                 "maximum": 2000,
@@ -101,6 +111,7 @@ CONTRACT = generated_v1.contract({
         "$defs": {
             "OrderId": {
                 "type": "string",
+                "title": "Order",
                 "description": "The order's number.",
                 "pattern": "^[0-9]{6,20}$",
                 "maxLength": 20,
@@ -115,13 +126,12 @@ CONTRACT = generated_v1.contract({
         "required": ["credit_id"],
         "additionalProperties": False,
     },
-}, requires=["review_when", "budgets", "x-from"])
+}, requires=["review_when", "budgets", "facts", "checks", "x-from"])
 
 
 def bind(
     *,
     run: Handler[DepsT],
-    rules: Rules[DepsT],
     conditions: Conditions[DepsT],
     preview: Previewer[DepsT] | None = None,
 ) -> Tool[DepsT]:
@@ -131,11 +141,10 @@ def bind(
         Arguments,
         {},
         run=run,
-        rules=rules,
         conditions=conditions,
         preview=preview,
     )
 
 
 # A type checker demands these. At run time, a call without them gets an error that lists them.
-bind.__kwdefaults__ = {"rules": None, "conditions": None, "preview": None}
+bind.__kwdefaults__ = {"conditions": None, "preview": None}

@@ -2,13 +2,13 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: refund_order.json
-# Contract digest: 1d3bbec3827f4e47045c3cae72f9e54141358ede69619b2d684b25789441d549
+# Contract digest: f500cab9e64a91af848855d0afc8baac8b41792b570f3ca6502f852428a2298c
 """Refund part or all of a paid order."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from pydantic import ConfigDict
 from toolcheck import CallContext, Ok, Preview, Tool, generated_v1
@@ -57,38 +57,59 @@ Previewer: TypeAlias = Callable[
     [Arguments, CallContext[DepsT]], Preview | Awaitable[Preview]
 ]
 
-
-class Rules(TypedDict, Generic[DepsT]):
-    order_exists: Rule[DepsT]
-    caller_owns_order: Rule[DepsT]
-    amount_is_refundable: Rule[DepsT]
-
-
 CONTRACT = generated_v1.contract({
     "name": "refund_order",
     "description": "Refund part or all of a paid order.",
     "risk": "high",
     "context": ["user_id"],
     "permissions": ["orders:refund"],
-    "rules": ["order_exists", "caller_owns_order", "amount_is_refundable"],
     "errors": {
         "ORDER_NOT_FOUND": "No such order.",
         "ORDER_NOT_REFUNDABLE": "Only an order that is paid and not closed can be refunded.",
         "REFUND_TOO_LARGE": "More than is left to refund.",
     },
     "timeout_seconds": 10,
+    "facts": {
+        "order": {"tool": "get_order", "arguments": {"order_id": "args.order_id"}},
+    },
+    "checks": [
+        {
+            "name": "order_exists",
+            "require": "facts.order.order_id == args.order_id",
+            "code": "ORDER_NOT_FOUND",
+        },
+        {
+            "name": "caller_owns_order",
+            "require": "has(facts.order.details)",
+            "code": "PERMISSION_DENIED",
+            "message": "This order belongs to someone else.",
+        },
+        {
+            "name": "order_is_refundable",
+            "require": "!(facts.order.details.status in ['UNPAID', 'CLOSED'])",
+            "code": "ORDER_NOT_REFUNDABLE",
+        },
+        {
+            "name": "amount_is_refundable",
+            "require": "args.amount_cents <= facts.order.details.refundable_cents",
+            "code": "REFUND_TOO_LARGE",
+            "message": "At most {facts.order.details.refundable_cents} cents are left to refund.",
+        },
+    ],
     "parameters": {
         "type": "object",
         "properties": {
             "order_id": {"$ref": "#/$defs/OrderId"},
             "amount_cents": {
                 "type": "integer",
+                "title": "Amount in cents",
                 "description": "How much to refund, in cents.",
                 "minimum": 1,
                 "x-message": "Give the amount in whole cents, such as 1999.",
             },
             "account": {
                 "type": "string",
+                "title": "Account",
                 "description": "The account to pay into. If left out, the one that paid.",
                 "maxLength": 34,
                 "x-sensitive": True,
@@ -99,6 +120,7 @@ CONTRACT = generated_v1.contract({
         "$defs": {
             "OrderId": {
                 "type": "string",
+                "title": "Order",
                 "description": "The order's number.",
                 "pattern": "^[0-9]{6,20}$",
                 "maxLength": 20,
@@ -114,20 +136,15 @@ CONTRACT = generated_v1.contract({
         "additionalProperties": False,
     },
     "review_if": {"properties": {"amount_cents": {"minimum": 50000}}},
-})
+}, requires=["facts", "checks"])
 
 
 def bind(
     *,
     run: Handler[DepsT],
-    rules: Rules[DepsT],
     preview: Previewer[DepsT] | None = None,
 ) -> Tool[DepsT]:
     """The tool, served by these functions."""
     return generated_v1.tool(
-        CONTRACT, Arguments, {}, run=run, rules=rules, preview=preview
+        CONTRACT, Arguments, {}, run=run, preview=preview
     )
-
-
-# A type checker demands `rules`. At run time, a call without them gets an error that lists them.
-bind.__kwdefaults__ = {"rules": None, "preview": None}

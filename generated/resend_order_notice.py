@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: resend_order_notice.json
-# Contract digest: fa5e301f6a05eea245879a91767875929a4d2db7da71c2d268b047f9ebbcdc18
+# Contract digest: 0d5f091a284a3d4f623831b1f5e087947aece9b902a0e1bac77f8303a2094520
 """Send the customer the latest notice about an order again. A person confirms
 first.
 """
@@ -10,7 +10,7 @@ first.
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias
 
 from pydantic import ConfigDict
 from toolcheck import CallContext, Ok, Preview, Tool, generated_v1
@@ -59,45 +59,63 @@ Previewer: TypeAlias = Callable[
     [Arguments, CallContext[DepsT]], Preview | Awaitable[Preview]
 ]
 
-
-class Rules(TypedDict, Generic[DepsT]):
-    reason_is_given: Rule[DepsT]
-    order_exists: Rule[DepsT]
-    caller_owns_order: Rule[DepsT]
-    state_allows_notice: Rule[DepsT]
-    customer_is_reachable: Rule[DepsT]
-
-
 CONTRACT = generated_v1.contract({
     "name": "resend_order_notice",
     "description": "Send the customer the latest notice about an order again. A person confirms first.",
     "risk": "high",
     "context": ["user_id"],
     "permissions": ["orders:notify"],
-    "rules": [
-        "reason_is_given",
-        "order_exists",
-        "caller_owns_order",
-        "state_allows_notice",
-        "customer_is_reachable",
-    ],
     "errors": {
         "REASON_MISSING": "Give a reason that is more than white space.",
         "ORDER_NOT_FOUND": "No such order.",
         "ORDER_CLOSED": "This order is closed, so there is no notice left to send about it.",
         "CHANNEL_UNAVAILABLE": "The customer cannot be reached on that channel.",
     },
+    "facts": {
+        "order": {"tool": "get_order", "arguments": {"order_id": "args.order_id"}},
+    },
+    "checks": [
+        {
+            "name": "reason_is_given",
+            "require": "args.reason.matches(r'\\S')",
+            "code": "REASON_MISSING",
+        },
+        {
+            "name": "order_exists",
+            "require": "facts.order.order_id == args.order_id",
+            "code": "ORDER_NOT_FOUND",
+        },
+        {
+            "name": "caller_owns_order",
+            "require": "has(facts.order.details)",
+            "code": "PERMISSION_DENIED",
+            "message": "This order belongs to someone else.",
+        },
+        {
+            "name": "state_allows_notice",
+            "require": "facts.order.details.status != 'CLOSED'",
+            "code": "ORDER_CLOSED",
+        },
+        {
+            "name": "customer_is_reachable",
+            "require": "args.channel in facts.order.details.channels",
+            "code": "CHANNEL_UNAVAILABLE",
+            "message": "The customer cannot be reached on that channel. Use one of {facts.order.details.channels}.",
+        },
+    ],
     "parameters": {
         "type": "object",
         "properties": {
             "order_id": {"$ref": "#/$defs/OrderId"},
             "channel": {
                 "type": "string",
+                "title": "Channel",
                 "description": "How to reach the customer.",
                 "enum": ["sms", "email", "site_message"],
             },
             "reason": {
                 "type": "string",
+                "title": "Reason",
                 "description": "Why the notice is sent again.",
                 "minLength": 5,
                 "maxLength": 120,
@@ -105,6 +123,7 @@ CONTRACT = generated_v1.contract({
             },
             "preview_only": {
                 "type": "boolean",
+                "title": "Preview only",
                 "description": "Either value gives a preview: only a person's confirmation sends.",
                 "default": True,
                 "x-lint-ignore": {
@@ -118,6 +137,7 @@ CONTRACT = generated_v1.contract({
         "$defs": {
             "OrderId": {
                 "type": "string",
+                "title": "Order",
                 "description": "The order's number.",
                 "pattern": "^[0-9]{6,20}$",
                 "maxLength": 20,
@@ -132,20 +152,15 @@ CONTRACT = generated_v1.contract({
         "required": ["notice_id", "channel"],
         "additionalProperties": False,
     },
-})
+}, requires=["facts", "checks"])
 
 
 def bind(
     *,
     run: Handler[DepsT],
-    rules: Rules[DepsT],
     preview: Previewer[DepsT] | None = None,
 ) -> Tool[DepsT]:
     """The tool, served by these functions."""
     return generated_v1.tool(
-        CONTRACT, Arguments, {}, run=run, rules=rules, preview=preview
+        CONTRACT, Arguments, {}, run=run, preview=preview
     )
-
-
-# A type checker demands `rules`. At run time, a call without them gets an error that lists them.
-bind.__kwdefaults__ = {"rules": None, "preview": None}

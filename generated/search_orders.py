@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: search_orders.json
-# Contract digest: 57ebd2cc5e1ff493f8dcf359edb9fd846b9cec2b830f123beb66b4756ba510ed
+# Contract digest: bd2360d300f6b094236deae6da3b26c884480efd00879167b7cd4eabbd0b1113
 # Types: rich
 """List the caller's orders that were placed within a range of at most 92 days."""
 
@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from datetime import date
-from typing import Any, Generic, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from pydantic import ConfigDict
 from toolcheck import CallContext, Ok, Preview, Tool, generated_v1
@@ -77,22 +77,27 @@ Previewer: TypeAlias = Callable[
     [Arguments, CallContext[DepsT]], Preview | Awaitable[Preview]
 ]
 
-
-class Rules(TypedDict, Generic[DepsT]):
-    range_runs_forward: Rule[DepsT]
-    range_is_short: Rule[DepsT]
-
-
 CONTRACT = generated_v1.contract({
     "name": "search_orders",
     "description": "List the caller's orders that were placed within a range of at most 92 days.",
     "risk": "read",
     "context": ["user_id"],
-    "rules": ["range_runs_forward", "range_is_short"],
     "errors": {
         "RANGE_BACKWARDS": "start_date must not be after end_date.",
         "RANGE_TOO_LONG": "Search at most 92 days at a time.",
     },
+    "checks": [
+        {
+            "name": "range_runs_forward",
+            "require": "args.start_date <= args.end_date",
+            "code": "RANGE_BACKWARDS",
+        },
+        {
+            "name": "range_is_short",
+            "require": "timestamp(args.end_date + 'T00:00:00Z') - timestamp(args.start_date + 'T00:00:00Z') < duration('2208h')",
+            "code": "RANGE_TOO_LONG",
+        },
+    ],
     "parameters": {
         "type": "object",
         "properties": {
@@ -158,6 +163,7 @@ CONTRACT = generated_v1.contract({
         "$defs": {
             "OrderId": {
                 "type": "string",
+                "title": "Order",
                 "description": "The order's number.",
                 "pattern": "^[0-9]{6,20}$",
                 "maxLength": 20,
@@ -171,13 +177,12 @@ CONTRACT = generated_v1.contract({
             },
         },
     },
-}, requires=["rich_types"])
+}, requires=["checks", "rich_types"])
 
 
 def bind(
     *,
     run: Handler[DepsT],
-    rules: Rules[DepsT],
     preview: Previewer[DepsT] | None = None,
 ) -> Tool[DepsT]:
     """The tool, served by these functions."""
@@ -186,11 +191,6 @@ def bind(
         Arguments,
         {},
         run=run,
-        rules=rules,
         preview=preview,
         rich_types=True,
     )
-
-
-# A type checker demands `rules`. At run time, a call without them gets an error that lists them.
-bind.__kwdefaults__ = {"rules": None, "preview": None}

@@ -48,6 +48,8 @@ def main(state: Path) -> None:
         print(f"      rows in {table}: {rows}")
 
     call("A good call runs.", "queryOrderStatus", {"orderId": "A1001"})
+    too_much = {"order_id": "100002", "amount_cents": 90_000}
+    call("A valid but wrong call is stopped by its contract's check.", "refund_order", too_much)
     call("A bad id never reaches the code.", "queryOrderStatus", {"orderId": "A1001'; DROP TABLE"})
     call("The model cannot say who it is.", "queryOrderStatus", {"orderId": "A2001", "userId": "x"})
     call("Someone else's order is refused.", "queryOrderStatus", {"orderId": "A2001"})
@@ -60,7 +62,11 @@ def main(state: Path) -> None:
         {"order_id": "100001", "note": "Ring 202-555-0101"},
     )
     call("An error says how to mend the call.", "resend_order_notice", NOTICE | {"channel": "fax"})
-    call("A business rule refuses.", "resend_order_notice", NOTICE | {"order_id": "100003"})
+    call(
+        "A check looks the order up, and refuses.",
+        "resend_order_notice",
+        NOTICE | {"order_id": "100003"},
+    )
     notice = call("A high-risk call waits, whatever the model says.", "resend_order_notice", NOTICE)
     confirm("The caller confirms, and it is sent.", notice, CALLER, "outbox")
     confirm("Confirming again sends nothing more.", notice, CALLER, "outbox")
@@ -82,7 +88,7 @@ def main(state: Path) -> None:
 
     print("\nThe large refund's audit trail, masked, under one trace id:")
     for record in map(json.loads, (state / "audit.jsonl").read_bytes().splitlines()):
-        if record["tool"] == "refund_order":
+        if record.get("call_id") == refund:
             event, code, by = record["event"], record["result"], record["decided_by"] or "-"
             print(
                 f"   {record['trace_id'][:8]} {event:8}{code:13}{by:14}{json.dumps(record['args'])}"

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from generated._shared import OrderStatus
+
+Channel: TypeAlias = Literal["sms", "email", "site_message"]
 
 _TABLES = (
     """CREATE TABLE orders (
@@ -54,6 +57,12 @@ class Order:
     @property
     def refundable_cents(self) -> int:
         return self.total_cents - self.refunded_cents
+
+    @property
+    def channels(self) -> list[Channel]:
+        addresses: dict[Channel, str | None]
+        addresses = {"sms": self.phone, "email": self.email, "site_message": self.owner}
+        return [channel for channel, address in addresses.items() if address]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Make a small refund as store credit. A person is asked only when there is a reason."""
 
 from generated.give_store_credit import Arguments, Result, bind
-from orders.rules import Desk, caller_owns_order, loaded_order, order_exists
+from orders.rules import Desk, existing
 
 
 def order_was_refunded(args: Arguments, ctx: Desk) -> bool:
-    return loaded_order(ctx).refunded_cents > 0
+    return existing(ctx.deps.find(args.order_id)).refunded_cents > 0
 
 
 def run(args: Arguments, ctx: Desk) -> Result:
@@ -17,8 +17,4 @@ def run(args: Arguments, ctx: Desk) -> Result:
     return Result(credit_id=f"C{given.lastrowid}")
 
 
-tool = bind(
-    run=run,
-    rules={"order_exists": order_exists, "caller_owns_order": caller_owns_order},
-    conditions={"order_was_refunded": order_was_refunded},
-)
+tool = bind(run=run, conditions={"order_was_refunded": order_was_refunded})

@@ -3,16 +3,7 @@
 from toolcheck import Preview, Refusal
 
 from generated.refund_order import Arguments, Result, bind
-from orders.rules import Desk, caller_owns_order, loaded_order, order_exists, reload_order
-
-
-def amount_is_refundable(args: Arguments, ctx: Desk) -> None:
-    order = loaded_order(ctx)
-    if order.status in ("UNPAID", "CLOSED"):
-        raise Refusal("ORDER_NOT_REFUNDABLE")
-    if args.amount_cents > order.refundable_cents:
-        error = f"amount_cents: must be at most {order.refundable_cents}"
-        raise Refusal("REFUND_TOO_LARGE", errors=[error])
+from orders.rules import Desk, current_order
 
 
 def preview(args: Arguments, ctx: Desk) -> Preview:
@@ -24,9 +15,12 @@ def preview(args: Arguments, ctx: Desk) -> Preview:
 
 def run(args: Arguments, ctx: Desk) -> Result:
     with ctx.deps.transaction() as db:
-        # Another refund may have gone through since the rules ran.
-        reload_order(db, ctx)
-        amount_is_refundable(args, ctx)
+        # The checks have passed, but only this transaction keeps two refunds from racing.
+        order = current_order(db, args.order_id, ctx)
+        if order.status in ("UNPAID", "CLOSED"):
+            raise Refusal("ORDER_NOT_REFUNDABLE")
+        if args.amount_cents > order.refundable_cents:
+            raise Refusal("REFUND_TOO_LARGE")
         paid = db.execute(
             "INSERT INTO refunds (order_id, amount_cents, account_ending, idempotency_key)"
             " VALUES (?, ?, ?, ?)",
@@ -35,12 +29,4 @@ def run(args: Arguments, ctx: Desk) -> Result:
     return Result(refund_id=f"R{paid.lastrowid}")
 
 
-tool = bind(
-    run=run,
-    rules={
-        "order_exists": order_exists,
-        "caller_owns_order": caller_owns_order,
-        "amount_is_refundable": amount_is_refundable,
-    },
-    preview=preview,
-)
+tool = bind(run=run, preview=preview)

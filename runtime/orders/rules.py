@@ -1,4 +1,4 @@
-"""The rules that several tools share."""
+"""Two rules in Python, to show how. Most of the desk's rules are checks in its contracts."""
 
 import sqlite3
 from typing import Protocol, TypeAlias
@@ -20,19 +20,12 @@ def order_exists(args: NamesAnOrder, ctx: Desk) -> None:
 
 
 def caller_owns_order(args: object, ctx: Desk) -> None:
-    if loaded_order(ctx).owner != ctx.user_id:
-        raise Refusal("PERMISSION_DENIED", "This order belongs to someone else.")
+    _own(loaded_order(ctx), ctx)
 
 
 def load_order(id_or_reference: str, ctx: Desk) -> None:
     """Leave the order in `ctx.state`, for the rules and the handler that follow."""
-    _keep(ctx.deps.find(id_or_reference), ctx)
-
-
-def reload_order(db: sqlite3.Connection, ctx: Desk) -> None:
-    """Read the order again inside a handler's transaction: it may have changed since the rules."""
-    _keep(find_order(db, loaded_order(ctx).id), ctx)
-    caller_owns_order(None, ctx)
+    ctx.state["order"] = existing(ctx.deps.find(id_or_reference))
 
 
 def loaded_order(ctx: Desk) -> Order:
@@ -40,7 +33,18 @@ def loaded_order(ctx: Desk) -> Order:
     return order
 
 
-def _keep(order: Order | None, ctx: Desk) -> None:
+def current_order(db: sqlite3.Connection, order_id: str, ctx: Desk) -> Order:
+    """The caller's order, read inside a handler's transaction: it may have changed just now."""
+    return _own(existing(find_order(db, order_id)), ctx)
+
+
+def existing(order: Order | None) -> Order:
     if order is None:
         raise Refusal("ORDER_NOT_FOUND")
-    ctx.state["order"] = order
+    return order
+
+
+def _own(order: Order, ctx: Desk) -> Order:
+    if order.owner != ctx.user_id:
+        raise Refusal("PERMISSION_DENIED", "This order belongs to someone else.")
+    return order

@@ -2,24 +2,11 @@
 
 from datetime import date
 
-from toolcheck import Refusal
-
 from generated.search_orders import Arguments, Result, ResultOrdersItem, bind
 from orders.book import Order
 from orders.rules import Desk
 
-MAX_DAYS = 92
 MAX_ORDERS = 50
-
-
-def range_runs_forward(args: Arguments, ctx: Desk) -> None:
-    if args.start_date > args.end_date:
-        raise Refusal("RANGE_BACKWARDS")
-
-
-def range_is_short(args: Arguments, ctx: Desk) -> None:
-    if (args.end_date - args.start_date).days >= MAX_DAYS:
-        raise Refusal("RANGE_TOO_LONG")
 
 
 def run(args: Arguments, ctx: Desk) -> Result:
@@ -42,6 +29,4 @@ def run(args: Arguments, ctx: Desk) -> Result:
     return Result(orders=found[:MAX_ORDERS], has_more=len(found) > MAX_ORDERS)
 
 
-tool = bind(
-    run=run, rules={"range_runs_forward": range_runs_forward, "range_is_short": range_is_short}
-)
+tool = bind(run=run)

@@ -141,6 +141,7 @@ def test_schemas_alone_need_no_project_and_say_what_is_not_checked(tmp_path):
     assert "second person" in run.stdout
     assert "repaired amount_cents: quoted_number" in run.stdout
     assert "business rules and budgets are not checked" in run.stderr
+    assert "refund_order, for want of facts or a caller: order_exists, caller_owns" in run.stderr
 
 
 def on_a_terminal(*arguments, cwd, stdout=None):
@@ -245,4 +246,5 @@ def test_the_demo_goes_on_to_the_end():
     env = {**os.environ, "PYTHONPATH": "runtime"}
     shown = subprocess.check_output([sys.executable, "-m", "orders"], cwd=ROOT, env=env, text=True)
     counts = [line.strip() for line in shown.splitlines() if "rows in" in line]
+    assert "REFUND_TOO_LARGE: At most 89900 cents are left" in shown
     assert counts == ["rows in outbox: 1"] * 2 + ["rows in refunds: 0", "rows in refunds: 1"]

@@ -82,16 +82,16 @@ def test_a_deleted_package_and_a_folder_made_on_purpose_are_generated(example):
 
 @pytest.mark.slow
 def test_a_bind_without_rules_lists_them(example):
-    handler = example / "runtime/orders/refund_order.py"
+    handler = example / "runtime/orders/add_order_note.py"
     handler.write_text(handler.read_text().partition("tool = bind(")[0] + "tool = bind(run=print)")
     said = toolcheck("call", "-", stdin="{}", cwd=example).stderr
-    assert "refund_order: the rule caller_owns_order is not registered" in said
+    assert "add_order_note: the rule caller_owns_order is not registered" in said
 
     # A module from the first release gives `rules` no default, so Python itself refuses the call.
-    module = example / "generated/refund_order.py"
+    module = example / "generated/add_order_note.py"
     module.write_text(module.read_text().partition("bind.__kwdefaults__")[0])
     said = toolcheck("call", "-", stdin="{}", cwd=example).stderr
-    assert "the rules of refund_order are order_exists, caller_owns_order" in said
+    assert "the rules of add_order_note are order_exists, caller_owns_order" in said
 
 
 @pytest.mark.slow

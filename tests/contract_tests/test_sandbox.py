@@ -29,15 +29,18 @@ def test_call_runs_the_rules_and_records_the_handler(desk):
 def test_run_goes_through_confirmation_and_review(desk):
     result = desk.run("refund_order", {"order_id": "100001", "amount_cents": 60_000})
     assert result.data == {"refund_id": "R1"}
-    codes = [record["result"] for record in desk.audit]
+    codes = [record["result"] for record in desk.audit if record["event"] != "fact"]
     assert codes == ["NEED_CONFIRM", "NEED_REVIEW", "STARTED", "OK"]
+    assert [record["tool"] for record in desk.audit if record["event"] == "fact"] == [
+        "get_order"
+    ] * 3
 
 
 def test_one_rule_runs_alone(desk):
-    others = {"order_id": "200001", "amount_cents": 1}
-    assert desk.rule("refund_order", "order_exists", others).code == "OK"
+    others = {"order_id": "200001", "note": "Hi"}
+    assert desk.rule("add_order_note", "order_exists", others).code == "OK"
     with pytest.raises(LookupError, match="did you mean order_exists"):
-        desk.rule("refund_order", "order_exist", others)
+        desk.rule("add_order_note", "order_exist", others)
 
 
 def test_what_the_guard_would_hide_is_raised():

@@ -48,7 +48,9 @@ def replay(data):
     for line in lines:
         if type(messages := line.value.get("messages")) is list:
             try:
-                places = [call.place for call in CONVERSATIONS.replay("file", "", messages)]
+                places = [
+                    call.place for call in CONVERSATIONS.replay("file", "", {"messages": messages})
+                ]
             except ValueError as error:
                 assert " is not a message of " in str(error)
             else:

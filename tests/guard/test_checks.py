@@ -179,10 +179,19 @@ def test_a_candidate_contracts_checks_are_applied_live(shop):
     assert (found["result"], found["violations"][0]["rule"]) == ("CHECK_FAILED", "first")
 
 
+def test_a_narrowed_toolbox_still_looks_facts_up_with_a_tool_that_it_does_not_offer(shop):
+    whole = shop.box()
+    box = whole.replace([whole.tools["refund_order"]]).replace(language="en")
+    assert box.call("refund_order", CALL, ANN).code == "OK"
+    assert box.call("refund_order", CALL | {"order_id": "C3"}, ANN).code == "ORDER_NOT_FOUND"
+    assert box.call("get_order", {"order_id": "A1"}, ANN).code == "UNKNOWN_TOOL"
+    assert list(box.tools) == ["refund_order"]
+
+
 def test_a_toolbox_without_a_facts_tool_does_not_start(shop):
     box = shop.box()
     with pytest.raises(ContractError, match="get_order"):
-        box.replace([box.tools["refund_order"]])
+        make_box(box.tools["refund_order"])
     write = dataclasses.replace(box.tools["get_order"].contract, risk="write")
     with pytest.raises(ContractError, match="a fact comes from a read"):
         box.replace([box.tools["refund_order"], Tool(write, run=Recorder())])

@@ -67,7 +67,10 @@ def test_a_timeline_is_request_decisions_run_result_and_then_what_came_too_late(
 ):
     logged.reject(logged.calls(CALLER)[0].id, PEOPLE["second"], "Looks wrong")
     logged.call("refund_order", LARGE_REFUND, CALLER.replace(trace_id="retry"), "key")
-    assert timeline(client, trace_id) == [
+    steps = timeline(client, trace_id)
+    # The order is looked up again for each decision.
+    assert [steps.pop(at).split()[-1] for at in (4, 2, 0)] == ["OK"] * 3
+    assert steps == [
         "Request by demo-user NEED_CONFIRM",
         "Confirmation by demo-user NEED_REVIEW",
         "Approval by demo-reviewer Seen the before photos",
@@ -76,7 +79,7 @@ def test_a_timeline_is_request_decisions_run_result_and_then_what_came_too_late(
         "Rejection by second-reviewer Too late: no effect Looks wrong",
         "Repeat by demo-user OK Nothing ran again",
     ]
-    assert timeline(client, "retry") == timeline(client, trace_id)
+    assert timeline(client, "retry") == steps
     listed = read(client, "/audit", tool="refund_order")
     assert listed.text.count('class="code good"') == 1
     assert re.search("Repeat .* Nothing ran again .* Too late: no effect", text_of(listed))
@@ -167,22 +170,23 @@ def test_the_trail_is_searched_by_each_field(client, logged, trace_id):
         assert page.is_success
         return rows(page)
 
-    assert found() == found(period="hour") == found(since="", until="") == 8
+    assert found() == found(period="hour") == found(since="", until="") == 12
+    assert found(event="fact") == found(tool="get_order") == 4
     assert found(code="invalid_argument") == found(user="demo-reviewer") == 2
     assert found(tool="queryOrderStatus") == found(text=" a1001 ") == 1
-    assert found(text=trace_id) == 4
+    assert found(text=trace_id) == 7
     assert found(text='"Seen the "before" photos"') == found(text="“before” photos") == 2
     assert found(text=LARGE_REFUND["account"]) == found(text="10000") == found(text="\0") == 0
     refused = logged.call("refund_order", SMALL_REFUND | {"order_id": "x"}, CALLER)
     assert "100001" in refused.errors[0]
-    assert found(text="100001") == 4
+    assert found(text="100001") == 7
     today = next(logged.audit_log().search()).time[:10]
-    assert found(since=today, zone="No/Such") == 9
+    assert found(since=today, zone="No/Such") == 13
     assert found(until="2020-01-01") == found(since="9000-01-01", zone="Asia/Tokyo") == 0
     assert found(user="Demo-REVIEWER") == found(user="demo-reviewer") == 2
     assert found(tool="QUERYorderstatus") == found(event="review") == found(event="start") == 1
     assert found(user="demo") == found(tool="refund") == found(event="amend") == 0
-    assert found(text="１００００１") == 4
+    assert found(text="１００００１") == 7
     assert found(text="photos 100001") == 2
 
 

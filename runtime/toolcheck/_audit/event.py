@@ -17,7 +17,10 @@ from .._base.text.strings import printable
 Line: TypeAlias = dict[str, Any]
 
 FORMAT_VERSION = 1
-KINDS = ("call", "confirm", "review", "amend", "reject", "settle", "start", "late", "expire")
+KINDS = (
+    *("call", "confirm", "review", "amend", "reject", "settle"),
+    *("start", "late", "expire", "fact"),
+)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -113,7 +113,7 @@ class CallReader:
     def _declared(self, tool: str) -> tuple[set[str], set[str]]:
         """The keys that a tool knows, and those that it needs."""
         if tool not in self._keys:
-            schema = Schema(self._contracts[tool].parameters)
+            schema = Schema(self._contracts[tool].model_parameters)
             needed = {k for part in schema.conjuncts(schema.root) for k in part.get("required", ())}
             self._keys[tool] = set(Place.root(schema, wide=True).declared), needed
         return self._keys[tool]

@@ -121,9 +121,9 @@ def _run(
 ) -> None:
     size = sum(map(_size, files))
     if schemas:
-        box, caller = _schemas_alone(schemas), Context(user_id="nobody")
+        (box, unapplied), caller = _schemas_alone(schemas), Context(user_id="nobody")
     else:
-        project = project_from(folder)
+        project, unapplied = project_from(folder), {}
         box, caller = toolbox_of(project), caller_from(project, assignments, permissions)
     runner = _Runner(box.replace(repair=True) if repair else box, caller, only_check, strict)
     reader = CallReader({name: tool.contract for name, tool in box.tools.items()}, tool)
@@ -138,6 +138,11 @@ def _run(
                 own_key = key and f"{key}/{counts.total()}"
                 for name, result in runner.results(found, own_key):
                     counts[result.code] += 1
+                    if checks := unapplied.pop(name or "", None):
+                        if not bar.hidden:
+                            erase_bar()
+                        names = ", ".join(checks)
+                        remark(f"Not applied to {name}, for want of facts or a caller: {names}.")
                     if not (quiet and result.success):
                         if on_screen and not bar.hidden:
                             erase_bar()
@@ -172,13 +177,19 @@ def _show(
     show_hints(box, tool, result)
 
 
-def _schemas_alone(folder: Path) -> Toolbox[None]:
+def _schemas_alone(folder: Path) -> tuple[Toolbox[None], dict[str, list[str]]]:
+    """A Toolbox that needs no application, and each tool's checks that it cannot apply."""
+    from .._contracts.rules.reducing import reduced
+
     def never(args: Any, ctx: Any) -> None:
         raise AssertionError("validate runs no handler")
 
-    contracts = map(without_application, load_contracts(folder).values())
-    bare = (replace(contract, context=(), permissions=()) for contract in contracts)
-    return Toolbox([Tool(contract, run=never) for contract in bare], store=None, audit=None)
+    tools, unapplied = [], {}
+    for whole in load_contracts(folder).values():
+        contract, left_out = reduced(without_application(whole), lambda variable: variable == "now")
+        tools.append(Tool(replace(contract, context=(), permissions=()), run=never))
+        unapplied[contract.name] = [check.name for check in left_out]
+    return Toolbox(tools, store=None, audit=None), unapplied
 
 
 def _name(file: IO[bytes]) -> str:

@@ -71,7 +71,7 @@ def replay_command(
             continue
         label = shorten(str(value.get("id", "")), 128)
         try:
-            report.add(conversations.replay(place, label, value["messages"]))
+            report.add(conversations.replay(place, label, value))
         except ValueError as error:
             report.add_unreadable(f"{place}: {error}")
     report.add(logs.finish())

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from .._base.text.jsontext import JsonPath
 from .loading.faults import Document, Origin
 from .schema.schema import Schema
-from .schema.walk import Node
+from .schema.walk import Node, declared_properties
 
 Risk: TypeAlias = Literal["read", "write", "high"]
 Otherwise: TypeAlias = Literal["refuse", "confirm", "review"]
@@ -146,6 +146,10 @@ class Contract:
     facts: Mapping[str, Fact] = field(default_factory=dict)
     checks: tuple[Check, ...] = ()
     summary: str = ""
+    # The contracts of its facts' tools, once its expressions have been found sound against them.
+    _sound_with: "tuple[Contract | None, ...] | None" = field(
+        default=None, init=False, compare=False, repr=False
+    )
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that govern a call, as the JSON of a contract file."""
@@ -196,9 +200,35 @@ def without_application(contract: Contract) -> Contract:
     return replace(contract, rules=(), confirm_when={}, review_when={}, budgets=())
 
 
+def without_checks(contract: Contract) -> Contract:
+    """A contract with no expression but its `fill`, and without the examples that name them."""
+    return replace(contract, checks=(), facts={}, summary="", examples=())
+
+
 def request_of(contract: Contract) -> Any:
     """The `x-openapi` of the contract's file, unchecked. None if there is none."""
     return contract._source and contract._source.document.value.get("x-openapi")
+
+
+def is_of_mcp_server(contract: Contract) -> bool:
+    """Whether the contract lies beside a pin, and describes no HTTP request."""
+    if contract._source is None or request_of(contract):
+        return False
+    folder = contract._source.document.file.partition("/")[0]
+    return f"{folder}/_upstream.json" in contract._source.shared
+
+
+def answer_schema(contract: Contract) -> Node | None:
+    """The schema of the tool's answer as a fact. None if nothing describes it.
+
+    An MCP tool's `returns` describes its whole result, and a fact is only the structured content.
+    """
+    returns = contract.returns
+    if not (returns and is_of_mcp_server(contract)):
+        return returns
+    schema = Schema(returns)
+    nodes = declared_properties(schema.conjuncts(returns)).get("structuredContent")
+    return {"allOf": list(nodes), "$defs": schema.definitions} if nodes else None
 
 
 def without_parameters(parameters: dict[str, Any], names: Collection[str]) -> dict[str, Any]:

@@ -17,11 +17,11 @@ from .setup import Setup
 _WAITS = {"confirm": "NEED_CONFIRM", "review": "NEED_REVIEW"}
 
 
-async def _unknown(_: Lookup) -> Unanswered:
+async def unknown_fact(_: Lookup) -> Unanswered:
     return Unanswered.UNKNOWN
 
 
-_NOTHING_KNOWN = Recorded(_unknown, None)
+_NOTHING_KNOWN = Recorded(unknown_fact, None)
 
 
 class Judgement(NamedTuple):

@@ -48,7 +48,9 @@ class Report:
 
     @property
     def tool(self) -> CompiledTool | None:
-        return self.checked.tool if self.checked else self.setup.compiled(self.call.tool)
+        if self.checked:
+            return self.checked.tool
+        return (self.setup.fact_tool if self.call.is_fact else self.setup.compiled)(self.call.tool)
 
     @property
     def language(self) -> str:

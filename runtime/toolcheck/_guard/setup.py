@@ -3,6 +3,7 @@
 import atexit
 import re
 from collections.abc import Container, Iterable
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from .._base.text.messages import say
@@ -14,7 +15,7 @@ from .._base.values.results import Stop
 from .._contracts.contract import Contract, without_application
 from .._contracts.loading.faults import ContractError, Fault
 from .._contracts.loading.guards import budget_conflicts
-from .._contracts.rules import rules_of
+from .._contracts.rules import rules_for, verified
 from .._contracts.tool import Tool
 from .call import Call
 from .compiled import CompiledTool, context_needed
@@ -25,15 +26,19 @@ from .records.journal import Journal, flush_all, journal_for
 
 if TYPE_CHECKING:
     from .._audit.telemetry import Telemetry
-    from .._contracts.rules.judge import Rules
 
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
+
+#: Set while a project's application is loaded: the contracts of the upstream tools that will be
+#: added to its Toolbox, and from which its facts may therefore come.
+joining_later: ContextVar[tuple[Contract, ...]] = ContextVar("toolcheck_joining", default=())
 
 
 class Setup:
     """With a `parent`, this shares whatever the two have in common.
 
-    One that `is_bare` judges by contracts alone, and may lack the tools that facts come from.
+    A parent's tool that is left out here still gives facts, though it cannot be called. One that
+    `is_bare` judges by contracts alone, and may lack the tools that facts come from.
     """
 
     def __init__(
@@ -48,11 +53,11 @@ class Setup:
         self.tools = _by_name(tools)
         contracts = [tool.contract for tool in self.tools.values()]
         _check_budgets(contracts, options)
-        self._expressions: dict[str, Rules] = (
-            parent._expressions
-            if parent and parent.tools == self.tools
-            else rules_of(contracts, complete=not is_bare)
+        self._with_fact_tools: dict[str, Tool[Any]] = _with_fact_tools(
+            self.tools, parent._with_fact_tools if parent else {}
         )
+        known = (tool.contract for tool in self._with_fact_tools.values())
+        self._contracts = verified([*joining_later.get(), *known], complete=not is_bare)
         self.journal: Journal = journal_for(options, parent.journal if parent else None)
         self.owns_journal = parent is None or self.journal is not parent.journal
         self.in_flight: InFlight = InFlight(
@@ -72,17 +77,26 @@ class Setup:
         self.is_bare = is_bare
         self.done = say("OK", options.language)
         self._compiled: dict[str, CompiledTool] = {}
+        self._only_for_facts: dict[str, CompiledTool] = {}
 
     def compiled(self, name: object) -> CompiledTool | None:
         """The tool of this name. Its checks are compiled when it is first asked for."""
         if not isinstance(name, str):
             return None
-        tool = self._compiled.get(name)
-        if tool is None and name in self.tools:
-            own, language = self.tools[name], self.options.language
-            asked = filter(None, (self.compiled(fact.tool) for fact in own.contract.facts.values()))
-            tool = CompiledTool(own, language, self._expressions.get(name), list(asked))
-            self._compiled[name] = tool
+        return self._compiled.get(name) or (self._compile(name) if name in self.tools else None)
+
+    def fact_tool(self, name: object) -> CompiledTool | None:
+        """The same for a look-up, which may also use a tool that no model is offered."""
+        if not (isinstance(name, str) and name in self._with_fact_tools):
+            return None
+        return self._compiled.get(name) or self._only_for_facts.get(name) or self._compile(name)
+
+    def _compile(self, name: str) -> CompiledTool:
+        own = self._with_fact_tools[name]
+        asked = filter(None, (self.fact_tool(fact.tool) for fact in own.contract.facts.values()))
+        rules = rules_for(own.contract, self._contracts)
+        tool = CompiledTool(own, self.options.language, rules, list(asked))
+        (self._compiled if name in self.tools else self._only_for_facts)[name] = tool
         return tool
 
     def unknown_tool(self, call: Call) -> Stop:
@@ -167,6 +181,18 @@ def _by_name(tools: Iterable[Tool[Any]]) -> dict[str, Tool[Any]]:
             raise ContractError([Fault(tool.name, "two tools have this name")])
         named[tool.name.casefold()] = tool
     return {tool.name: tool for tool in named.values()}
+
+
+def _with_fact_tools(
+    tools: dict[str, Tool[Any]], others: dict[str, Tool[Any]]
+) -> dict[str, Tool[Any]]:
+    """The tools, and those of the `others` that their facts need, directly or not."""
+    found, queue = dict(tools), list(tools.values())
+    for tool in queue:
+        for fact in tool.contract.facts.values():
+            if fact.tool not in found and fact.tool in others:
+                queue.append(found.setdefault(fact.tool, others[fact.tool]))
+    return found
 
 
 def _check_budgets(contracts: list[Contract], options: Options) -> None:

@@ -15,6 +15,7 @@ from .._contracts.loading.faults import ContractError
 from .._contracts.loading.load import Folder
 from .._dev.codegen.drift import stale_modules
 from .._dev.codegen.header import our_files
+from .._guard.setup import joining_later
 from .._guard.toolbox import Toolbox
 from .settings import Project, ProjectError
 
@@ -68,7 +69,12 @@ def load_toolbox(project: Project) -> Toolbox[Any]:
     from .upstreams import with_upstreams
 
     os.chdir(project.root)
-    box = _load_app(project, folder) if "app" in project.settings else None
+    own = project.own_part(folder).contracts
+    token = joining_later.set(tuple(c for name, c in folder.contracts.items() if name not in own))
+    try:
+        box = _load_app(project, folder) if "app" in project.settings else None
+    finally:
+        joining_later.reset(token)
     return with_upstreams(box, project, folder)
 
 

@@ -59,7 +59,9 @@ async def audit(request: Request, person: Caller, view: Annotated[_AuditView, Qu
     desk = await desk_of(box, person)  # this also puts overdue calls on record as expired
     problem = view.problem()
     found = {} if problem else await _read(_found, trail, view)
-    own_codes = (code for tool in box.tools.values() for code in tool.contract.errors)
+    contracts = [tool.contract for tool in box.tools.values()]
+    own_codes = [code for contract in contracts for code in contract.errors]
+    own_codes += (check.code for contract in contracts for check in contract.checks)
     return await run_in_threadpool(
         render,
         request,

@@ -24,11 +24,20 @@ class CannotTest(Exception):
 
 
 class Calls:
-    """With `typed`, a valid call is one that fits a generated model's types."""
+    """With `typed`, a valid call is one that fits a generated model's types.
+
+    No call holds a parameter of `fill`. `filled` has a valid value for each of those.
+    """
 
     def __init__(self, contract: Contract, *, typed: bool) -> None:
         self._contract = contract
-        self.maker = Maker(contract.parameters, rich=True, typed=typed)
+        self.maker = Maker(contract.model_parameters, rich=True, typed=typed)
+        self.filled: dict[str, Any] = {}
+        if contract.fill:
+            whole = Maker(contract.parameters, rich=True, typed=typed)
+            goal = {"type": "object", "allOf": [contract.parameters], "required": [*contract.fill]}
+            made = one(whole.find(goal, whole.is_valid), "valid call")
+            self.filled = {name: made[name] for name in contract.fill}
         self._made: dict[tuple[Side, int], list[Any]] = {}
 
     @cached_property
@@ -39,9 +48,9 @@ class Calls:
         """A valid call that meets the goals, in a list. `check` gets it with its defaults."""
 
         def fits(call: Any) -> bool:
-            return self.maker.is_valid(call) and (not goals or check(self.completed(call)))
+            return self._may_be_sent(call) and (not goals or check(self.completed(call)))
 
-        goal = {"type": "object", "allOf": [self._contract.parameters, *goals]}
+        goal = {"type": "object", "allOf": [self._contract.model_parameters, *goals]}
         return self.maker.find(goal, fits)
 
     def any_valid(self) -> dict[str, Any]:
@@ -54,10 +63,10 @@ class Calls:
         return self._made[side, at]
 
     def matching(self, condition: Node) -> Any:
-        joined = Joined(self._contract.parameters, condition)
+        joined = Joined(self._contract.model_parameters, condition)
 
         def matches(call: Any) -> bool:
-            return self.maker.is_valid(call) and self._meets(condition, self.completed(call))
+            return self._may_be_sent(call) and self._meets(condition, self.completed(call))
 
         found = joined.maker.find({"type": "object", "allOf": joined.roots}, matches)
         return one(found, "valid call that meets this condition")
@@ -75,7 +84,10 @@ class Calls:
     def completed(self, arguments: Any) -> Any:
         copy = copy_json(arguments)
         Completer(self.maker.schema).complete(copy, whole_floats=False, limit=Limits().max_values)
-        return copy
+        return copy | self.filled if self.filled else copy
+
+    def _may_be_sent(self, call: Any) -> bool:
+        return self.maker.is_valid(call) and self.filled.keys().isdisjoint(call)
 
     def _meets(self, condition: Node | None, arguments: Any) -> bool:
         if condition is None:

@@ -12,7 +12,7 @@ from .._contracts.schema.explain import dotted
 from .._contracts.schema.walk import Node, declared_properties, is_sensitive
 from .._dev.samples.boundaries import constraints, inside, outside, spots
 from .._dev.samples.maker import Maker
-from . import _budget_checks, _mark_checks
+from . import _budget_checks, _expression_checks, _mark_checks
 from ._calls import CannotTest, one
 from ._rig import Rig
 from ._second_opinion import second_opinion
@@ -26,7 +26,7 @@ _MISFITS: tuple[Any, ...] = (None, True, 0, 1.5, "", "text", [], {})
 
 def checks(contract: Contract) -> Iterator[tuple[str, Check]]:
     """Naming the tests is quick. Their calls are made only when they run, on the rig's contract."""
-    maker = Maker(contract.parameters)
+    maker = Maker(contract.model_parameters)
     yield "valid_call", lambda rig: admitted(rig, rig.calls.any_valid())
     for at, constraint in enumerate(constraints(maker)):
         yield f"inside-{constraint.name}", partial(_inside, at)
@@ -36,6 +36,11 @@ def checks(contract: Contract) -> Iterator[tuple[str, Check]]:
     for name in contract.permissions:
         yield f"needs_permission-{name}", partial(_needs_permission, name)
     yield from _waiting_checks(contract)
+    for check in contract.checks:
+        yield f"check-{check.name}", partial(_expression_checks.stops, check)
+    for name in contract.fill:
+        yield f"fill-{name}", partial(_expression_checks.is_supplied, name)
+        yield f"fill_sent-{name}", partial(_expression_checks.cannot_be_sent, name)
     for budget in contract.budgets:
         yield f"budget-{budget.name}", partial(_budget_checks.fills_up, budget)
     if contract.idempotent and contract.risk != "read":
@@ -139,7 +144,7 @@ def _masks(at: int, rig: Rig) -> None:
 
 
 def _second_opinion(rig: Rig) -> None:
-    maker, parameters, valid = rig.calls.maker, rig.contract.parameters, rig.calls.any_valid()
+    maker, parameters, valid = rig.calls.maker, rig.contract.model_parameters, rig.calls.any_valid()
     indexes = range(len(rig.calls.constraints))
     calls = [c for at in indexes for side in (inside, outside) for c in rig.calls.beside(side, at)]
     # The calls above were chosen by our validator, so these others are chosen blindly.

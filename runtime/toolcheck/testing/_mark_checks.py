@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from .._base.text.jsontext import JsonPath, copy_json
+from .._contracts.contract import without_parameters
 from .._contracts.loading.guards import pointer_steps
 from .._contracts.schema.schema import choices, unions
 from .._contracts.schema.walk import Node, descendants
@@ -81,9 +82,9 @@ def _marked_at(rig: Rig, at: int, mark: str) -> Any:
     return with_one_mark(rig.contract.parameters, list(spots(rig.calls.maker))[at].node, mark)
 
 
-def _call_with_mark(rig: Rig, parameters: Node, mark: str) -> tuple[Spot, Any]:
+def _call_with_mark(rig: Rig, parameters: Any, mark: str) -> tuple[Spot, Any]:
     """The one subschema with this mark, and a valid call with a value that the mark holds."""
-    maker = Maker(parameters, rich=True)
+    maker = Maker(without_parameters(parameters, rig.contract.fill), rich=True)
     spot = one([spot for spot in spots(maker) if mark in spot.node], "place for this value")
     exempt = {"not": {"enum": list(_exempt_values(parameters))}} if mark == "x-from" else {}
     value = {"type": ["string", "integer"], "pattern": r"\w", **exempt}

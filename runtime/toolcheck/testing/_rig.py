@@ -16,7 +16,7 @@ from .._base.text.jsontext import JsonPath
 from .._base.text.strings import as_json, printable, shorten
 from .._base.values.context import CallContext, Context
 from .._base.values.results import Result
-from .._contracts.contract import Contract
+from .._contracts.contract import Contract, without_checks
 from .._contracts.schema.explain import dotted
 from .._contracts.schema.places import Place
 from .._contracts.schema.schema import Schema
@@ -62,9 +62,16 @@ class Outcome(NamedTuple):
         self.expect(self.result.code in codes, f"the call should be refused with {codes[0]}")
         self.expect(not (self.rules or self.handled), "a refused call reached a rule or handler")
 
+    def expect_failed_check(self, name: str) -> None:
+        own = (record for record in self.records if record.get("event") != "fact")
+        failed = [found["rule"] for record in own for found in record.get("violations", ())]
+        self.expect(name in failed, f"the call should fail the check {name}")
+
     def expect_record(self, tool: str, places: Place) -> None:
         """The call left one record, under its trace id, with nothing in it that is marked."""
-        records = [record for record in self.records if record.get("event") != "start"]
+        records = [
+            record for record in self.records if record.get("event") not in ("start", "fact")
+        ]
         self.expect(len(records) == 1, f"the call left {len(records)} audit records, not one")
         result, record = self.result, records[0]
         self.expect(
@@ -75,7 +82,7 @@ class Outcome(NamedTuple):
             (record["tool"], record["result"]) == (tool, result.code),
             "the audit record names another tool or code",
         )
-        for logged in self.records:
+        for logged in (logged for logged in self.records if logged["tool"] == tool):
             for path in _exposed(places, self.sent, logged["args"], ()):
                 self.expect(False, f"the audit log shows the sensitive {dotted(path)}")
 
@@ -83,8 +90,9 @@ class Outcome(NamedTuple):
 class Rig:
     """No function of the application runs, so a call needs no business data and has no effect.
 
-    Budgets, `x-from` and `x-under` would hold back the calls that test something else, so a rig
-    leaves them out. `guards` are keys of the contract that put one of them back.
+    Checks, budgets, `x-from` and `x-under` would hold back the calls that test something else, so
+    a rig leaves them out, and its `fill` gives constants that suit any caller. `guards` are keys of
+    the contract that put one of them back.
     """
 
     def __init__(self, toolbox: Toolbox[Any], tool: Tool[Any], **guards: Any) -> None:
@@ -93,6 +101,8 @@ class Rig:
         self.caller = entitled(Context(), tool.contract)
         self.conditions_that_hold: set[str] = set()
         self.sends_retries = False
+        #: What the handler got when it last ran.
+        self.received: Any = None
         self._rules: list[str] = []
         self._keys: list[str | None] = []
         self._handler_fails = False
@@ -102,7 +112,7 @@ class Rig:
         self._audit.touch()
         recording = dataclasses.replace(
             tool,
-            contract=dataclasses.replace(_bare(tool.contract), **guards),
+            contract=dataclasses.replace(_bare(tool.contract, self.calls.filled), **guards),
             run=self._handle,
             rules={name: self._rule_recorder(name) for name in tool.rules},
             conditions={name: self._condition(name) for name in tool.conditions},
@@ -129,6 +139,11 @@ class Rig:
     def fresh(self, **guards: Any) -> "contextlib.closing[Rig]":
         """Another rig for the same tool, whose store remembers no call."""
         return contextlib.closing(Rig(self._toolbox, self._tool, **guards))
+
+    def untyped(self, **guards: Any) -> "contextlib.closing[Rig]":
+        """`fresh`, with a handler that gets its arguments as JSON."""
+        tool = dataclasses.replace(self._tool, _binder=None, _rich=False, _exact=False)
+        return contextlib.closing(Rig(self._toolbox, tool, **guards))
 
     @contextlib.contextmanager
     def failing_handler(self) -> Iterator[None]:
@@ -179,6 +194,7 @@ class Rig:
 
     def _handle(self, args: Any, ctx: CallContext[Any]) -> None:
         self._keys.append(ctx.idempotency_key)
+        self.received = args
         if self._handler_fails:
             raise _HandlerFailed
 
@@ -189,10 +205,18 @@ class Rig:
         return lambda args, ctx: name in self.conditions_that_hold
 
 
-def _bare(contract: Contract) -> Contract:
+def as_fill(values: dict[str, Any]) -> dict[str, str]:
+    """A `fill` that gives these constants. JSON is written as an expression would be."""
+    return {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
+
+
+def _bare(contract: Contract, filled: dict[str, Any]) -> Contract:
     """A recorder has no result, so `returns` is left out too."""
     parameters = without_marks(contract.parameters)
-    return dataclasses.replace(contract, parameters=parameters, budgets=(), returns=None)
+    fill = as_fill(filled)
+    return dataclasses.replace(
+        without_checks(contract), parameters=parameters, fill=fill, budgets=(), returns=None
+    )
 
 
 def _remove(box: Toolbox[Any], folder: Path) -> None:

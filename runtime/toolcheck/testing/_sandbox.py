@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from .._base.text.strings import nearest
 from .._base.values.context import CallContext, Context
 from .._base.values.results import Result
-from .._contracts.contract import Contract
+from .._contracts.contract import Contract, without_checks
 from .._contracts.tool import Tool
 from .._dev.samples.guarded import confined
 from .._dev.samples.maker import Maker
@@ -183,7 +183,11 @@ class Sandbox:
 
         # Conditions run after all the rules, and may count on what those left in `ctx.state`.
         contract = dataclasses.replace(
-            tool.contract, rules=(rule,), confirm_when={}, review_when={}, unsourced="confirm"
+            without_checks(tool.contract),
+            rules=(rule,),
+            confirm_when={},
+            review_when={},
+            unsourced="confirm",
         )
         alone = dataclasses.replace(tool, contract=contract, rules={rule: chosen}, conditions={})
         return self.toolbox.replace([alone])
@@ -202,7 +206,7 @@ def sample_arguments(contract: Contract, /, **values: Any) -> dict[str, Any]:
     """Valid arguments that hold these values, and whatever else the contract requires."""
     fixed = {"required": list(values), "properties": {k: {"const": v} for k, v in values.items()}}
     # Paths are made inside their `x-under` folders, unless a given one rules that out.
-    for root in (confined(contract.parameters), contract.parameters):
+    for root in (confined(contract.model_parameters), contract.model_parameters):
         maker = Maker(root)
         for made in maker.find({"type": "object", "allOf": [root, fixed]}, maker.is_valid):
             return dict(made)

@@ -16,6 +16,7 @@ from .._dev.codegen.drift import Drift
 from .._dev.codegen.header import our_files
 from .._dev.codegen.naming import module_names
 from .._dev.samples.guarded import without_marks
+from .._guard.checks.expressions import example_under_test
 from .._guard.toolbox import Toolbox
 from .._project.application import StaleError, load_toolbox
 from .._project.settings import Project, ProjectError
@@ -100,14 +101,21 @@ class Suite:
             caller = caller.replace(permissions=example.permissions)
         options = {"deps": supplied.deps()} if supplied.deps else {}
         with contextlib.chdir(self._project.root), Sandbox(box, **options) as sandbox:
-            result = sandbox.call(tool.name, example.arguments, caller)
+            token = example_under_test.set(example)
+            try:
+                result = sandbox.call(tool.name, example.arguments, caller)
+            finally:
+                example_under_test.reset(token)
             outcome = Outcome(example.arguments, result, [], len(sandbox.handled), sandbox.audit)
         claim = f"the example should get {example.code}"
-        if outcome.handled and example.code in contract.errors:
+        is_for_check = example.check or example.code in (check.code for check in contract.checks)
+        if outcome.handled and example.code in contract.errors and not is_for_check:
             if not contract.rules:
                 raise CannotTest(f"only the handler can give {example.code}, and it does not run")
             claim += "; no rule refused it, and the real handler does not run here"
         outcome.expect(result.code == example.code, claim)
+        if example.check:
+            outcome.expect_failed_check(example.check)
         outcome.expect_record(tool.name, Place.root(Schema(contract.parameters), wide=True))
 
     def _on_rig(self, contract: Contract, check: Check, supplied: Supplied) -> None:
@@ -145,7 +153,7 @@ class Suite:
     def _toolbox(self) -> Toolbox[Any]:
         if "app" not in self._project.settings:
             # Budgets ask for a store. This one is never opened, since each test brings its own.
-            return Toolbox(map(stand_in, self._contracts), audit=None)
+            return Toolbox(map(stand_in, self._folder.contracts.values()), audit=None)
         # Loading moves to the project's root, and leaving this block moves back.
         with contextlib.chdir(self._project.root):
             return load_toolbox(self._project)
@@ -172,12 +180,16 @@ def stand_in(contract: Contract) -> Tool[Any]:
     def nothing(args: Any, ctx: Any) -> None:
         return None
 
+    def no_answer(args: Any, ctx: Any) -> None:
+        # A test replaces the handler of the tool that it calls, so only a fact gets here.
+        raise CannotTest(f"the example gives no fact from {contract.name}, and nothing serves it")
+
     def never(args: Any, ctx: Any) -> bool:
         return False
 
     rules = dict.fromkeys(contract.rules, nothing)
     conditions = dict.fromkeys([*contract.confirm_when, *contract.review_when], never)
-    return Tool(contract, run=nothing, rules=rules, conditions=conditions)
+    return Tool(contract, run=no_answer, rules=rules, conditions=conditions)
 
 
 def _as_if_sourced(tool: Tool[Any]) -> Tool[Any]:

@@ -175,10 +175,10 @@ def says_false(args: object, ctx: CallContext[Book]) -> bool:
 
 
 r = shared_rule
-rules: refund.Rules[Book] = {"order_exists": r, "caller_owns_order": r, "amount_is_refundable": r}
+rules: note.Rules[Book] = {"order_exists": r, "caller_owns_order": r}
 tools = [
-    note.bind(run=add, rules={"order_exists": r, "caller_owns_order": r}),
-    refund.bind(run=pay, rules=rules),
+    note.bind(run=add, rules=rules),
+    refund.bind(run=pay),
 ]
 Toolbox(tools, deps=Book())
 Toolbox(tools, deps="not a book")  # type: ignore[misc]
@@ -188,7 +188,7 @@ note.bind(
     run=add,
     rules={"order_exists": r, "caller_owns_order": says_false},  # type: ignore[typeddict-item]
 )
-refund.bind(run=wrong_result, rules=rules)  # type: ignore[arg-type]
+refund.bind(run=wrong_result)  # type: ignore[arg-type]
 """
 
 

@@ -105,6 +105,12 @@ class CallContext(Generic[DepsT]):
         return self.caller.values
 
 
+class FactContext(CallContext[DepsT]):
+    """That of a look-up for another call's check, which is not what the client asked for."""
+
+    __slots__ = ()
+
+
 def _own_value(name: str, value: Any) -> Any:
     try:
         return _frozen(jiter.from_json(_json({name: value}))[name])

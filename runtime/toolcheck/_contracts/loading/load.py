@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..._base.text.jsontext import JsonPath
 from ..contract import SCHEMA_KEYS, Contract, Source, contract_from
-from ..rules import each_rules
+from ..rules import verified
 from ..schema.schema import Schema
 from ..schema.walk import declared_properties
 from .checks import contract_problems, parameters_problems, schema_problems
@@ -54,7 +54,7 @@ def read_contract(definition: Mapping[str, Any], *, name: str = "tool") -> Contr
     text = json.dumps(definition, indent=2)
     document = Document("contract.json", str(definition.get("name", name)), text, json.loads(text))
     contract = link_contract(document, name, {}, Library({}))
-    return _with_rules_checked([contract], complete=False)[0]
+    return verified([contract], complete=False)[contract.name]
 
 
 def load_folder(folder: Path, shown: str | None = None) -> Folder:
@@ -114,24 +114,13 @@ def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] 
     complete = not faults
     faults += budget_conflicts(contracts)
     try:
-        contracts = _with_rules_checked(contracts, complete)
+        contracts = list(verified(contracts, complete=complete).values())
     except ContractError as error:
         faults += error.faults
     if faults:
         raise ContractError(faults)
     contracts.sort(key=lambda contract: contract.name.casefold())
     return Folder({contract.name: contract for contract in contracts}, shared, library)
-
-
-def _with_rules_checked(contracts: list[Contract], complete: bool) -> list[Contract]:
-    """The contracts, each with the caller's values that its expressions read added to `context`."""
-    read = {rules.contract.name: rules.context for rules in each_rules(contracts, complete)}
-
-    def completed(contract: Contract) -> Contract:
-        unnamed = [name for name in read.get(contract.name, ()) if name not in contract.context]
-        return replace(contract, context=(*contract.context, *unnamed)) if unnamed else contract
-
-    return [completed(contract) for contract in contracts]
 
 
 def link_contract(

@@ -10,7 +10,7 @@ from typing import Any
 from ..._base.text.jsontext import JsonPath
 from ..._base.text.strings import nearest
 from ..._base.values.results import is_reserved
-from ..contract import Check, Contract, Fact
+from ..contract import Check, Contract, Fact, answer_schema
 from ..expressions import (
     DYN,
     Declared,
@@ -43,18 +43,27 @@ _CALLER = Namespace(
 _FAULTY = compile_expression("dyn(null)", {})
 
 
-def compile_rules(contracts: Mapping[str, Contract], complete: bool) -> Iterator[Rules]:
-    tools, faults = _Tools(contracts, complete), []
-    for contract in (each for each in contracts.values() if each.has_expressions):
+def compile_rules(
+    wanted: Iterable[Contract],
+    contracts: Mapping[str, Contract],
+    complete: bool,
+    known_faults: Iterable[Fault] = (),
+) -> Iterator[Rules]:
+    """The rules of the `wanted`, whose facts come from `contracts`. Faults come at the end."""
+    tools, faults = _Tools(contracts, complete), list[Fault]()
+    for contract in wanted:
         compiler = _Compiler(contract, tools)
         yield compiler.rules()
         faults += compiler.faults
+    if faults := [*faults, *known_faults]:
+        raise ContractError(faults)
+
+
+def circle_faults(contracts: Mapping[str, Contract]) -> Iterator[Fault]:
     asks = {name: [fact.tool for fact in each.facts.values()] for name, each in contracts.items()}
     if circle := _circle(asks):
         cause = f"these tools ask each other for facts: {' -> '.join(circle)}"
-        faults.append(fault_at_key(contracts[circle[0]], ("facts",), cause))
-    if faults:
-        raise ContractError(faults)
+        yield fault_at_key(contracts[circle[0]], ("facts",), cause)
 
 
 class _Tools:
@@ -70,7 +79,7 @@ class _Tools:
         return Declared(Schema(self.contracts[name].model_parameters), name)
 
     def _result(self, name: str, place: str) -> Type:
-        returns = self.contracts[name].returns if name in self.contracts else None
+        returns = answer_schema(self.contracts[name]) if name in self.contracts else None
         return DYN if returns is None else Declared(Schema(returns), place, verify=True)
 
     def _may_wait(self, name: str) -> bool:

@@ -71,10 +71,15 @@ class Rules:
         return Evaluation(self, arguments, _Variables(caller, Timestamp.of(now) if now else None))
 
     def judge_example(
-        self, example: Example, arguments: dict[str, Any], caller: Context | None
+        self,
+        example: Example,
+        arguments: dict[str, Any],
+        caller: Context | None,
+        now: datetime | None = None,
     ) -> "Evaluation":
         """The same, but with the `now` and the facts that `example` gives."""
-        variables = _Variables(caller, parse_timestamp(example.now) if example.now else None)
+        clock = Timestamp.of(now) if now else None
+        variables = _Variables(caller, parse_timestamp(example.now) if example.now else clock)
         given = {**example.facts, **dict.fromkeys(example.refused_facts, Unanswered.REFUSED)}
         return Evaluation(self, arguments, variables, given)
 

@@ -71,10 +71,15 @@ def _switches(old: Contract, new: Contract) -> Iterator[Change]:
 
 
 def _names(old: Contract, new: Contract) -> Iterator[Change]:
+    refusing = {check.name for check in new.checks if check.otherwise == "refuse"}
     for key, (rule, noun) in _LISTS.items():
         before, after = getattr(old, key), getattr(new, key)
         for name in (name for name in before if name not in after):
-            yield Change(rule, key, f"the {noun} {name} was dropped", RESTORE)
+            if key == "rules" and name in refusing:
+                # A rule's code could always change unseen. The check's expression is shown.
+                yield Change(rules.GUARD_CHANGED, "checks", f"the rule {name} is now a check")
+            else:
+                yield Change(rule, key, f"the {noun} {name} was dropped", RESTORE)
         for name in (name for name in after if name not in before):
             yield Change(rules.GUARD_CHANGED, key, f"the {noun} {name} was added")
     kept = [name for name in old.rules if name in new.rules]

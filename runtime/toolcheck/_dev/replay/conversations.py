@@ -2,11 +2,10 @@
 
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from ..._audit.masking.shapes import mask_shapes
-from ..._audit.records import Cause, causes_in_errors
+from ..._audit.records import Cause, Record, causes_in_errors
 from ..._base.text.strings import shorten
 from ..._contracts.contract import Contract
 from ..._guard.checks.sources.results import is_envelope, parsed
@@ -16,18 +15,12 @@ from ..._providers.entries import ToolCall, ToolOutput
 from ..._providers.export import Exporter
 from ..._providers.history import guess_target, read_history
 from ..._providers.targets import target_named
+from .facts import PastCall, PastLookups
 from .outcomes import Outcome, Possible, Replayed, compared, recorded
 from .unseen import Unseen
-from .verdicts import Verdicts
+from .verdicts import Known, Verdicts
 
 _BY_RISK = Cause("", "risk")
-
-
-@dataclass(slots=True)
-class _Call:
-    tool: str
-    now: Possible
-    answer: ToolOutput | None = None
 
 
 class ConversationReplay:
@@ -48,21 +41,23 @@ class ConversationReplay:
         self._verdicts = Verdicts(contracts.values(), rich, repair)
         self._unseen: dict[str, Unseen] = {}
 
-    def replay(self, place: str, label: str, messages: list[Any]) -> Iterator[Replayed]:
-        """Raises ValueError, before it yields anything, if the messages cannot be read."""
-        for number, call in enumerate(self._calls(messages), 1):
+    def replay(self, place: str, label: str, record: Record) -> Iterator[Replayed]:
+        """Raises ValueError, before it yields anything, if the `messages` cannot be read."""
+        for number, call in enumerate(self._calls(record["messages"], Known.of(record)), 1):
             yield self._compared(f"{place}#{number}", label, call)
 
-    def _calls(self, messages: list[Any]) -> list[_Call]:
+    def _calls(self, messages: list[Any], known: Known) -> list[PastCall]:
         target = self._target or guess_target(messages)
-        conversation, calls = Conversation(), list[_Call]()
-        unanswered: dict[tuple[str, str], deque[_Call]] = {}
-        is_new_reply = True
+        conversation, calls = Conversation(), list[PastCall]()
+        unanswered: dict[tuple[str, str], deque[PastCall]] = {}
+        is_new_reply, lookups = True, PastLookups(self._contracts)
+        known = known._replace(look_up=lookups.look_up)
         for entry in read_history(target, messages):
             if isinstance(entry, ToolCall):
                 if is_new_reply:
                     unanswered.clear()  # some servers use an id again in a later reply
-                calls.append(self._checked(target, entry, conversation))
+                calls.append(self._checked(target, entry, conversation, known))
+                lookups.add(calls[-1], is_new_reply)
                 for key in answer_keys(entry):
                     unanswered.setdefault(key, deque()).append(calls[-1])
             elif isinstance(entry, ToolOutput):
@@ -73,7 +68,9 @@ class ConversationReplay:
             conversation._read_whole([entry])
         return calls
 
-    def _checked(self, target: str, call: ToolCall, conversation: Conversation) -> _Call:
+    def _checked(
+        self, target: str, call: ToolCall, conversation: Conversation, known: Known
+    ) -> PastCall:
         if target not in self._exporters:
             self._exporters[target] = Exporter(self._contracts.values(), target_named(target))
         exporter = self._exporters[target]
@@ -81,13 +78,14 @@ class ConversationReplay:
         tool = exporter.original_tool_names.get(name, name)
         if tool not in self._contracts:
             shown = shorten(mask_shapes(name[:1000]), 128)
-            return _Call(shown, Possible.exactly(Outcome.REFUSE, "UNKNOWN_TOOL"))
+            return PastCall(shown, None, Possible.exactly(Outcome.REFUSE, "UNKNOWN_TOOL"))
         if tool not in self._unseen:
             self._unseen[tool] = Unseen(self._contracts[tool], has_conversation=True)
         restore = exporter.restorer(tool, self._strict)
-        return _Call(tool, self._verdicts.of(tool, call.arguments, conversation, restore))
+        now = self._verdicts.of(tool, call.arguments, known, conversation, restore)
+        return PastCall(tool, call.arguments, now)
 
-    def _compared(self, place: str, label: str, call: _Call) -> Replayed:
+    def _compared(self, place: str, label: str, call: PastCall) -> Replayed:
         code, causes = _code_of(call.answer)
         was, now = recorded(code, causes), call.now
         if code == "UNSOURCED_VALUE":

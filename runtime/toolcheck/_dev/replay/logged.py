@@ -18,7 +18,7 @@ from ..._contracts.schema.schema import Schema
 from .files import keeping_digits
 from .masked import MaskedCheck, masked_paths
 from .outcomes import Outcome, Possible
-from .verdicts import LIMITS, Verdicts
+from .verdicts import LIMITS, Known, Verdicts
 
 # These refuse a key, whatever its value.
 _ON_KEYS = ("additionalProperties", "unevaluatedProperties", "propertyNames", "false")
@@ -30,7 +30,8 @@ class LoggedCalls:
     def __init__(self, contract: Contract, rich: Container[str]) -> None:
         self._contract, self._rich = contract, rich
         self._verdicts = Verdicts([contract], rich)
-        self._schema = Schema(contract.parameters)
+        self._schema = Schema(contract.model_parameters)
+        self._declared = Place.root(Schema(contract.parameters), wide=False).declared
         self._completer = Completer(self._schema)
         rich_types = RichTypes(self._schema)
         self._has_decimals = contract.name in rich and rich_types.has_decimals
@@ -41,8 +42,8 @@ class LoggedCalls:
         }
         self._variant = functools.lru_cache(maxsize=64)(self._make_variant)
 
-    def possible(self, logged: dict[str, Any]) -> Possible:
-        as_text = self._possible(logged)
+    def possible(self, logged: dict[str, Any], known: Known) -> Possible:
+        as_text = self._possible(logged, known)
         if not self._has_decimals:
             return as_text
         paths: list[JsonPath] = []
@@ -53,16 +54,25 @@ class LoggedCalls:
         if not paths:
             return as_text
         # A decimal that no float can hold is logged as text, so it may have been sent as either.
-        first, other = sorted((self._possible(numbers), as_text), key=lambda found: found.least)
+        first, other = sorted(
+            (self._possible(numbers, known), as_text), key=lambda found: found.least
+        )
         return first.or_else(other.outcomes, (Cause(dotted(path), "decimal") for path in paths))
 
-    def _possible(self, logged: dict[str, Any]) -> Possible:
+    def _possible(self, logged: dict[str, Any], known: Known) -> Possible:
         tool = self._contract.name
-        verdict = self._verdicts.of(tool, logged)
         try:
             masked = list(masked_paths(logged))
-            if not masked:
-                return verdict
+        except RecursionError:
+            masked = []
+        if masked and self._contract.has_expressions:
+            # A mask in a key at the top could hide any argument.
+            names = [*logged, *self._declared] if () in masked else [str(p[0]) for p in masked]
+            known = known._replace(withheld=frozenset(names))
+        verdict = self._verdicts.of(tool, logged, known)
+        if not masked:
+            return verdict
+        try:
             arguments, _ = parse_arguments(logged, LIMITS, decimals=self._has_decimals)
         except (JsonError, LimitError, RecursionError):
             return verdict
@@ -77,8 +87,8 @@ class LoggedCalls:
         # The text of a mask may itself be what was refused, so its argument is then left out.
         ignored = frozenset(str(path[0]) for path in masked if path) if is_refused else None
         if is_refused or open_conditions:
-            verdict = self._variant(ignored, open_conditions, False).of(tool, logged)
-            most = self._variant(ignored, open_conditions, True).of(tool, logged).least
+            verdict = self._variant(ignored, open_conditions, False).of(tool, logged, known)
+            most = self._variant(ignored, open_conditions, True).of(tool, logged, known).least
             verdict = verdict.or_else((o for o in Outcome if verdict.least < o <= most), doubts)
         return verdict if is_valid else verdict.or_else([Outcome.REFUSE], _doubts(check))
 
@@ -96,8 +106,9 @@ class LoggedCalls:
         """The contract with some conditions settled, and with no check on some arguments."""
         changes: dict[str, Any] = dict.fromkeys(conditions, matches)
         if ignored is not None:
-            declared = Place.root(self._schema, wide=False).declared
-            kept = {key: {"allOf": nodes} for key, nodes in declared.items() if key not in ignored}
+            # Each is still declared, since an expression may name it.
+            declared = self._declared.items()
+            kept = {key: {} if key in ignored else {"allOf": nodes} for key, nodes in declared}
             definitions = self._schema.definitions
             changes["parameters"] = {"type": "object", "properties": kept, "$defs": definitions}
         return Verdicts([replace(self._contract, **changes)], self._rich)

@@ -12,6 +12,7 @@ from ..._contracts.schema.explain import dotted
 from .logged import LoggedCalls
 from .outcomes import Outcome, Possible, Replayed, compared, passed_the_schema, recorded
 from .unseen import Unseen
+from .verdicts import Known
 
 MAX_WAITING = 100_000
 
@@ -54,6 +55,8 @@ class LogReplay:
     def _add_call(self, place: str, record: Record, call_id: str) -> Iterator[Replayed]:
         tool, code, trace_id = (text_of(record, key) for key in ("tool", "result", "trace_id"))
         was, arguments = recorded(code, causes_of(record)), record.get("args")
+        if record.get("checks") and not code.startswith("NEED_"):  # a check refused it
+            was = Possible.exactly(Outcome.REFUSE, code, causes_of(record))
         if was is None or type(arguments) is not dict or arguments.keys() == {"unparsed_length"}:
             yield Replayed(place, trace_id, tool, "skipped", code)
             return
@@ -66,7 +69,8 @@ class LogReplay:
             if tool not in self._tools:
                 self._tools[tool] = LoggedCalls(contract, self._rich)
                 self._unseen[tool] = Unseen(contract, has_conversation=False)
-            now = self._tools[tool].possible(_as_sent(arguments, record.get("defaulted")))
+            sent = _as_sent(arguments, record.get("defaulted"))
+            now = self._tools[tool].possible(sent, Known.of(record))
             if text_of(record, "event") == "amend":
                 now = now.at_least_confirmed()
         is_same = contract is not None and record.get("contract_digest") == contract.digest
@@ -83,13 +87,13 @@ class LogReplay:
         now = unseen.allowed_for(call.was, call.now) if unseen else call.now
         replayed = compared(call.place, call.trace_id, call.tool, call.was, now)
         if replayed.status == "undecided" and call.is_same_contract:
-            # Whatever the masked values were, the same contract says the same of them.
+            # Whatever the masked values or facts were, the same contract says the same of them.
             return replace(replayed, status="unchanged", now=replayed.was, causes=())
         return replayed
 
 
 def _as_sent(arguments: dict[str, Any], defaulted: Any) -> dict[str, Any]:
-    """Logged arguments without the defaults of that time, so that today's take their place."""
+    """Logged arguments without the defaults and fills of that time, to make room for today's."""
     listed = defaulted if isinstance(defaulted, list | tuple) else ()
     paths = {path for path in listed if isinstance(path, str)}
     queue: list[tuple[Any, JsonPath]] = [(arguments, ())] if paths else []

@@ -67,7 +67,7 @@ def recorded(code: str, causes: tuple[Cause, ...] = ()) -> Possible | None:
     """What a call's first answer shows of its contract's verdict. None if it never got one."""
     if code in _UNCHECKED:
         return None
-    if code == "UNKNOWN_TOOL" or (code == "INVALID_ARGUMENT" and causes):
+    if code in ("UNKNOWN_TOOL", "CHECK_FAILED") or (code == "INVALID_ARGUMENT" and causes):
         return Possible.exactly(Outcome.REFUSE, code, causes)
     if code == "INVALID_ARGUMENT":
         return Possible(frozenset(Outcome), code)  # the application may have said so itself
@@ -85,7 +85,9 @@ def passed_the_schema(code: str) -> Possible:
 
 def compared(place: str, label: str, tool: str, was: Possible, now: Possible) -> Replayed:
     """A call has changed only if no outcome is possible both then and now."""
-    if now.outcomes <= was.outcomes:
+    # A record may not tell whether a check, a rule or the handler gave the code that is due again.
+    is_same_refusal = now.least is Outcome.REFUSE and now.code == was.code != "INVALID_ARGUMENT"
+    if is_same_refusal or now.outcomes <= was.outcomes:
         return Replayed(place, label, tool, "unchanged", was.code, was.code)
     if now.outcomes & was.outcomes:
         return Replayed(place, label, tool, "undecided", was.code, "", now.doubts)

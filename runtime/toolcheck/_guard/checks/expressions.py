@@ -1,5 +1,6 @@
 """The contract's own `checks`, as findings, and its `summary`."""
 
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ from ..._base.text.messages import say
 from ..._base.text.strings import printable
 from ..._base.values.context import Context
 from ..._base.values.results import Stop, Violation
-from ..._contracts.contract import CHECK_FAILED
+from ..._contracts.contract import CHECK_FAILED, Example
 from ..._contracts.rules import Failure, Outcome, Steps
 from ..._store import records
 from ..call import Checked, Finding, Mistake
@@ -16,6 +17,9 @@ from . import facts
 
 if TYPE_CHECKING:
     from ..._contracts.rules.judge import Evaluation, Text
+
+#: Set by a contract test: the example whose facts and time stand in for the back end and the clock.
+example_under_test: ContextVar[Example | None] = ContextVar("toolcheck_example", default=None)
 
 
 class Undecided(Exception):
@@ -49,6 +53,8 @@ def _evaluation(attempt: Attempt, checked: Checked, caller: Context) -> "Evaluat
     if recorded:
         return rules.judge(checked.arguments, caller, recorded.now)
     now = datetime.fromtimestamp(records.now(), UTC) if checked.tool.reads_now else None
+    if (example := example_under_test.get()) and not attempt.call.is_fact:
+        return rules.judge_example(example, checked.arguments, caller, now)
     return rules.judge(checked.arguments, caller, now)
 
 
@@ -86,9 +92,13 @@ def _finding(attempt: Attempt, failure: Failure) -> Finding:
 
 def _for_logs(attempt: Attempt, text: "Text") -> str:
     def mask(name: str, schema: str, data: Any) -> Any:
-        tool = attempt.setup.compiled(name)
+        tool = attempt.setup.fact_tool(name)
         if tool is None:
             return None
+        if schema == "returns" and hasattr(tool.run, "_toolcheck_fact"):
+            # An MCP server's `returns` describes the result that the fact was taken out of.
+            whole = tool.result_masker.masked({"structuredContent": data}, True)[0]
+            return whole.get("structuredContent") if type(whole) is dict else None
         return (tool.masker if schema == "parameters" else tool.result_masker).masked(data, True)[0]
 
     return text.masked(mask)

@@ -6,7 +6,7 @@ checks and rules. It needs no source and takes no budget.
 
 from typing import Any
 
-from ..._base.values.context import CallContext, Context
+from ..._base.values.context import Context, FactContext
 from ..._base.values.results import Result, Stop
 from ..._contracts.rules import Lookup, Unanswered
 from ..call import Call, LookedUp, Run
@@ -15,7 +15,7 @@ from ..execution.handlers import run_handler
 from ..results import failure
 
 # Any other code is a refusal, which says that this caller gets no such answer.
-_FAILURES = ("INTERNAL_ERROR", "TIMEOUT", "UNAVAILABLE", "OUTCOME_UNKNOWN")
+FAILURES = ("INTERNAL_ERROR", "TIMEOUT", "UNAVAILABLE", "OUTCOME_UNKNOWN")
 
 
 class _FactAttempt(Attempt):
@@ -25,7 +25,8 @@ class _FactAttempt(Attempt):
 
     def __init__(self, outer: Attempt, call: Call, deps: Any) -> None:
         super().__init__(outer.setup, call, outer.mode)
-        self._outer, self.ctx = outer, CallContext(call.caller, deps, call.trace_id)
+        self.tool = outer.setup.fact_tool(call.tool)
+        self._outer, self.ctx = outer, FactContext(call.caller, deps, call.trace_id)
 
     def looked_up(self) -> list[LookedUp]:
         return self._outer.looked_up()
@@ -71,7 +72,7 @@ async def look_up(attempt: Attempt, caller: Context, lookup: Lookup) -> Any:
 
 def _answer(handler: Any, result: Result) -> Any:
     if result.code != "OK":
-        return Unanswered.FAILED if result.code in _FAILURES else Unanswered.REFUSED
+        return Unanswered.FAILED if result.code in FAILURES else Unanswered.REFUSED
     # An MCP server wraps its answer in content blocks, and its tool says how to unwrap that.
     unwrap = getattr(handler, "_toolcheck_fact", None)
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...._base.text.decimals import parse_keeping_digits
 from ...._base.text.strings import printable, shorten
-from ...._base.values.context import CallContext
+from ...._base.values.context import CallContext, FactContext
 from ...._base.values.results import PartialFailure, Refusal
 from ...._contracts.contract import Contract
 from ..failures import ErrorReply, NotSent, TimedOut, Unanswered, UpstreamError, Withheld
@@ -49,7 +49,8 @@ class Forwarder:
         return self.contract.name in self.server.misfits or self.tool in self.server.withheld
 
     async def __call__(self, args: dict[str, Any], ctx: CallContext[Any]) -> Message:
-        relay = current_relay.get() or Relay()
+        # The client hears nothing of a look-up: neither its progress nor its error.
+        relay = (None if isinstance(ctx, FactContext) else current_relay.get()) or Relay()
         params: Message = {"name": self.tool, "arguments": args}
         if self.server.upstream.pass_caller:
             params["_meta"] = self._caller_meta(ctx)
