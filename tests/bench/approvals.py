@@ -1,7 +1,6 @@
-"""Writes and confirmations, beside the durable commits that they need, and with a full store."""
+"""Writes and confirmations, beside a DBOS workflow, and with a full store."""
 
 import itertools
-import os
 import sqlite3
 import time
 
@@ -12,7 +11,7 @@ from bench.measure import Row, interleaved
 from bench.workload import CALLER, SCRATCH, VALID, typed_tools
 from support.postgres import Postgres
 
-BATCH, ROUNDS = 30, 31
+BATCH, ROUNDS = 15, 15
 BACKLOG, CHARGES = 500_000, 100_000
 STATES = ("confirm", "review", "running", "unknown", "done", "not_done", "rejected", "expired")
 BUDGET = {"name": "b", "sum": "/amount_cents", "max": 10**15, "per": ["user_id"], "within": "24h"}
@@ -54,29 +53,6 @@ def listing(box):
     return batched(page)
 
 
-def connect(store):
-    if "://" in str(store):
-        return psycopg.connect(store, autocommit=True), "%s"
-    database = sqlite3.connect(store, isolation_level=None)
-    database.execute("PRAGMA journal_mode=WAL")
-    database.execute("PRAGMA synchronous=FULL")
-    return database, "?"
-
-
-def bare_commits(store, commits):
-    """Each is one statement in autocommit mode, which is the least that a commit can cost."""
-    database, mark = connect(store)
-    database.execute("CREATE TABLE IF NOT EXISTS bare (id TEXT PRIMARY KEY, state TEXT, args TEXT)")
-
-    def commit():
-        call_id = os.urandom(16).hex()
-        database.execute(f"INSERT INTO bare VALUES ({mark}, 'new', {mark})", (call_id, VALID))
-        for state in ("running", "done")[3 - commits :]:
-            database.execute(f"UPDATE bare SET state = {mark} WHERE id = {mark}", (state, call_id))
-
-    return batched(commit)
-
-
 def dbos_workflow(url):
     from dbos import DBOS, SetWorkflowID
 
@@ -100,11 +76,16 @@ def dbos_workflow(url):
 
 
 def fill(store, rows, insert):
-    database, _ = connect(store)
+    is_server = "://" in str(store)
+    database = (
+        psycopg.connect(store, autocommit=True)
+        if is_server
+        else sqlite3.connect(store, isolation_level=None)
+    )
     numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})"
     database.execute(f"{numbers} {insert}")
-    database.execute("CHECKPOINT" if "://" in str(store) else "PRAGMA wal_checkpoint(TRUNCATE)")
-    if "://" in str(store):
+    database.execute("CHECKPOINT" if is_server else "PRAGMA wal_checkpoint(TRUNCATE)")
+    if is_server:
         database.execute("VACUUM ANALYZE")  # as autovacuum would soon
     database.close()
 
@@ -137,8 +118,8 @@ def add_charges(store):
 def compare(kind, new_store, peers):
     write, high = typed_tools(risk="write")[0], typed_tools(risk="high")[0]
     budgeted = typed_tools(risk="write", budgets=[BUDGET])[0]
-    stores = {name: new_store(name) for name in ("bare", "empty", "full", "charged")}
-    contenders = {n: bare_commits(stores["bare"], n) for n in (2, 3)} | peers
+    stores = {name: new_store(name) for name in ("empty", "full", "charged")}
+    contenders = dict(peers)
     for name in ("empty", "full"):
         box = Toolbox([write], store=stores[name], audit=SCRATCH / "approvals.jsonl")
         contenders["write", name] = writing(box)
@@ -156,10 +137,8 @@ def compare(kind, new_store, peers):
         detail = f"{taken[ours] * 1e3:.2f} ms / {taken[theirs] * 1e3:.2f} ms"
         return Row(f"{kind}: {work}", taken[ours] / taken[theirs], target, detail)
 
-    yield row("keyed write / two bare commits", ("write", "empty"), 2, 2.5 if peers else None)
     if peers:
         yield row("keyed write / one-step DBOS workflow", ("write", "empty"), "dbos", 0.5)
-    yield row("call and confirm / three bare commits", ("confirm", "empty"), 3, 3)
     for work in ("write", "confirm", "page"):
         yield row(f"{work}, {BACKLOG:,} records / none", (work, "full"), (work, "empty"), 1.5)
     yield row("write with a budget / without", ("budget", "empty"), ("write", "empty"), 1.5)

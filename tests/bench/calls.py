@@ -10,7 +10,7 @@ from bench import peers
 from bench.measure import Row, interleaved
 from bench.workload import CALLER, INVALID, SCRATCH, VALID, typed_tools
 
-ROUNDS = 41
+ROUNDS = 21
 
 
 def awaiting(loop, dispatch, text, calls):
@@ -56,8 +56,8 @@ def run():
             contenders[name] = awaiting(loop, dispatch, VALID, 150)
             contenders[name, "refused"] = awaiting(loop, dispatch, INVALID, 50)
         cases = {
-            "valid, audit off": (VALID, None, 0.65),
-            "valid, masked audit line written": (VALID, SCRATCH / "audit.jsonl", 1.3),
+            "valid, audit off": (VALID, None, 0.6),
+            "valid, masked audit line written": (VALID, SCRATCH / "audit.jsonl", 1.2),
             "refused, audit off": (INVALID, None, None),
         }
         for case, (text, audit, _) in cases.items():

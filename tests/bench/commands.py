@@ -1,12 +1,22 @@
-"""Commands as whole processes, beside the tools that people would otherwise run."""
+"""Commands as whole processes, beside the tools that people would otherwise run.
+
+Times are processor time.
+"""
 
 import json
-import shutil
 import sys
-import time
+from functools import partial
 
+from bench import scale
 from bench.measure import Row, interleaved
-from bench.processes import BIN, large_project, run_process
+from bench.processes import (
+    BIN,
+    TOOLS,
+    run_process,
+    two_at_a_time,
+    varied_contract,
+    write_large_project,
+)
 from bench.workload import INVALID, SCRATCH, VALID, contract
 from support.projects import write_json
 
@@ -26,8 +36,37 @@ generate({"$defs": schemas}, input_file_type=InputFileType.JsonSchema,
 
 def run():
     yield one_file()
-    yield many_lines()
-    yield generation()
+    root = write_large_project(SCRATCH / "large")
+    # The dearest diff: every tool has a breaking change, and so needs a witness.
+    for index in range(TOOLS):
+        tool = varied_contract(index)
+        tool["parameters"]["properties"]["channel"]["enum"].append(f"gone_{index}")
+        write_json(root / "before" / f"tool_{index}.json", tool)
+    toolcheck = partial(run_process, BIN / "toolcheck", cwd=root)
+    used = two_at_a_time(
+        {
+            "many lines": partial(validate_lines, 1_000_000),
+            "generate": partial(toolcheck, "generate"),
+            "the bare generator": partial(
+                run_process, sys.executable, "-c", BARE_GENERATOR, cwd=root
+            ),
+            "lint": partial(toolcheck, "lint", statuses=[1]),
+            "diff": partial(toolcheck, "diff", "before", statuses=[1]),
+            "few lines": partial(validate_lines, 10_000),
+        }
+    )
+    many, few = used["many lines"], used["few lines"]
+    work, detail = "memory of validate, 1,000,000 lines / 10,000", f"{many.megabytes:.0f} MB"
+    yield Row(work, many.megabytes / few.megabytes, 1.1, f"{detail}, {many.seconds:.0f} s")
+    for ours, theirs, target in (
+        ("generate", "the bare generator", 1.5),
+        ("lint", "generate", 1),
+        ("diff", "generate", 1),
+    ):
+        mine, other = used[ours].seconds, used[theirs].seconds
+        detail = f"{mine:.1f} s / {other:.1f} s"
+        yield Row(f"{ours} / {theirs}, 1,000 tools", mine / other, target, detail)
+    yield from scale.rows(root)
 
 
 def one_file():
@@ -38,35 +77,13 @@ def one_file():
         "ours": [BIN / "toolcheck", "validate", "--schemas", "one", "args.json"],
         "peer": [BIN / "check-jsonschema", "--schemafile", "parameters.json", "args.json"],
     }
-    taken = interleaved({k: lambda c=c: run_process(*c) for k, c in commands.items()}, 15)
+    taken = interleaved({k: lambda c=c: run_process(*c).seconds for k, c in commands.items()}, 11)
     detail = f"{taken['ours']:.2f} s / {taken['peer']:.2f} s"
-    return Row("validate --schemas / check-jsonschema", taken["ours"] / taken["peer"], 1, detail)
+    return Row("validate --schemas / check-jsonschema", taken["ours"] / taken["peer"], 0.7, detail)
 
 
-def many_lines():
+def validate_lines(count):
     calls = [{"name": "refund", "arguments": json.loads(t)} for t in [VALID] * 9 + [INVALID]]
-    ten_lines, peaks = "".join(json.dumps(call) + "\n" for call in calls), []
-    for count in (10_000, 1_000_000):
-        (SCRATCH / "calls.jsonl").write_text(ten_lines * (count // 10))
-        started = time.perf_counter()
-        command = [BIN / "toolcheck", "validate", "--schemas", "one", "calls.jsonl"]
-        peaks.append(run_process(*command, statuses=[1]))
-    detail = f"{peaks[1]} MB, {time.perf_counter() - started:.0f} s"
-    return Row("memory of validate, 1,000,000 lines / 10,000", peaks[1] / peaks[0], 1.1, detail)
-
-
-def generation():
-    root = large_project()
-
-    def ours():
-        shutil.rmtree(root / "large_generated")
-        run_process(BIN / "toolcheck", "generate", cwd=root)
-
-    def bare():
-        run_process(sys.executable, "-c", BARE_GENERATOR, cwd=root)
-
-    taken = interleaved({"ours": ours, "bare": bare}, 3)
-    detail = f"{taken['ours']:.1f} s / {taken['bare']:.1f} s"
-    return Row(
-        "generate, 1,000 tools / the bare generator", taken["ours"] / taken["bare"], 1.5, detail
-    )
+    file = SCRATCH / f"{count}.jsonl"
+    file.write_text("".join(json.dumps(call) + "\n" for call in calls) * (count // 10))
+    return run_process(BIN / "toolcheck", "validate", "--schemas", "one", file, statuses=[1])

@@ -17,7 +17,8 @@ from bench.workload import SCRATCH
 from integrations.upstreams.real import node_server
 from integrations.upstreams.rig import Gateway
 
-ROUNDS, CALLS, LONG_RUN = 15, 100, 20_000
+ROUNDS, CALLS, LONG_RUN = 9, 50, 20_000
+AT_ONCE = 10  # calls in flight during the long run, which is about memory and not time
 PROXY = """
 import json, sys
 from fastmcp import Client
@@ -66,19 +67,23 @@ async def measure(programs, read_once):
         for _ in range(count):
             await read_once(client)
 
+    async def read_together(count):
+        await asyncio.gather(*(read(clients["ours"], count // AT_ONCE) for _ in range(AT_ONCE)))
+
     async with contextlib.AsyncExitStack() as stack:
         clients, times = {}, {name: [] for name in programs}
         for name, (program, *rest) in programs.items():
             server = StdioServerParameters(command=program, args=rest, env=dict(os.environ))
             clients[name] = await stack.enter_async_context(Client(server, mode="legacy"))
             await clients[name].list_tools()
-        for _ in range(ROUNDS + 1):
+        await read_together(CALLS)  # this starts all the threads that the long run needs
+        for _ in range(ROUNDS):
             for name, client in clients.items():
                 started = time.perf_counter()
                 await read(client, CALLS)
                 times[name].append((time.perf_counter() - started) / CALLS)
         warm = _resident_megabytes(programs["ours"])
-        await read(clients["ours"], LONG_RUN)
+        await read_together(LONG_RUN)
         memory = warm, _resident_megabytes(programs["ours"])
     return {name: statistics.median(taken[1:]) for name, taken in times.items()}, memory
 

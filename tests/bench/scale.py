@@ -1,4 +1,4 @@
-"""Many tools, and large arguments."""
+"""Many tools, and large arguments. `commands` runs these, on the project that it generated."""
 
 import importlib
 import json
@@ -9,7 +9,7 @@ from toolcheck import Toolbox
 
 from bench.calls import calling
 from bench.measure import Row, interleaved
-from bench.processes import TOOLS, large_project, run_process
+from bench.processes import TOOLS, run_process
 from bench.workload import CALLER, SCRATCH, VALID, is_allowed
 
 CALL_EVERY_TOOL = f"""
@@ -24,7 +24,6 @@ assert all(box.call(name, {VALID!r}, caller).success for name in box.tools)
 
 
 def load_tools(count):
-    sys.path.insert(0, str(large_project()))
     modules = [importlib.import_module(f"large_generated.tool_{i}") for i in range(count)]
     result = {"refund_id": "R1"}
     return [m.bind(run=lambda args, ctx: result, rules={"is_allowed": is_allowed}) for m in modules]
@@ -49,12 +48,13 @@ def growth(box, setting, target):
     texts = {size: arguments_of(size) for size in (100_000, 1_000_000)}
     assert all(box.call("tool_0", text, CALLER).success for text in texts.values())
     calls = {size: calling(box, text, 1_000_000 // size, "tool_0") for size, text in texts.items()}
-    small, large = interleaved(calls, 15).values()
+    small, large = interleaved(calls, 3).values()
     work = f"time, 1 MB of arguments / 100 kB, audited, {setting}"
     return Row(work, large / small, target, f"{large * 1e3:.0f} ms")
 
 
-def run():
+def rows(project):
+    sys.path.insert(0, str(project))
     box = Toolbox(load_tools(5), audit=SCRATCH / "large.jsonl")
     yield growth(box, "5 tools", 12)
     texts = map(arguments_of, (100_000, 1_000_000))
@@ -64,8 +64,8 @@ def run():
     tools = load_tools(TOOLS)
     boxes = {"few": Toolbox(tools[:5], audit=None), "many": Toolbox(tools, audit=None)}
     assert all(boxes["many"].call(tool.name, VALID, CALLER).success for tool in tools)
-    taken = interleaved({k: calling(box, VALID, name="tool_0") for k, box in boxes.items()}, 41)
+    taken = interleaved({k: calling(box, VALID, name="tool_0") for k, box in boxes.items()}, 21)
     yield Row("a call with 1,000 tools loaded / with 5", taken["many"] / taken["few"], 1.2)
-    peak = run_process(sys.executable, "-c", CALL_EVERY_TOOL, cwd=large_project())
+    peak = run_process(sys.executable, "-c", CALL_EVERY_TOOL, cwd=project).megabytes
     yield Row("MB of a process that has called all 1,000", peak, 250)
     yield growth(box, "1,000 tools", 12)

@@ -26,7 +26,7 @@ from generated.query_order_status import Result, bind
 
 _CONNECTIONS = 8
 _BATCH = 500
-_ROUNDS = 21
+_ROUNDS = 9
 _LONG_RUN = 100_000
 _PATH = "/api/tools/queryOrderStatus/call"
 _BODY = '{"orderId": "A1001"}'

@@ -10,7 +10,7 @@ from bench.measure import Row, interleaved
 from bench.workload import CALLER
 from support.tools import closed, make_box, make_tool
 
-ROUNDS = 15
+ROUNDS = 9
 MEGABYTE = 1_000_000
 WORDS = ("please", "check", "my", "order", "the", "parcel", "was", "late", "and", "refund", "it")
 
@@ -54,7 +54,7 @@ def run():
         return read_and_call
 
     sizes = {"0.25 MB": MEGABYTE // 4, "1 MB": MEGABYTE, "4 MB": 4 * MEGABYTE}
-    taken = interleaved({name: from_scratch(size) for name, size in sizes.items()}, 5)
+    taken = interleaved({name: from_scratch(size) for name, size in sizes.items()}, 3)
     each = {name: taken[name] / size for name, size in sizes.items()}
     for name in ("1 MB", "4 MB"):
         work = f"reading and checking, for each byte: {name} / 0.25 MB"

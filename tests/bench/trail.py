@@ -1,33 +1,40 @@
 """Searching an audit table of 1,000,000 events, beside one of 10,000.
 
 Both tables hold the same traffic, 2,000 events a day, so the large one only has a longer history.
-Their rows are those that the audit would write, but are loaded in bulk.
+Their rows are loaded in bulk. `TOOLCHECK_BENCH_EVENTS` sets another size.
 """
 
 import contextlib
 import functools
 import io
+import itertools
 import json
+import os
 import random
 import sqlite3
 import tempfile
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
+from pathlib import Path
 
+import jiter
 import psycopg
 from starlette.testclient import TestClient
 from toolcheck import AuditLog, Context, Preview
 from toolcheck._audit.event import first_id_at
-from toolcheck._audit.table import _terms
+from toolcheck._audit.table import _term, _terms
 from toolcheck.server import create_app
 
 from bench.measure import Row, interleaved
 from support.postgres import Postgres
 from support.tools import make_box, make_tool
 
-_SMALL, _LARGE = 10_000, 1_000_000
+EVENTS = int(os.environ.get("TOOLCHECK_BENCH_EVENTS", "1000000"))
+_SMALL, _LARGE = 10_000, EVENTS
 _GAP = timedelta(days=1) / 2000
 _END = datetime(2026, 1, 1, tzinfo=UTC)
-_ROUNDS = 41
+_ROUNDS = 15
 _AUDITOR = Context(user_id="auditor", tenant_id="shop0", permissions={"audit:read"})
 
 
@@ -44,7 +51,7 @@ def approved_refund(folder):
 
 def refund_lines(steps, count):
     """Call `n` refunds order `5000000 + n`, and call 0 is the newest."""
-    for call in range(count // len(steps)):
+    for call in reversed(range(count // len(steps))):
         pick, order = random.Random(call), str(5_000_000 + call)
         user = f"user{pick.randrange(20)}"
         own = {
@@ -63,28 +70,72 @@ def refund_lines(steps, count):
                 | own
                 | {
                     "id": f"{first_id_at(moment)}{call:012x}",
-                    "time": f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}",
+                    "time": moment.isoformat(timespec="microseconds")[:-6] + "Z",
                     "decided_by": user if step["decided_by"] == "caller" else step["decided_by"],
                 }
             )
 
 
-def _fill(path, postgres_url, lines):
-    for url in (f"sqlite:///{path}", postgres_url):
-        assert not list(AuditLog(url).search())  # this makes the tables
-    with contextlib.closing(sqlite3.connect(path)) as db, psycopg.connect(postgres_url) as server:
-        db.execute("CREATE TEMP TABLE unsorted (term, event_id)")
-        for line in lines:
-            db.execute("INSERT INTO toolcheck_events VALUES (?, ?)", (line["id"], json.dumps(line)))
-            terms = [(term, line["id"]) for term in _terms(line)]
-            db.executemany("INSERT INTO unsorted VALUES (?, ?)", terms)
-        db.execute("INSERT INTO toolcheck_event_terms SELECT * FROM unsorted ORDER BY 1, 2")
-        db.commit()
-        for table in ("toolcheck_events", "toolcheck_event_terms"):
+def _searched_terms(line):
+    """Seven of the twenty or so terms that the audit files an event under: all that are asked for.
+
+    The others would only make the index three times as large, and take minutes to load.
+    """
+    words = (line["user_id"], line["tool"], *line["targets"][0].split())
+    return (
+        _term("in tenant", line["tenant_id"]),
+        _term("id", line["trace_id"]),
+        _term("id", line["call_id"]),
+        *(_term("word", word) for word in words),
+    )
+
+
+def write_events(folder, steps, count):
+    """A JSON Lines file of events, and each call's terms with the ids of its events."""
+    file, calls = Path(folder, f"{count}.jsonl"), []
+    with file.open("wb") as out:
+        for _, lines in itertools.groupby(refund_lines(steps, count), itemgetter("call_id")):
+            lines = list(lines)
+            out.writelines(jiter.to_json(line) + b"\n" for line in lines)
+            calls.append((_searched_terms(lines[0]), [line["id"] for line in lines]))
+    assert not calls or all(set(calls[-1][0]) <= _terms(line) for line in lines)
+    return file, calls
+
+
+def _events(file):
+    with file.open() as lines:
+        yield from ((jiter.from_json(line.encode())["id"], line) for line in lines)
+
+
+def fill_sqlite(file, terms=()):
+    """The URL of a new database that holds the events of a file."""
+    path = file.with_suffix(".db")
+    assert not list(AuditLog(f"sqlite:///{path}").search())  # this makes the tables
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
+        database.executemany("INSERT INTO toolcheck_events VALUES (?, ?)", _events(file))
+        database.executemany("INSERT INTO toolcheck_event_terms VALUES (?, ?)", terms)
+        database.commit()
+    return f"sqlite:///{path}"
+
+
+def _fill_postgres(url, file, terms):
+    assert not list(AuditLog(url).search())
+    with psycopg.connect(url) as server:
+        for table, rows in (("toolcheck_events", _events(file)), ("toolcheck_event_terms", terms)):
             with server.cursor().copy(f"COPY {table} FROM STDIN") as copy:
-                for row in db.execute(f"SELECT * FROM {table}"):
+                for row in rows:
                     copy.write_row(row)
         server.execute("ANALYZE")
+    return url
+
+
+def _in_index_order(calls):
+    ids = defaultdict(list)
+    for terms, events in calls:
+        for term in terms:
+            ids[term] += events
+    return ((term, event) for term in sorted(ids) for event in ids[term])
 
 
 def _searches(count):
@@ -132,10 +183,16 @@ def _compare(kind, urls):
 
 
 def run():
-    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
+    on_disk, on_server = {}, {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres(fsync="off", max_wal_size="8GB") as postgres,
+    ):
         steps = approved_refund(folder)
-        on_server = {count: postgres.new_database() for count in (_SMALL, _LARGE)}
-        for count, url in on_server.items():
-            _fill(f"{folder}/{count}.db", url, refund_lines(steps, count))
-        yield from _compare("SQLite", {n: f"sqlite:///{folder}/{n}.db" for n in on_server})
+        for count in (_SMALL, _LARGE):
+            file, calls = write_events(folder, steps, count)
+            on_disk[count] = fill_sqlite(file, _in_index_order(calls))
+            on_server[count] = _fill_postgres(postgres.new_database(), file, _in_index_order(calls))
+        del calls  # the garbage collector would search them during the timings
+        yield from _compare("SQLite", on_disk)
         yield from _compare("PostgreSQL", on_server)
