@@ -14,6 +14,7 @@ from .._base.values.context import Context
 from .._base.values.results import Result
 from .._contracts.contract import without_application
 from .._contracts.loading.load import load_contracts
+from .._contracts.rules.reducing import reduced
 from .._contracts.tool import Tool
 from .._guard.checks.arguments import result_of_nameless
 from .._guard.toolbox import Toolbox
@@ -179,7 +180,6 @@ def _show(
 
 def _schemas_alone(folder: Path) -> tuple[Toolbox[None], dict[str, list[str]]]:
     """A Toolbox that needs no application, and each tool's checks that it cannot apply."""
-    from .._contracts.rules.reducing import reduced
 
     def never(args: Any, ctx: Any) -> None:
         raise AssertionError("validate runs no handler")

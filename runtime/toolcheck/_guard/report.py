@@ -134,7 +134,9 @@ class Report:
             call.metadata,
         )
         seconds = perf_counter() - self._began
-        line = line_of(heading, result, *self.masked_words(result), seconds, fields)
+        # A start has only a fixed sentence of ours, in which there is nothing to mask.
+        message, errors = (result.message, []) if event == "start" else self.masked_words(result)
+        line = line_of(heading, result, message, errors, seconds, fields)
         if fields or result.violations or result.repairs:
             mask_paths(line, self.logged_path)
         return line

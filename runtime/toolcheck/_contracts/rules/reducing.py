@@ -3,12 +3,14 @@
 import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..contract import Contract, Otherwise, without_checks, without_parameters
-from ..expressions.syntax import Node
 from . import rules_for
-from .judge import Rules
+
+if TYPE_CHECKING:
+    from ..expressions.syntax import Node
+    from .judge import Rules
 
 _CONDITIONS: dict[str, Otherwise] = {"confirm_if": "confirm", "review_if": "review"}
 
@@ -64,7 +66,7 @@ def reduced(
 
 
 def _lacking(
-    rules: Rules,
+    rules: "Rules",
     path: tuple[str | int, ...],
     is_known: Callable[[str], bool],
     withheld: Collection[str],
@@ -81,7 +83,7 @@ def _lacking(
     return None
 
 
-def _arguments_read(node: Node, among: Collection[str]) -> Iterator[str]:
+def _arguments_read(node: "Node", among: Collection[str]) -> Iterator[str]:
     """Any use of `args` other than `args.NAME` may read them all."""
     if node.kind == "field" and (node.parts[0].kind, node.parts[0].value) == ("name", "args"):
         yield from [node.value] if node.value in among else []

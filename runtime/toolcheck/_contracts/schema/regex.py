@@ -2,7 +2,9 @@
 
 import re
 
-_TOKEN = re.compile(
+from ..._base.text.lazy_regex import lazy_regex
+
+_TOKEN = lazy_regex(
     r"""
       \\[pPu]\{[^}]*\}                    # a Unicode property, or a code point in braces
     | \\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w  # a surrogate pair
@@ -17,10 +19,10 @@ _TOKEN = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
-_CLASS_MEMBER = re.compile(r"\\[pPu]\{[^}]*\}|\\u\w{4}|\\x\w\w|\\c\w|\\.|.", re.DOTALL)
-_REPEAT = re.compile(r"\{(\d+)(,?)(\d*)\}\??|([*+?])\??")
+_CLASS_MEMBER = lazy_regex(r"\\[pPu]\{[^}]*\}|\\u\w{4}|\\x\w\w|\\c\w|\\.|.", re.DOTALL)
+_REPEAT = lazy_regex(r"\{(\d+)(,?)(\d*)\}\??|([*+?])\??")
 _SIGNS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
-_BACK_REFERENCE = re.compile(r"\\[1-9k]")
+_BACK_REFERENCE = lazy_regex(r"\\[1-9k]")
 
 SHORTHANDS = frozenset({r"\w", r"\d", r"\s", r"\W", r"\D", r"\S"})
 LOOK_AHEADS = ("(?=", "(?!")

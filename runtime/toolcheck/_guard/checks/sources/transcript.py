@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from ...._base.text.lazy_regex import lazy_regex
 from ...._base.text.messages import LANGUAGES, say
 from ...._providers.entries import Entry, ToolCall, ToolOutput, UserText
 from .index import Index, Spellings
@@ -25,13 +26,13 @@ log = logging.getLogger("toolcheck")
 _OPENINGS = tuple(
     say("outcome", language, tool="\0", result="").split("\0")[0] for language in LANGUAGES
 )
-_OUTCOME = re.compile(
+_OUTCOME = lazy_regex(
     rf"(?:{'|'.join(map(re.escape, _OPENINGS))})(?P<tool>\S*)(?P<which>[^\n{{]*)(?P<result>.*)"
 )
-_OURS = re.compile(_OUTCOME.pattern + r"""|\{\s*["']success["']: ?\w+,\s*["']code["']: ?["']""")
-_TRACE_ID = re.compile(r"""["']trace_id["']:""")
-_STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[{}]""", re.DOTALL)
-_NOT_OK = re.compile(r'"success": ?false')
+_OURS = lazy_regex(_OUTCOME.pattern + r"""|\{\s*["']success["']: ?\w+,\s*["']code["']: ?["']""")
+_TRACE_ID = lazy_regex(r"""["']trace_id["']:""")
+_STRING_OR_BRACE = lazy_regex(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[{}]""", re.DOTALL)
+_NOT_OK = lazy_regex(r'"success": ?false')
 
 
 @dataclass(slots=True)
