@@ -11,7 +11,7 @@ from support.tools import closed
 SLOW_TO_IMPORT = {
     *("asyncio", "datamodel_code_generator", "fastapi", "jinja2", "jsonschema", "mcp", "openai"),
     *("psycopg", "pydantic", "referencing", "sqlalchemy", "yaml", "ruamel", "importlib.resources"),
-    *("toolcheck._dev", "toolcheck._integrations", "toolcheck._contracts.expressions"),
+    *("tomllib", "toolcheck._dev", "toolcheck._integrations", "toolcheck._contracts.expressions"),
 }
 WATCH = """
 import atexit, re, sys

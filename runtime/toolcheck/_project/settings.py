@@ -3,7 +3,6 @@
 import contextlib
 import getpass
 import os
-import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -120,6 +119,8 @@ def settings_in(path: Path) -> Any:
 
 
 def read_pyproject(path: Path) -> dict[str, Any]:
+    import tomllib  # `validate --schemas` reads no settings
+
     try:
         return tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
     except UnicodeDecodeError:
