@@ -21,7 +21,7 @@ from ._providers.names import safe_names
 from ._providers.replies import read_reply
 from ._providers.streams import StreamJoiner
 from ._providers.targets import target_named
-from ._providers.wire import Received, get, is_early_stop, listed
+from ._providers.wire import Received, get, is_early_stop, listed, user_text
 
 require("chat", "openai")
 
@@ -187,7 +187,7 @@ class Chat:
         for each in self._unsent(updates):
             if each.is_news or each.made.code == "NEED_CONFIRM":  # it may have been amended
                 self._answer_anew(updates, each)
-        self.messages += updates.news()
+        self.messages += map(user_text, updates.news())
         return updates.pending
 
     def _with_answers(self) -> Updates:

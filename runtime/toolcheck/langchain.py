@@ -4,12 +4,13 @@ import contextlib
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, Literal, NoReturn, cast
+from typing import Any, Literal, NoReturn, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from ._base.extras import require
-from ._guard.execution.modes import SYNC, drive
+from ._base.values.results import Result
+from ._guard.execution.modes import ASYNC, SYNC, Mode, drive
 from ._guard.toolbox import Toolbox
 from ._integrations.frameworks.bridge import Answer, Approved, Bridge, Rejected, question_in
 from ._integrations.frameworks.supplies import ContextOf, ConversationOf, Supplies
@@ -24,13 +25,22 @@ from langchain.agents.middleware import (  # noqa: E402
     ToolCallRequest,
 )
 from langchain.agents.middleware.human_in_the_loop import RejectDecision  # noqa: E402
-from langchain_core.messages import AIMessage, ToolMessage  # noqa: E402
+from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage  # noqa: E402
 from langchain_core.tools import BaseTool  # noqa: E402
+from langgraph.config import get_config  # noqa: E402
 from langgraph.errors import GraphInterrupt  # noqa: E402
+from langgraph.graph.message import REMOVE_ALL_MESSAGES  # noqa: E402
 from langgraph.runtime import Runtime, get_runtime  # noqa: E402
 from langgraph.types import Command, interrupt  # noqa: E402
 
-from ._integrations.frameworks.langchain_calls import history, marked, received, target_of_call  # noqa: E402
+from ._integrations.frameworks.langchain_calls import (  # noqa: E402
+    history,
+    last_target,
+    marked,
+    news_message,
+    received,
+    target_of_call,
+)
 from ._integrations.frameworks.langchain_streams import Listener, listening  # noqa: E402
 
 __all__ = ["middleware"]
@@ -41,6 +51,7 @@ _Reply = ToolMessage | Command[Any]
 class _Approval(TypedDict):
     type: Literal["approve"]
     pending_id: str
+    budgets_used: NotRequired[dict[str, str]]
 
 
 _DECISION: Any = _Approval | RejectDecision
@@ -98,6 +109,12 @@ class _Middleware(AgentMiddleware[Any, Any]):
         """An agent wants distinct names, and may have several Toolboxes."""
         return f"toolcheck-{min(self._listing.names, default='')}"
 
+    def before_model(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return drive(self._catch_up(SYNC, state["messages"], runtime))
+
+    async def abefore_model(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        return await self._catch_up(ASYNC, state["messages"], runtime)
+
     def wrap_model_call(
         self,
         request: ModelRequest[Any],
@@ -134,6 +151,22 @@ class _Middleware(AgentMiddleware[Any, Any]):
             return await handler(request)
         return await self._answer(bridge, request)
 
+    async def _catch_up(
+        self, mode: Mode, messages: list[Any], runtime: Runtime[Any]
+    ) -> dict[str, Any] | None:
+        """New input drops an interrupt, and leaves its call without an answer."""
+        bridge = self._bridge(last_target(messages) or self._listing.target)
+        bridge = replace(bridge, mode=mode, place=_thread_id())
+        caller = await self._supplies.caller(bridge, runtime)
+        untold = await bridge.untold(history(messages, has_user=True, as_read=True), caller)
+        added: list[Any] = []
+        if untold.answers:  # each must follow its call, so the whole list is written anew
+            added = [RemoveMessage(REMOVE_ALL_MESSAGES), *messages]
+            for (at, call_id), each in reversed(untold.answers.items()):
+                added.insert(at + 2, _told(bridge, each.made.call.name, call_id, each.result))
+        added += map(news_message, untold.news)
+        return {"messages": added} if added else None
+
     async def _offering(self, bridge: Bridge, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """Only what the caller may use, and as dicts: LangChain rewrites a tool object's schema."""
         functions = bridge.functions(await self._supplies.caller(bridge, request.runtime))
@@ -150,6 +183,7 @@ class _Middleware(AgentMiddleware[Any, Any]):
         """This runs again from the top on each resume."""
         name, call, result = request.tool_call["name"], received(request), None
         messages = history(request.state["messages"], has_user=not _is_inside_a_tool(request))
+        bridge = replace(bridge, place=_thread_id())
         bridge, caller = await self._supplies.for_call(bridge, get_runtime(), messages)
         if bridge.may_wait(name):
             result = await bridge.decide(name, caller, call.key, _latest_answer())
@@ -157,14 +191,23 @@ class _Middleware(AgentMiddleware[Any, Any]):
         if pending := question_in(result):
             question = {"tool_call_id": request.tool_call["id"], "toolcheck": pending.to_dict()}
             interrupt(question, response_schema=_DECISION)  # raises: every answer has been read
-        shown = bridge.for_model(result)
-        return ToolMessage(
-            shown.to_json(),
-            name=name,
-            tool_call_id=request.tool_call["id"],
-            status="success" if result.success else "error",
-            artifact=None if shown is result else result.to_dict(),
-        )
+        return _told(bridge, name, request.tool_call["id"], result)
+
+
+def _told(bridge: Bridge, name: str, call_id: str | None, result: Result) -> ToolMessage:
+    shown = bridge.for_model(result)
+    return ToolMessage(
+        shown.to_json(),
+        name=name,
+        tool_call_id=call_id,
+        status="success" if result.success else "error",
+        artifact=None if shown is result else result.to_dict(),
+    )
+
+
+def _thread_id() -> str | None:
+    thread_id = get_config().get("configurable", {}).get("thread_id")
+    return None if thread_id is None else str(thread_id)
 
 
 def _target_of(model: object) -> TargetName:
@@ -207,5 +250,5 @@ def _latest_answer() -> Answer | None:
     if decision is None:
         return None
     if decision["type"] == "approve":
-        return Approved(decision["pending_id"])
+        return Approved(decision["pending_id"], decision.get("budgets_used"))
     return Rejected(decision.get("message"))

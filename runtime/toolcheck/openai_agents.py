@@ -3,7 +3,7 @@
 import functools
 import uuid
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -21,7 +21,7 @@ from ._integrations.frameworks.supplies import (
     user_message,
 )
 from ._providers.targets import TargetName
-from ._providers.wire import Message, get, texts
+from ._providers.wire import Message, get, texts, user_text
 
 require("openai-agents", "agents", "openai")
 
@@ -88,26 +88,39 @@ class Approvals:
         return question_in(result) if result else None
 
     async def confirm(
-        self, state: RunState[Any, Any], item: ToolApprovalItem, pending_id: str
+        self,
+        state: RunState[Any, Any],
+        item: ToolApprovalItem,
+        pending_id: str,
+        *,
+        budgets_used: Mapping[str, object] | None = None,
     ) -> Result:
         """Run the call that was shown under `pending_id`, and keep its result for the model.
 
         After NEED_CONFIRM, which means a changed preview, or UNAVAILABLE, the interruption stays.
         """
-        result = await self._decide(state, item, Approved(pending_id))
+        result = await self._decide(state, item, Approved(pending_id, budgets_used))
         if result is None:
             raise UserError(f"This caller has no call of {item.name} that waits in the Toolbox.")
         return result
 
+    async def postpone(self, state: RunState[Any, Any], item: ToolApprovalItem) -> None:
+        """Lift the interruption and decide nothing. The model will read that the call waits."""
+        await self._decide(state, item, None, stays_after=("UNAVAILABLE",))
+
     async def _decide(
-        self, state: RunState[Any, Any], item: ToolApprovalItem, answer: Answer | None
+        self,
+        state: RunState[Any, Any],
+        item: ToolApprovalItem,
+        answer: Answer | None,
+        stays_after: Collection[str] = ("NEED_CONFIRM", "UNAVAILABLE"),
     ) -> Result | None:
         notes, call_id = _notes_of(state, item), item.call_id or ""
         note = notes.read().get(call_id)
         if note is None:
             return None
         result = await self._tools.decide(notes, note, answer)
-        if result and result.code not in ("NEED_CONFIRM", "UNAVAILABLE"):
+        if result and result.code not in stays_after:
             notes.put(call_id, replace(note, result=self._tools.told(result)))
             state.approve(item)
         return result
@@ -164,6 +177,23 @@ class _Tools:
                 weakref.finalize(call, self.origins.pop, id(call), None)
                 if self.bridge.may_wait(call.name):
                     await self._prepare(Notes(run, agent, call.name), call)
+
+    async def catch_up(self, run: _Run, items: list[Any]) -> list[str]:
+        """Add to a request what the model has yet to hear, and give the news in it.
+
+        The SDK saves nothing that a hook adds, so each later request needs it again.
+        """
+        if not any(get(item, "name") in self.bridge.names for item in items):
+            return []
+        caller = await self.supplies.caller(self.bridge, run)
+        untold = await self.bridge.untold(_history(items, has_user=True, ours=None), caller)
+        for (at, call_id), each in reversed(untold.answers.items()):
+            later = (n for n in range(at, len(items)) if get(items[n], "type") != "function_call")
+            output = {"call_id": call_id, "output": str(self.told(each.result))}
+            items.insert(next(later, len(items)), {"type": "function_call_output", **output})
+        end = len(items) - (bool(items) and get(items[-1], "role") == "user")
+        items[end:end] = map(user_text, untold.news)
+        return untold.news
 
     async def decide(self, notes: Notes, note: Note, answer: Answer | None) -> Result | None:
         bridge, caller = await self.supplies.for_call(self.bridge, notes.run, ())
@@ -238,6 +268,7 @@ class _Hooks(AgentHooks[Any]):
     async def on_llm_start(
         self, context: _Run, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
+        news = await self._tools.catch_up(context, input_items)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
         # An agent that is used as a tool runs in a tool's context, and a model wrote its prompt.
         has_user = not isinstance(context, ToolContext)
@@ -245,7 +276,7 @@ class _Hooks(AgentHooks[Any]):
         kinds = {get(item, "type") for item in input_items}
         is_partial = "function_call_output" in kinds and "function_call" not in kinds
         earlier = self._read.get(context, []) if is_partial else []
-        self._read[context] = [*earlier, *_history(input_items, has_user)]
+        self._read[context] = [*earlier, *_history(input_items, has_user, news)]
 
     async def on_llm_end(self, context: _Run, agent: Agent[Any], response: ModelResponse) -> None:
         await self._own.on_llm_end(context, agent, response)
@@ -254,17 +285,22 @@ class _Hooks(AgentHooks[Any]):
         await self._tools.prepare(context, agent, response, history)
 
 
-def _history(items: list[Any], has_user: bool) -> Iterator[Message]:
-    for item in items:
+def _history(
+    items: list[Any], has_user: bool, ours: Collection[str] | None = ()
+) -> Iterator[Message]:
+    """`ours` are the texts that we added. With None every text is kept as the model reads it."""
+    for at, item in enumerate(items):
         kind, call_id = get(item, "type"), get(item, "call_id")
         if kind == "function_call":
             name, namespace = get(item, "name"), get(item, "namespace")
             full_name = name if namespace in (None, name) else f"{namespace}/{name}"
-            yield call_message(call_id, full_name, get(item, "arguments"))
+            yield call_message(call_id, full_name, get(item, "arguments"), at)
         elif kind == "function_call_output":
             yield result_message(call_id, texts(get(item, "output")), failed=False)
-        elif has_user and get(item, "role") == "user":
-            yield from map(user_message, texts(get(item, "content")))
+        elif get(item, "role") == "user":
+            for text in texts(get(item, "content")):
+                if (is_ours := ours is None or text in ours) or has_user:
+                    yield user_message(text, is_ours)
 
 
 def _arrival(call: ResponseFunctionToolCall | None, origin: _Origin) -> Arrival:

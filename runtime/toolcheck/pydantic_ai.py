@@ -1,11 +1,14 @@
 """A Toolbox as a pydantic-ai capability. It needs the `pydantic-ai` extra."""
 
 import copy
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ._audit.event import new_trace_id
 from ._base.extras import require
+from ._base.values.context import Context
+from ._base.values.results import Pending, Result
+from ._guard.conversations.updates import Standing
 from ._guard.toolbox import Toolbox
 from ._integrations.frameworks.arrival import (
     Arrival,
@@ -17,16 +20,8 @@ from ._integrations.frameworks.arrival import (
     own_text,
 )
 from ._integrations.frameworks.bridge import Approved, Bridge, Rejected, question_in
-from ._integrations.frameworks.supplies import (
-    ContextOf,
-    ConversationOf,
-    Supplies,
-    call_message,
-    result_message,
-    user_message,
-)
+from ._integrations.frameworks.supplies import ContextOf, ConversationOf, Supplies
 from ._providers.targets import TargetName
-from ._providers.wire import Message
 from ._store.records import digest
 
 require("pydantic-ai", "pydantic_ai")
@@ -35,26 +30,35 @@ from pydantic_ai import (  # noqa: E402
     AbstractToolset,
     ApprovalRequired,
     CallToolsNode,
+    ModelMessage,
     ModelRequestNode,
     ModelResponse,
     ModelRetry,
     RunContext,
-    TextContent,
     ToolCallPart,
     ToolDefinition,
     ToolReturn,
     ToolReturnPart,
     ToolsetTool,
     UserError,
-    UserPromptPart,
+    UserPromptNode,
 )
 from pydantic_ai._run_context import get_current_run_context  # noqa: E402
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult  # noqa: E402
+from pydantic_ai.messages import repair_messages  # noqa: E402
 from pydantic_ai.models import ModelRequestContext  # noqa: E402
+
+from ._integrations.frameworks.pydantic_history import (  # noqa: E402
+    METADATA,
+    as_read,
+    as_sources,
+    caught_up,
+    is_foreign,
+)
 
 __all__ = ["capability"]
 
-_METADATA = "toolcheck"
+_CARDS = "toolcheck_pending"
 _UNPARSED = "unparsed"
 
 
@@ -71,7 +75,8 @@ def capability(
     """The tools, for `Agent(capabilities=[...])`. `context` says who the run acts for.
 
     A call that needs a person is deferred for approval, with its `Pending` as a dict in
-    `requests.metadata[tool_call_id]["toolcheck"]`. An approval must bring that metadata back.
+    `requests.metadata[tool_call_id]["toolcheck"]`. An approval should bring that metadata back:
+    without it, as from a browser, it covers only the card with which the call first paused.
 
     Args:
         target: The provider to export the tools for.
@@ -132,17 +137,20 @@ class _Toolset(AbstractToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> str | ToolReturn:
-        bridge, caller = await self.supplies.for_call(self.bridge, ctx, self._history(ctx))
+        history = as_sources(ctx, self.bridge, self.has_user)
+        bridge, caller = await self.supplies.for_call(self.bridge_in(ctx), ctx, history)
         response = _last_response(ctx)
-        key, result = _key(response, ctx.tool_call_id), None
+        key, result, may_ask = _key(response, ctx.tool_call_id), None, True
         if ctx.tool_call_approved:
-            seen = _pending_id(ctx)
-            result = await bridge.decide(name, caller, key, Approved(seen) if seen else None)
-            if result and question_in(result) and not seen:
-                raise UserError(
-                    f"The approval of {name} does not say which pending call was seen. Pass "
-                    "`metadata=requests.metadata` with the approvals."
-                )
+            approval = _approval(ctx)
+            result = await bridge.decide(name, caller, key, approval)
+            if approval is None and (result is None or question_in(result)):
+                result = await self._approve_first_card(ctx, bridge, caller) or result
+                if result is None and is_foreign(response):  # no model made this call
+                    code = "CONFIRMATION_NOT_FOUND"
+                    result = Result(code, bridge.say(code), caller.trace_id or new_trace_id())
+                # A second yes could not be told from this one, so a new card is decided elsewhere.
+                may_ask = result is None
         if result is None:
             made, carried = _call_in(response, ctx.tool_call_id), tool_args.get(_UNPARSED)
             sent = (
@@ -151,34 +159,43 @@ class _Toolset(AbstractToolset[Any]):
                 else own_text(made and made.args, tool_args)
             )
             result = await bridge.call(name, sent, caller, key, _arrival(response, made))
-        if pending := question_in(result):
-            raise ApprovalRequired(metadata={_METADATA: pending.to_dict()})
+        if may_ask and (pending := question_in(result)):
+            _show_in_browser(response, ctx.tool_call_id, pending)
+            raise ApprovalRequired(metadata={METADATA: pending.to_dict()})
         if result.code == "PERMISSION_DENIED" and name not in bridge.functions(caller):
             # After any other answer, pydantic-ai tells the model that it once had this tool.
             raise ModelRetry(result.to_json())
         # Not a retry: those are counted, and the last one would end the run.
         shown = bridge.for_model(result)
-        if shown is result:
+        if shown is result and not bridge.may_wait(name):
             return result.to_json()
-        return ToolReturn(shown.to_json(), metadata={_METADATA: result.to_dict()})
+        return ToolReturn(shown.to_json(), metadata={METADATA: result.to_dict()})
 
-    def _history(self, ctx: RunContext[Any]) -> Iterator[Message]:
-        for message in ctx.messages:
-            # Another tool's `ToolReturn.content` follows its result, as if the user had said it.
-            is_users = self.has_user
-            for part in message.parts:
-                if isinstance(part, ToolCallPart):
-                    yield call_message(part.tool_call_id, part.tool_name, part.args)
-                elif isinstance(part, ToolReturnPart):
-                    is_users &= part.tool_name in self.functions
-                    failed = part.outcome != "success"
-                    yield result_message(part.tool_call_id, [part.model_response_str()], failed)
-                elif isinstance(part, UserPromptPart) and (
-                    is_users or (self.has_user and part.content == ctx.prompt)
-                ):
-                    items = [part.content] if isinstance(part.content, str) else part.content
-                    said = (i.content if isinstance(i, TextContent) else i for i in items)
-                    yield from (user_message(text) for text in said if isinstance(text, str))
+    def bridge_in(self, ctx: RunContext[Any]) -> Bridge:
+        return replace(self.bridge, place=ctx.conversation_id)
+
+    async def find(self, ctx: RunContext[Any], call_id: str | None) -> Standing | None:
+        """The record of a call of the last response, where a browser has dropped what `_key` needs.
+
+        Only this caller's own call with this very id and these very arguments is found.
+        """
+        bridge = self.bridge_in(ctx)
+        at = max(n for n, m in enumerate(ctx.messages) if isinstance(m, ModelResponse))
+        caller = await self.supplies.caller(bridge, ctx)
+        untold = await bridge.untold(as_read(ctx.messages[: at + 1]), caller)
+        found = untold.answers.get((at, call_id or ""))
+        return found if found and found.link else None
+
+    async def _approve_first_card(
+        self, ctx: RunContext[Any], bridge: Bridge, caller: Context
+    ) -> Result | None:
+        """For a yes that names no pending id, as a browser's. It saw the model's own arguments."""
+        found = await self.find(ctx, ctx.tool_call_id)
+        if not (found and found.link):
+            return None
+        is_amended = found.result.pending and found.result.pending.amendments
+        answer = None if is_amended else Approved(found.link.first_id)
+        return await bridge.decide_on(found.link.call_id, caller, answer)
 
 
 @dataclass
@@ -199,6 +216,23 @@ class _Capability(AbstractCapability[Any]):
         tools.has_user = False
         return replace(self, tools=tools)
 
+    async def before_node_run(
+        self, ctx: RunContext[Any], *, node: "AgentNode[Any]"
+    ) -> "AgentNode[Any]":
+        """pydantic-ai refuses a prompt during a pause. Its stand-ins get our answers later."""
+        if isinstance(node, UserPromptNode) and node.user_prompt and not node.deferred_tool_results:
+            calls = _last_response(ctx).tool_calls
+            if any(call.tool_name in self.tools.functions for call in calls):
+                ctx.messages[:] = repair_messages(ctx.messages)
+        return node
+
+    async def process_history(
+        self, ctx: RunContext[Any], messages: list[ModelMessage]
+    ) -> list[ModelMessage]:
+        bridge = self.tools.bridge_in(ctx)
+        caller = await self.tools.supplies.caller(bridge, ctx)
+        return caught_up(messages, await bridge.untold(as_read(messages), caller), bridge)
+
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
@@ -218,7 +252,7 @@ class _Capability(AbstractCapability[Any]):
                 known.pop(name, None)
         if any(call.tool_name in self.tools.functions for call in calls):
             if request_context.streaming:
-                response.metadata = {**(response.metadata or {}), _METADATA: "streamed"}
+                response.metadata = {**(response.metadata or {}), METADATA: "streamed"}
             # Answers and approvals find their call by its id, which some servers repeat.
             dropped = set()
             for call, own in zip(calls, distinct_ids(_said(response)), strict=True):
@@ -236,9 +270,10 @@ class _Capability(AbstractCapability[Any]):
         args: dict[str, Any],
     ) -> dict[str, Any]:
         """What runs is the stored call, so an edit must not look as if it had been made."""
-        if ctx.tool_call_approved and _pending_id(ctx):
+        if ctx.tool_call_approved and call.tool_name in self.tools.functions:
             made = _call_in(_last_response(ctx), ctx.tool_call_id)
-            if made and made.args_as_dict() != call.args_as_dict():
+            is_edited = made and made.args_as_dict() != call.args_as_dict()
+            if is_edited and (_approval(ctx) or await self.tools.find(ctx, ctx.tool_call_id)):
                 raise UserError(
                     f"An approval cannot change the arguments of {call.tool_name}. Deny the call "
                     "with a message, so that the model makes a new one."
@@ -267,7 +302,11 @@ class _Capability(AbstractCapability[Any]):
         bridge, key = self.tools.bridge, _key(response, denial.tool_call_id)
         if bridge.may_wait(denial.tool_name):
             caller, reason = await self.tools.supplies.caller(bridge, ctx), str(denial.content)
-            if result := await bridge.decide(denial.tool_name, caller, key, Rejected(reason)):
+            result = await bridge.decide(denial.tool_name, caller, key, Rejected(reason))
+            found = None if result else await self.tools.find(ctx, denial.tool_call_id)
+            if found and found.link:
+                result = await bridge.decide_on(found.link.call_id, caller, Rejected(reason))
+            if result:
                 denial.content = result.to_json()
 
 
@@ -293,7 +332,7 @@ def _said(response: ModelResponse) -> list[Said]:
 def _arrival(response: ModelResponse, call: ToolCallPart | None) -> Arrival:
     """pydantic-ai makes up a `finish_reason` for a stream that has none, but keeps the true one."""
     stated = (response.provider_details or {}).get("finish_reason")
-    streamed = _METADATA in (response.metadata or {})
+    streamed = METADATA in (response.metadata or {})
     unstated: Ending = "unknown" if streamed else "normal"
     ending = ending_of([response.finish_reason or stated], unstated, streamed)
     if ending != "early" and response.provider_url and not stated:
@@ -309,8 +348,17 @@ def _key(response: ModelResponse, call_id: str | None) -> str:
     return digest(response.run_id, response.timestamp.timestamp(), call_id)
 
 
-def _pending_id(ctx: RunContext[Any]) -> str | None:
+def _approval(ctx: RunContext[Any]) -> Approved | None:
     match ctx.tool_call_metadata:
+        case {"toolcheck": {"id": str(pending_id), "budgets": list(budgets)}}:
+            return Approved(pending_id, {budget["name"]: budget["used"] for budget in budgets})
         case {"toolcheck": {"id": str(pending_id)}}:
-            return pending_id
+            return Approved(pending_id)
     return None
+
+
+def _show_in_browser(response: ModelResponse, call_id: str | None, pending: Pending) -> None:
+    """Vercel's protocol drops an approval's metadata, but passes on that of the response."""
+    card = {"id": pending.id, "preview": pending.preview.to_dict(), "reasons": [*pending.reasons]}
+    metadata = response.metadata or {}
+    response.metadata = {**metadata, _CARDS: {**metadata.get(_CARDS, {}), call_id: card}}

@@ -410,7 +410,8 @@ class Toolbox(Generic[DepsT]):
         message in another shape, and `UnavailableError` if an answer depends on a failing store.
         """
         found = self._updates(target, messages, ctx)
-        return [*found.answers(found.unanswered), *found.news()]
+        news = (answers.text_message(target, text) for text in found.news())
+        return [*found.answers(found.unanswered), *news]
 
     async def aupdates(
         self, target: TargetName, messages: Iterable[Any], ctx: Context
@@ -431,7 +432,13 @@ class Toolbox(Generic[DepsT]):
         The call's `Pending`, and the provider's `call_id`, let the model tell it from others.
         """
         exporter, max_bytes = self._exporter(target), self.limits.max_result_bytes
-        return answers.outcome_message(exporter, tool, outcome, call_id, max_bytes, self.language)
+        which = (
+            answers.Which(tool.tool, call_id, tool.arguments, tool.masked_arguments)
+            if isinstance(tool, Pending)
+            else answers.Which(tool, call_id)
+        )
+        text = answers.outcome_text(exporter, which, outcome, max_bytes, self.language)
+        return answers.text_message(target, text)
 
     # Decisions
 
@@ -668,13 +675,23 @@ class Toolbox(Generic[DepsT]):
         return responder.respond(read_reply(target, response, namespace))
 
     def _updates(
-        self, target: str, messages: Iterable[Any], ctx: Context, place: str | None = None
+        self,
+        target: str,
+        messages: Iterable[Any],
+        ctx: Context,
+        place: str | None = None,
+        shape: str | None = None,
     ) -> Updates:
-        """For the chat loop and the adapters, which put each message in its place themselves."""
+        """For the chat loop and the adapters, which put each message in its place themselves.
+
+        `shape` is the target in whose format `messages` are, if not the one that named the tools.
+        """
         if not isinstance(ctx, Context):
             raise TypeError("ctx must be a toolcheck.Context")
         history = [messages] if isinstance(messages, str) else list(messages)
-        return updates_for(self._setup, self._exporter(target), history, ctx, place)
+        return updates_for(
+            self._setup, self._exporter(target), history, ctx, place, shape or target
+        )
 
     def _conversation(self, name: str, ctx: Context) -> StoredConversation:
         """For the service, which keeps conversations in the store."""

@@ -1,16 +1,17 @@
 """Results as the messages that each provider wants back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from .._base.text.messages import say
 from .._base.text.strings import as_json, shorten
-from .._base.values.results import Pending, Result
+from .._base.values.results import Result
 from .export import Exporter
 from .targets import TARGETS
 from .wire import Call, Message
 
-__all__ = ["Message", "for_model", "messages_for", "outcome_message", "text_message"]
+__all__ = ["Message", "Which", "for_model", "messages_for", "outcome_text", "text_message"]
 
 _KEPT_ERRORS, _KEPT_CHARACTERS = 3, 200
 
@@ -35,35 +36,35 @@ def messages_for(target: str, calls: Sequence[Call], results: Sequence[Result]) 
     return wire.answer_messages(answers) if answers else []
 
 
-def outcome_message(
-    exporter: Exporter,
-    call: str | Pending,
-    outcome: Result,
-    call_id: str | None,
-    max_bytes: int,
-    language: str,
-    reference: str | None = None,
-) -> Message:
-    """Tells the model how a call that waited has ended. `call` is its `Pending` or its tool."""
-    which = [f"call id {as_json(call_id)}"] if call_id else []
+class Which(NamedTuple):
+    """What lets a model tell a call from others. `logged` are its arguments as logs show them."""
+
+    tool: str
+    call_id: str | None = None
+    sent: Mapping[str, Any] = {}
+    logged: Mapping[str, Any] = {}
+    reference: str | None = None
+
+
+def outcome_text(
+    exporter: Exporter, call: Which, outcome: Result, max_bytes: int, language: str
+) -> str:
+    """Tells the model how a call that waited has ended."""
+    which = [f"call id {as_json(call.call_id)}"] if call.call_id else []
     which.append(f"answered under trace_id {as_json(outcome.trace_id)}")
-    which += [f"ref {reference}"] if reference else []
-    if isinstance(call, Pending):
-        # Only what logs show, since a model would take a mask for the value that it sent.
-        shown = call.masked_arguments.items()
-        sent = [f"{as_json(k)}={as_json(v)}" for k, v in shown if call.arguments.get(k) == v]
-        if sent:
-            which.append(shorten(f"arguments {', '.join(sent)}", 2 * _KEPT_CHARACTERS))
-    tool = call.tool if isinstance(call, Pending) else call
-    text = say(
+    which += [f"ref {call.reference}"] if call.reference else []
+    # Only what logs show, since a model would take a mask for the value that it sent.
+    sent = [f"{as_json(k)}={as_json(v)}" for k, v in call.logged.items() if call.sent.get(k) == v]
+    if sent:
+        which.append(shorten(f"arguments {', '.join(sent)}", 2 * _KEPT_CHARACTERS))
+    return say(
         "outcome.of_call",
         language,
-        tool=exporter.tool_names.get(tool, tool),
+        tool=exporter.tool_names.get(call.tool, call.tool),
         # The first brace of the line must be that of the result.
         which="; ".join(which).replace("{", "(").replace("}", ")"),
         result=for_model(outcome, max_bytes, language).to_json(),
     )
-    return text_message(exporter.target.name, text)
 
 
 def text_message(target: str, text: str) -> Message:

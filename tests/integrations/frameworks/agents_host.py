@@ -6,11 +6,15 @@ from agents.testing import ModelStep, ScriptedModel, assistant_message, function
 from toolcheck import Context
 from toolcheck.openai_agents import add_tools
 
-from integrations.frameworks.hosts import CALL_ID, REASON, Host, Pause, as_text
+from integrations.frameworks.hosts import CALL_ID, REASON, Host, Pause, as_text, result_in
 from integrations.frameworks.shop import ALICE
 
 # Repeats what the model was last told.
-ECHO = ModelStep.respond(lambda call: [assistant_message(call.input[-1]["output"])])
+ECHO = ModelStep.respond(lambda call: [assistant_message(_told(call.input[-1]))])
+
+
+def _told(item):
+    return item.get("output") or result_in(item["content"])
 
 
 def calling(name, arguments, call_id=CALL_ID):

@@ -83,6 +83,11 @@ class DirectHost(Host):
         return result.to_dict()
 
 
+def result_in(text):
+    """A call that was still running when it was answered may have ended before the request."""
+    return text.rpartition("now stands so: ")[2]
+
+
 def as_text(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 

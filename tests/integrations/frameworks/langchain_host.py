@@ -13,7 +13,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from toolcheck.langchain import middleware
 
-from integrations.frameworks.hosts import CALL_ID, REASON, Host, Pause, as_text
+from integrations.frameworks.hosts import CALL_ID, REASON, Host, Pause, as_text, result_in
 from integrations.frameworks.shop import ALICE, Shop
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -34,8 +34,8 @@ class Obedient(BaseChatModel):
         return self
 
     def _generate(self, messages, *unused, **options):
-        if isinstance(messages[-1], ToolMessage):
-            message = AIMessage(messages[-1].content)
+        if isinstance(messages[-1], ToolMessage) or messages[-1].additional_kwargs:
+            message = AIMessage(result_in(messages[-1].content))
         else:
             calls = [
                 {"id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": a}}

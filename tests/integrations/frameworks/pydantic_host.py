@@ -15,7 +15,7 @@ from pydantic_ai import (
 from pydantic_ai.models.function import FunctionModel
 from toolcheck.pydantic_ai import capability
 
-from integrations.frameworks.hosts import CALL_ID, REASON, Host, Pause, as_text
+from integrations.frameworks.hosts import CALL_ID, REASON, Host, Pause, as_text, result_in
 from integrations.frameworks.shop import ALICE
 
 
@@ -24,6 +24,8 @@ def obedient(messages, info):
     last = messages[-1].parts[-1]
     if isinstance(last, ToolReturnPart):
         return ModelResponse([TextPart(last.content)])
+    if not isinstance(last.content, str):
+        return ModelResponse([TextPart(result_in(last.content[0].content))])
     return ModelResponse([ToolCallPart(*json.loads(last.content), tool_call_id=CALL_ID)])
 
 

@@ -246,7 +246,7 @@ def test_the_chats_own_report_of_a_held_call_gives_its_payee_no_source(way, bank
         box.reject(held.id, CALLER, "Never pay acme-ltd again.")
         assert chat.resume().stopped == "paused"
     report = way.server.requests[-1]["messages"][-1]
-    assert (report["role"], report["content"].count("acme-ltd"), bank.paid) == ("user", 2, [])
+    assert (report["role"], report["content"].count("acme-ltd"), bank.paid) == ("user", 1, [])
 
 
 @ways(["chat/openai"])

@@ -14,6 +14,7 @@ from integrations.frameworks.hosts import CALL_ID
 from integrations.frameworks.pydantic_host import make_agent, obedient, prompt
 from integrations.frameworks.shop import ALICE
 from support.model_server import completion
+from support.tools import make_tool
 
 REFUND = prompt("refund", {"order": "A1", "cents": 500})
 
@@ -56,11 +57,14 @@ def test_the_model_is_never_told_the_name_of_a_hidden_tool(shop, model, called):
     assert "wipe" not in json.dumps([sent["tools"], told])
 
 
-def test_an_approval_without_the_pending_id_is_an_error(shop):
+@pytest.mark.parametrize(("amended", "code"), [(False, "OK"), (True, "NEED_CONFIRM")])
+def test_an_approval_without_the_pending_id_covers_only_the_first_card(shop, amended, code):
     agent = make_agent(shop.box)
-    with pytest.raises(UserError, match=r"metadata=requests\.metadata"):
-        resume(agent, run(agent, REFUND), DeferredToolResults(approvals={CALL_ID: True}))
-    assert shop.runs() == []
+    paused = run(agent, REFUND)
+    if amended:
+        shop.box.amend(shop.waiting()[0].id, ALICE, {"order": "A1", "cents": 900})
+    told = resume(agent, paused, DeferredToolResults(approvals={CALL_ID: True})).output
+    assert (json.loads(told)["code"], len(shop.runs())) == (code, not amended)
 
 
 def test_an_approval_cannot_edit_the_call(shop):
@@ -177,3 +181,15 @@ def test_a_handler_inside_the_run_never_confirms_a_changed_preview(shop):
     preview = asked.output.metadata[CALL_ID]["toolcheck"]["preview"]
     assert preview["summary"] == "Refund 500 cents less a fee."
     assert shop.runs() == []
+
+
+def test_an_approval_covers_the_budget_figure_that_its_pause_showed(shop):
+    budget = {"name": "daily", "max": 1, "per": ["user_id"], "within": "24h", "over": "confirm"}
+    box = shop.box.replace([make_tool(risk="write", budgets=[budget])])
+    box.call("tool", {"n": 1}, ALICE)
+    box.call("tool", {"n": 2}, ALICE)
+    box.confirm(box.call("tool", {"n": 3}, ALICE).call_id, ALICE)
+    agent = make_agent(box)
+    paused = run(agent, prompt("tool", {"n": 2}))
+    yes = paused.output.build_results(approve_all=True, metadata=paused.output.metadata)
+    assert json.loads(resume(agent, paused, yes).output)["code"] == "OK"

@@ -1,7 +1,7 @@
 """Where the calls of a history stand now, and the messages that tell a model so."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,11 +9,12 @@ from ..._audit.event import new_trace_id
 from ..._base.text.messages import say
 from ..._base.values.context import Context
 from ..._base.values.results import Pending, Result, UnavailableError
-from ..._providers.answers import Message, for_model, messages_for, outcome_message
+from ..._providers.answers import Message, Which, for_model, messages_for, outcome_text
 from ..._providers.export import Exporter
 from ..._providers.wire import Call
 from ..._store import links
 from ..._store.links import Linked
+from ..checks.sources.results import parsed
 from ..records import access, cards, views
 from ..setup import Setup
 from .history import OPEN, MadeCall, calls_in, signature_of
@@ -26,6 +27,7 @@ class Standing(NamedTuple):
     made: MadeCall
     result: Result
     link: Linked | None
+    logged_arguments: Mapping[str, Any] = {}
 
     @property
     def is_news(self) -> bool:
@@ -62,24 +64,18 @@ class Updates:
         asked = [self._as_in_its_reply(each.made) for each in calls]
         return messages_for(self._exporter.target.name, asked, shown)
 
-    def news(self) -> list[Message]:
-        """A message for each record that stands otherwise than the model last heard."""
+    def news(self) -> list[str]:
+        """A line for each record that stands otherwise than the model last heard."""
         options, last_heard = self._setup.options, dict[str, Standing]()
         # An answer that is about to be given counts as the last word.
         for each in sorted(self.calls, key=lambda c: (c.made.answered_at is None, c.made.heard_at)):
             if each.link:
                 last_heard[each.link.call_id] = each
+        limit, language = options.limits.max_result_bytes, options.language
         return [
-            outcome_message(
-                self._exporter,
-                made.call.name,
-                result,
-                str(made.call.id or ""),
-                options.limits.max_result_bytes,
-                options.language,
-                made.reference,
-            )
-            for made, result, _ in (each for each in last_heard.values() if each.is_news)
+            outcome_text(self._exporter, _which(each), each.result, limit, language)
+            for each in last_heard.values()
+            if each.is_news
         ]
 
     def _as_in_its_reply(self, made: MadeCall) -> Call:
@@ -90,12 +86,17 @@ class Updates:
 
 
 def updates_for(
-    setup: Setup, exporter: Exporter, messages: Sequence[Any], caller: Context, place: str | None
+    setup: Setup,
+    exporter: Exporter,
+    messages: Sequence[Any],
+    caller: Context,
+    place: str | None,
+    shape: str,
 ) -> Updates:
     """It blocks. Raises `UnavailableError` only if an answer needs the store: news can wait."""
-    if exporter.target.name == "mcp":
+    if shape == "mcp":
         raise ValueError("an MCP client keeps its own history: use its provider's target")
-    calls = calls_in(exporter.target.name, messages, place)
+    calls = calls_in(shape, messages, place)
     names = {made: str(made.call.name) for made in calls}
     tools = {made: exporter.original_tool_names.get(name, name) for made, name in names.items()}
 
@@ -131,16 +132,24 @@ def _standings(
     for link in links.read(journal.store.database, alike.keys()) if alike else ():
         stored[link.signature].append(link)
     matches = dict(pair for key in stored for pair in matched(alike[key], stored[key], followed))
-    results = {}
+    results, logged = {}, {}
     for call_id in {link.call_id for made, link in matches.items() if made in followed}:
         if record := access.load(journal, call_id):
             record = cards.refreshed(access.latest(journal, record), journal)
             results[call_id] = views.answer(record, setup, replayed=True)
+            logged[call_id] = record.shown["arguments"]
     return {
-        made: Standing(made, results[link.call_id], link)
+        made: Standing(made, results[link.call_id], link, logged[link.call_id])
         for made, link in matches.items()
         if link.call_id in results
     }
+
+
+def _which(each: Standing) -> Which:
+    call = each.made.call
+    sent = parsed(call.arguments) if isinstance(call.arguments, str) else call.arguments
+    sent = sent if isinstance(sent, Mapping) else {}
+    return Which(call.name, str(call.id or ""), sent, each.logged_arguments, each.made.reference)
 
 
 def _lost(setup: Setup, name: str) -> Result:

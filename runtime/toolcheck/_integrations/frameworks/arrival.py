@@ -1,12 +1,16 @@
 """How a call arrived. Frameworks hand over one call at a time, without the response around it."""
 
 import json
+import sys
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ..._base.text.jsontext import JsonError
+from ..._base.values.arguments import LimitError, Limits, parse_arguments
 from ..._guard.call import ONLY
+from ..._guard.checks.identity import occurrences
 from ..._providers.wire import Occurrence, is_early_stop, stop_name
 
 #: How the response ended: with a normal stop reason, with another one, with none although it was
@@ -14,12 +18,17 @@ from ..._providers.wire import Occurrence, is_early_stop, stop_name
 #: each framework drops some of the events that say a call is unfinished.
 Ending: TypeAlias = Literal["normal", "early", "missing", "unknown"]
 
+# The guard holds each call to the Toolbox's own limits. Here calls are only compared.
+_ANY_SIZE = Limits(sys.maxsize, 128, sys.maxsize)
+
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
     ending: Ending = "normal"
     namespace: str | None = None
     occurrence: Occurrence = ONLY
+    #: The call as its response holds it, if it is in one.
+    said: "Said | None" = None
 
 
 class Said(NamedTuple):
@@ -60,14 +69,20 @@ def arrival_of(
     index = next((i for i, call in enumerate(calls) if call.id == call_id), None)
     if index is None:
         return Arrival(ending, namespace)
-    values = [(call.name, _value(call.arguments)) for call in calls]
-    occurrence = Occurrence(values[:index].count(values[index]), values.count(values[index]))
-    return Arrival(ending, namespace, occurrence)
+    places = list(occurrences((call.name or "", _parsed(call.arguments)) for call in calls))
+    return Arrival(ending, namespace, places[index], calls[index])
 
 
 def own_text(text: object, arguments: object) -> object:
     """The model's text, which has every digit, unless the application has edited `arguments`."""
     return text if isinstance(text, str) and _value(text) == arguments else arguments
+
+
+def _parsed(arguments: Any) -> Any:
+    try:
+        return parse_arguments(arguments or {}, _ANY_SIZE)[0]
+    except (JsonError, LimitError):
+        return None
 
 
 def _value(arguments: Any) -> Any:

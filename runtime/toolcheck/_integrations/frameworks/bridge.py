@@ -3,9 +3,9 @@
 import logging
 import uuid
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..._base.text.jsontext import JsonError
 from ..._base.text.messages import say
@@ -13,11 +13,13 @@ from ..._base.values.arguments import LimitError, parse_arguments
 from ..._base.values.context import Context
 from ..._base.values.results import Pending, Result, UnavailableError
 from ..._guard.conversation import Conversation
+from ..._guard.conversations.updates import Standing
 from ..._guard.execution.modes import ASYNC, Mode
 from ..._guard.toolbox import Toolbox
 from ..._providers.answers import for_model
 from ..._providers.targets import TargetName
-from ..._providers.wire import Call, Received, shows_its_end
+from ..._providers.wire import Call, Message, Received, shows_its_end
+from ..._store.records import digest
 from .arrival import Arrival
 
 log = logging.getLogger("toolcheck")
@@ -30,6 +32,8 @@ class Approved:
     """A yes holds only for the pending call that the person saw."""
 
     pending_id: str
+    #: `Pending.budgets_used`, as it was shown.
+    budgets_used: Mapping[str, object] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,14 @@ class Rejected:
 
 
 Answer: TypeAlias = Approved | Rejected
+
+
+class Untold(NamedTuple):
+    """`box.updates`, before it is put into a framework's own messages."""
+
+    #: Our calls that have no answer, by the `at` of their `call_message` and by their id.
+    answers: dict[tuple[int, str], Standing]
+    news: list[str]
 
 
 def question_in(result: Result) -> Pending | None:
@@ -58,6 +70,8 @@ class Bridge:
     deps: Any = None
     metadata: Any = None
     conversation: Conversation | None = None
+    #: The framework's name for the conversation. With None, the user's words stand in for one.
+    place: str | None = None
     #: From each tool's name for the model to its contract's.
     names: Mapping[str, str] = field(default_factory=dict)
 
@@ -134,7 +148,7 @@ class Bridge:
         """
         if not self._keeps_records(caller):
             return None
-        box, own_name, is_async = self.box, self.names.get(name, name), self.mode is ASYNC
+        box, own_name = self.box, self.names.get(name, name)
         try:
             found = await self.mode.blocking(lambda: box.lookup_key(own_name, key, caller))
         except UnavailableError as error:
@@ -143,24 +157,36 @@ class Bridge:
             return Result("UNAVAILABLE", self.say("UNAVAILABLE"), trace_id, retryable=True)
         if found is None:
             return None
-        current = found.id
+        return await self.decide_on(found.id, caller, answer)
+
+    async def decide_on(self, current: str, caller: Context, answer: Answer | None) -> Result:
+        """`decide`, for the call that now has this id."""
+        box, is_async = self.box, self.mode is ASYNC
         if isinstance(answer, Rejected):
             rejection = (current, caller, answer.reason)
             return await box.areject(*rejection) if is_async else box.reject(*rejection)
-        if answer == Approved(current):
+        if answer and answer.pending_id == current:
+            options = {"deps": self.deps, "budgets_used": answer.budgets_used}
             if is_async:
-                return await box.aconfirm(current, caller, **self._deps)
-            return box.confirm(current, caller, **self._deps)
+                return await box.aconfirm(current, caller, **options)
+            return box.confirm(current, caller, **options)
         return await box.aoutcome(current, caller) if is_async else box.outcome(current, caller)
 
-    @property
-    def _deps(self) -> dict[str, Any]:
-        """To a Toolbox, `deps=None` is a value. Here it leaves the Toolbox's own, or its scope."""
-        return {} if self.deps is None else {"deps": self.deps}
+    async def untold(self, history: Iterable[Message], caller: Context) -> Untold:
+        """What the model has yet to hear. `history` is in the shape of `openai`."""
+
+        def read() -> Untold:
+            messages, place = list(history), self.place and digest(self.place)
+            updates = self.box._updates(self.target, messages, caller, place, "openai")
+            ours = (each for each in updates.unanswered if each.made.call.name in self.names)
+            answers = {(messages[s.made.made_at]["at"], s.made.call.id): s for s in ours}
+            return Untold(answers, updates.news())
+
+        return await self.mode.blocking(read)
 
     @property
     def _options(self) -> dict[str, Any]:
-        return {"strict": self.strict, "conversation": self.conversation, **self._deps}
+        return {"strict": self.strict, "conversation": self.conversation, "deps": self.deps}
 
     def _response(self, name: str, sent: object, key: str | None, arrival: Arrival) -> Received:
         """One call, as a response that `respond` takes."""
@@ -168,7 +194,7 @@ class Bridge:
         namespace = None if arrival.namespace == name else arrival.namespace
         is_blank = not (shows_its_end(sent) if isinstance(sent, str) else sent)
         call = Call(
-            None,
+            arrival.said and arrival.said.id,
             name,
             sent,
             namespace=namespace,
@@ -176,6 +202,8 @@ class Bridge:
             may_be_cut=arrival.ending != "normal",
             key=key,
             occurrence=arrival.occurrence,
+            written=arrival.said and arrival.said.arguments,
+            place=self.place and digest(self.place),
         )
         return Received((call,), is_whole=arrival.ending != "early")
 

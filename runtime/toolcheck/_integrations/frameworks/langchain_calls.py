@@ -174,20 +174,36 @@ def _sent(call: Any, mark: dict[str, Any]) -> object:
     return own_text(mark.get("texts", {}).get(call["id"]), call["args"])
 
 
-def history(messages: Sequence[BaseMessage], has_user: bool) -> Iterator[Message]:
-    """The messages for a `Conversation`. Without `has_user`, a model wrote the human's part."""
-    for message in messages:
+def history(
+    messages: Sequence[BaseMessage], has_user: bool, as_read: bool = False
+) -> Iterator[Message]:
+    """The messages for a `Conversation`. Without `has_user`, a model wrote the human's part.
+
+    With `as_read` they are all that the model read, and are not fit to be sources.
+    """
+    for at, message in enumerate(messages):
         if isinstance(message, HumanMessage):
+            is_ours = as_read or _MARK in message.additional_kwargs
             # LangChain's summaries carry a source, and hold whatever the tools' results said.
-            if has_user and "lc_source" not in message.additional_kwargs:
-                yield from map(user_message, _texts(message))
+            if is_ours or (has_user and "lc_source" not in message.additional_kwargs):
+                yield from (user_message(text, is_ours) for text in _texts(message))
         elif isinstance(message, AIMessage):
             mark = message.response_metadata.get(_MARK, {})
             yield from (
-                call_message(c["id"], c["name"], _sent(c, mark)) for c in message.tool_calls
+                call_message(c["id"], c["name"], _sent(c, mark), at) for c in message.tool_calls
             )
         elif isinstance(message, ToolMessage):
             yield result_message(message.tool_call_id, _texts(message), message.status == "error")
+
+
+def news_message(text: str) -> HumanMessage:
+    return HumanMessage(text, additional_kwargs={_MARK: "update"})
+
+
+def last_target(messages: Sequence[BaseMessage]) -> TargetName | None:
+    """The target whose export the model was given when it last called one of the tools."""
+    marks = (message.response_metadata.get(_MARK, {}) for message in reversed(messages))
+    return next((target for mark in marks for target in mark.get("targets", {}).values()), None)
 
 
 def _texts(message: BaseMessage) -> list[str]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..._base.values.context import Context
+from ..._guard.checks.sources.results import is_envelope, parsed
+from ..._guard.checks.sources.transcript import without_outcomes
 from ..._guard.conversation import Conversation
 from ..._providers.wire import Message
 from .bridge import Bridge
@@ -40,9 +42,10 @@ class Supplies(Generic[RunT]):
         """The bridge and the caller of one call. `history` is in the shape of `openai`."""
         if self.conversation:
             conversation = await _finished(bridge, self.conversation(run))
+            bridge = replace(bridge, place=bridge.place or "")  # its words are not the history's
         else:
             conversation = Conversation()
-            conversation.add_messages("openai", history)
+            await bridge.mode.blocking(lambda: conversation.add_messages("openai", history))
         deps, metadata = [await _value(bridge, given, run) for given in (self.deps, self.metadata)]
         supplied = replace(bridge, deps=deps, metadata=metadata, conversation=conversation)
         return supplied, await self.caller(bridge, run)
@@ -58,16 +61,22 @@ async def _finished(bridge: Bridge, value: Any) -> Any:
     return await bridge.mode.wait(value) if inspect.iscoroutine(value) else value
 
 
-def user_message(text: str) -> Message:
-    return {"role": "user", "content": text}
+def user_message(text: str, is_ours: bool = False) -> Message:
+    """Anyone can type what looks like an outcome, so only one that we added may be a source."""
+    return {"role": "user", "content": text if is_ours else without_outcomes(text)}
 
 
-def call_message(call_id: str | None, name: str | None, arguments: Any) -> Message:
+def call_message(call_id: str | None, name: str | None, arguments: Any, at: int) -> Message:
+    """`at` is the index of the framework's message that holds the call."""
     call = {"id": call_id, "function": {"name": name, "arguments": arguments or "{}"}}
-    return {"role": "assistant", "tool_calls": [call]}
+    return {"role": "assistant", "tool_calls": [call], "at": at}
 
 
 def result_message(call_id: str, texts: Iterable[str], failed: bool) -> Message:
-    """What a tool said in failing gives no value a source."""
-    parts = [] if failed else [{"type": "text", "text": text} for text in texts]
+    """What a tool said in failing gives no value a source. Our own refusals never do."""
+    parts = [{"type": "text", "text": text} for text in texts if not failed or _is_refusal(text)]
     return {"role": "tool", "tool_call_id": call_id, "content": parts}
+
+
+def _is_refusal(text: str) -> bool:
+    return is_envelope(result := parsed(text)) and result["code"] != "OK"

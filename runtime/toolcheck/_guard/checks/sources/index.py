@@ -11,8 +11,15 @@ from .wording import Wording
 #: The names under which a tool may appear in messages, given the names of all tools.
 Spellings: TypeAlias = Callable[[str, Collection[str]], Collection[str]]
 
-# One lock for all, so that a conversation can be copied. It is held only to index what is new.
-_indexing = threading.Lock()
+
+class _Indexing:
+    """A lock with which a conversation can still be copied. It is held to index what is new."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["_Indexing"], tuple[()]]:
+        return _Indexing, ()
 
 
 class _Result(NamedTuple):
@@ -34,7 +41,7 @@ class Index:
     """Text is indexed when it is first asked for, so an unused index costs little."""
 
     def __init__(self, spellings: Spellings) -> None:
-        self._spellings = spellings
+        self._spellings, self._indexing = spellings, _Indexing()
         self._texts: list[str] = []
         self._texts_read = 0
         self._wording = Wording()
@@ -70,7 +77,7 @@ class Index:
         return source in self._vouched and value in self._vouched[source].echoes
 
     def _read_texts(self) -> None:
-        with _indexing:
+        with self._indexing.lock:
             for text in self._texts[self._texts_read :]:
                 self._wording.add(text)
                 self._texts_read += 1
@@ -78,7 +85,7 @@ class Index:
     def _read_results(self, source: str, vouched: _Vouched, tools: Collection[str]) -> None:
         tool, has_pointer, pointer = source.partition("#")
         names = None if tool == "*" else self._spellings(tool, tools)
-        with _indexing:
+        with self._indexing.lock:
             for result in self._results[vouched.results_read :]:
                 if names is None or result.tool in names:
                     new = set(_values(result.text, pointer if has_pointer else None))

@@ -110,8 +110,9 @@ class Wording:
 
     def _add(self, text: str) -> None:
         numbers, count, last = self._numbers, self._count, self._last
-        for piece in pieces(text):
-            number = numbers.get(piece)
+        # Not `pieces`: one search through megabytes of text would keep other threads waiting.
+        for found in _piece().finditer(fold(text)):
+            number = numbers.get(piece := found[0])
             if number is None:
                 number = len(count)
                 count.append(0)
