@@ -192,12 +192,12 @@ class Chat:
 
     def _with_answers(self) -> Updates:
         """A server refuses every request in which a call is not followed by its answer."""
-        updates = self.box._updates(self.target, self.messages, self.ctx)
+        updates = self.box.follow(self.target, self.messages, self.ctx)
         if not updates.unanswered:
             return updates
         for each in reversed(updates.unanswered):
             self.messages.insert(each.made.made_at + 1, *updates.answers([each]))
-        return self.box._updates(self.target, self.messages, self.ctx)
+        return self.box.follow(self.target, self.messages, self.ctx)
 
     def _unsent(self, updates: Updates) -> list[Standing]:
         """The waiting calls whose answers end the history, so that the model has not read them."""

@@ -409,7 +409,7 @@ class Toolbox(Generic[DepsT]):
         calls that the model last heard was waiting, running or unknown. Raises ValueError for a
         message in another shape, and `UnavailableError` if an answer depends on a failing store.
         """
-        found = self._updates(target, messages, ctx)
+        found = self.follow(target, messages, ctx)
         news = (answers.text_message(target, text) for text in found.news())
         return [*found.answers(found.unanswered), *news]
 
@@ -418,6 +418,27 @@ class Toolbox(Generic[DepsT]):
     ) -> list[dict[str, Any]]:
         """The async version of `updates`."""
         return await ASYNC.blocking(lambda: self.updates(target, messages, ctx))
+
+    def follow(
+        self,
+        target: TargetName,
+        messages: Iterable[Any],
+        ctx: Context,
+        *,
+        place: str | None = None,
+        shape: TargetName | None = None,
+    ) -> Updates:
+        """Where a history's open calls stand now. Its `pending` lists those that still wait.
+
+        Args:
+            place: For adapters: their name for the conversation, as they gave it with each call.
+            shape: For adapters: the format of `messages`, if `target` only named the tools.
+        """
+        if not isinstance(ctx, Context):
+            raise TypeError("ctx must be a toolcheck.Context")
+        history = [messages] if isinstance(messages, str) else list(messages)
+        exporter = self._exporter(target)
+        return updates_for(self._setup, exporter, history, ctx, place, shape or target)
 
     def outcome_message(
         self,
@@ -648,6 +669,11 @@ class Toolbox(Generic[DepsT]):
             lambda: queues.release_key(self._setup, name, idempotency_key, ctx)
         )
 
+    def stored_conversation(self, conversation_id: str, ctx: Context) -> StoredConversation:
+        """A conversation that the service keeps for this person, to `read()` or `delete()`."""
+        database = self._setup.journal.store.database
+        return StoredConversation(database, ctx.tenant_id or "", ctx.user_id or "", conversation_id)
+
     def purge(self, older_than: timedelta) -> int:
         """Delete the records that ended longer ago than this, and count them.
 
@@ -673,30 +699,6 @@ class Toolbox(Generic[DepsT]):
     ) -> Coroutine[Any, Any, Reply]:
         responder = Responder(self._setup, self._exporter(target), mode, template, strict)
         return responder.respond(read_reply(target, response, namespace))
-
-    def _updates(
-        self,
-        target: str,
-        messages: Iterable[Any],
-        ctx: Context,
-        place: str | None = None,
-        shape: str | None = None,
-    ) -> Updates:
-        """For the chat loop and the adapters, which put each message in its place themselves.
-
-        `shape` is the target in whose format `messages` are, if not the one that named the tools.
-        """
-        if not isinstance(ctx, Context):
-            raise TypeError("ctx must be a toolcheck.Context")
-        history = [messages] if isinstance(messages, str) else list(messages)
-        return updates_for(
-            self._setup, self._exporter(target), history, ctx, place, shape or target
-        )
-
-    def _conversation(self, name: str, ctx: Context) -> StoredConversation:
-        """For the service, which keeps conversations in the store."""
-        database = self._setup.journal.store.database
-        return StoredConversation(database, ctx.tenant_id or "", ctx.user_id or "", name)
 
     def _exporter(self, target: str) -> Exporter:
         if target not in self._exporters:

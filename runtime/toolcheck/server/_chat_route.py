@@ -99,7 +99,7 @@ def read_conversation(
     messages = _stored(request, conversation_id, caller).read()
     if not messages:
         raise _not_found()
-    pending = service_of(request).box._updates("openai", messages, caller).pending
+    pending = service_of(request).box.follow("openai", messages, caller).pending
     return json_response({"messages": messages, "pending": pending})
 
 
@@ -174,7 +174,7 @@ def _stored(request: Request, conversation_id: str, caller: Context) -> StoredCo
     if not (caller.user_id or "").strip():
         mend = "A stored conversation needs a user_id."
         raise Refused("CONTEXT_MISSING", say("CONTEXT_MISSING", box.language), [mend])
-    return box._conversation(conversation_id, caller)
+    return box.stored_conversation(conversation_id, caller)
 
 
 def _not_found() -> Refused:

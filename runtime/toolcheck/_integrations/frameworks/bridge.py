@@ -177,7 +177,7 @@ class Bridge:
 
         def read() -> Untold:
             messages, place = list(history), self.place and digest(self.place)
-            updates = self.box._updates(self.target, messages, caller, place, "openai")
+            updates = self.box.follow(self.target, messages, caller, place=place, shape="openai")
             ours = (each for each in updates.unanswered if each.made.call.name in self.names)
             answers = {(messages[s.made.made_at]["at"], s.made.call.id): s for s in ours}
             return Untold(answers, updates.news())
