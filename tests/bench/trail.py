@@ -9,6 +9,7 @@ import functools
 import io
 import itertools
 import json
+import multiprocessing
 import os
 import random
 import sqlite3
@@ -34,7 +35,7 @@ EVENTS = int(os.environ.get("TOOLCHECK_BENCH_EVENTS", "1000000"))
 _SMALL, _LARGE = 10_000, EVENTS
 _GAP = timedelta(days=1) / 2000
 _END = datetime(2026, 1, 1, tzinfo=UTC)
-_ROUNDS = 15
+_ROUNDS = 11
 _AUDITOR = Context(user_id="auditor", tenant_id="shop0", permissions={"audit:read"})
 
 
@@ -127,7 +128,6 @@ def _fill_postgres(url, file, terms):
                 for row in rows:
                     copy.write_row(row)
         server.execute("ANALYZE")
-    return url
 
 
 def _in_index_order(calls):
@@ -191,8 +191,15 @@ def run():
         steps = approved_refund(folder)
         for count in (_SMALL, _LARGE):
             file, calls = write_events(folder, steps, count)
+            on_server[count] = postgres.new_database()
+            arguments = (on_server[count], file, _in_index_order(calls))
+            loader = multiprocessing.get_context("fork").Process(
+                target=_fill_postgres, args=arguments
+            )
+            loader.start()
             on_disk[count] = fill_sqlite(file, _in_index_order(calls))
-            on_server[count] = _fill_postgres(postgres.new_database(), file, _in_index_order(calls))
-        del calls  # the garbage collector would search them during the timings
+            loader.join()
+            assert loader.exitcode == 0
+        del calls, arguments  # the garbage collector would search them during the timings
         yield from _compare("SQLite", on_disk)
         yield from _compare("PostgreSQL", on_server)
