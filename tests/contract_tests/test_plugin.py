@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.projects import write_json
+from support.rules import GET_ORDER, ORDER, REFUND
 from support.tools import closed
 
 pytestmark = pytest.mark.slow
@@ -19,14 +20,21 @@ TRANSFER = {
     "permissions": ["money:move"],
     "idempotent": True,
     "review_when": {"is_flagged": "This customer is flagged."},
+    "fill": {"payer": "caller.user_id"},
+    "checks": [
+        {"name": "not_eve", "require": "args.payer != 'eve'"},
+        {"name": "is_usual", "require": "args.cents != 777", "otherwise": "review"},
+    ],
     "budgets": [{"name": "a_day", "sum": "/cents", "max": 1000, "within": "24h"}],
     "parameters": closed(
         ["cents"],
         cents={"type": "integer", "minimum": 1},
         account={"type": "string", "x-sensitive": True, "x-from": ["user"]},
+        payer={"type": "string"},
         receipt={"type": "string", "x-under": ["/srv/receipts"]},
     ),
 }
+PLAIN = {key: value for key, value in TRANSFER.items() if key not in ("fill", "checks")}
 
 TEST_FILE = """
 from toolcheck.testing import contract_tests
@@ -35,10 +43,10 @@ test_contract = contract_tests(__file__)
 
 SABOTAGE = """
 from toolcheck._guard import compiled
-from toolcheck._guard.checks import risk
-from toolcheck._events.file import FileDestination
-from toolcheck._masking import masker as masking
-from toolcheck._sources import index, paths
+from toolcheck._guard.checks import arguments, risk
+from toolcheck._audit.file import FileDestination
+from toolcheck._audit.masking import masker as masking
+from toolcheck._guard.checks.sources import index, paths
 from toolcheck._store import budgets
 built = compiled.CompiledTool.__init__
 def after_building(change):
@@ -53,12 +61,16 @@ async def never(*arguments):
 """
 
 FAULTS = {
-    "after_building(lambda t: setattr(t.schema, 'is_valid', bool))": "outside-cents:minimum",
+    "after_building(lambda t: setattr(t.model_schema, 'is_valid', bool))": "outside-cents:minimum",
     "setting(may_be_held=False)": "waits-high_risk",
     "masking.Masker.masked = lambda self, value, *_: (value, masking.NOTHING)": "masks-account",
     "setting(_permissions=frozenset())": "needs_permission-money:move",
     "setting(_context=frozenset())": "needs_context-tenant_id",
     "FileDestination.write = lambda self, line: None": "valid_call",
+    "setting(has_rules=False)": "check-not_eve",
+    "after_building(lambda t: setattr(t, 'has_rules', False))": "check-is_usual",
+    "arguments._with_filled = lambda tool, sent, filled: sent": "fill-payer",
+    "arguments._refuse_if_sent = lambda tool, sent, _: sent.pop('payer', 0)": "fill_sent-payer",
     "risk._holds = never": "waits-review_when:is_flagged",
     "budgets.Charge.fits = lambda self, used: True": "budget-a_day",
     "index.Index.holds = lambda *_: False": "sourced-account:user",
@@ -115,13 +127,37 @@ def test_an_examples_values_have_a_source_unless_it_expects_otherwise(project):
         {"arguments": {"cents": 1}, "code": "UNSOURCED_VALUE"},
     ]
     keys = {"risk": "write", "review_when": {}, "unsourced": "refuse", "examples": examples}
-    write_json(project / "schemas/transfer.json", TRANSFER | keys | {"parameters": parameters})
+    write_json(project / "schemas/transfer.json", PLAIN | keys | {"parameters": parameters})
     assert [*run_pytest(project, "-k", "example-").values()] == [*["PASSED"] * 3, "FAILED"]
+
+
+def test_an_example_gives_its_facts_and_its_time_and_needs_no_back_end(project):
+    call = {"arguments": {"order_id": "A1", "amount": 40.1}, "context": {"user_id": "ann"}}
+    given = call | {"facts": {"order": ORDER}, "now": "2026-01-02T00:00:00Z"}
+    examples = [
+        given,
+        given | {"now": "2026-03-01T00:00:00Z", "check": "recent", "code": "NEED_CONFIRM"},
+        given | {"context": {"user_id": "bob"}, "check": "own_order", "code": "ORDER_NOT_FOUND"},
+        call | {"refused_facts": ["order"], "code": "ORDER_NOT_FOUND"},
+        given | {"check": "left", "code": "CHECK_FAILED"},
+        given | {"now": "2026-03-01T00:00:00Z", "check": "left", "code": "NEED_CONFIRM"},
+        call,
+    ]
+    write_json(project / "schemas/get_order.json", GET_ORDER)
+    write_json(project / "schemas/transfer.json", REFUND | {"examples": examples})
+    (project / "test_contracts.py").write_text(
+        TEST_FILE.replace("__)", "__, tools=['refund_order'])")
+    )
+    outcomes = run_pytest(project)
+    of_examples = [outcomes.pop(name) for name in list(outcomes) if "-example-" in name]
+    assert of_examples == [*["PASSED"] * 4, "FAILED", "FAILED", "SKIPPED"]
+    assert not failed(outcomes)
+    assert outcomes["refund_order-fill-customer_id"] == "PASSED"
 
 
 def test_a_test_that_cannot_be_built_is_skipped(project):
     never = closed(["cents"], cents={"type": "integer", "minimum": 2, "maximum": 1})
-    write_json(project / "schemas/transfer.json", TRANSFER | {"parameters": never})
+    write_json(project / "schemas/transfer.json", PLAIN | {"parameters": never})
     assert run_pytest(project)["transfer-valid_call"] == "SKIPPED"
 
 

@@ -43,3 +43,16 @@ def differences(file, schemas, *options):
     ]
     assert done.exit_code == any(status == "changed" for status, *_ in found), done.stderr
     return found
+
+
+def exchange(tool, arguments, answer):
+    """The messages of one call and its answer, in OpenAI's chat format."""
+    function = {"name": tool, "arguments": json.dumps(arguments)}
+    content = answer if isinstance(answer, str) else json.dumps(answer)
+    return [
+        {
+            "role": "assistant",
+            "tool_calls": [{"id": "1", "type": "function", "function": function}],
+        },
+        {"role": "tool", "tool_call_id": "1", "content": content},
+    ]

@@ -23,6 +23,13 @@ def requiring(*arguments, **keys):
     return {"checks": [check(*arguments, **keys)]}
 
 
+def test_a_rule_may_become_a_check_of_its_name_that_refuses():
+    as_rule = {"rules": ["c"]}
+    assert set(rules(as_rule, requiring(SMALL))) == {"guard-changed"}
+    assert "rule-dropped" in rules(as_rule, requiring(SMALL, otherwise="confirm"))
+    assert "rule-dropped" in rules(as_rule, requiring(SMALL, name="other"))
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -73,6 +73,24 @@ def test_the_client_is_held_to_the_folder_and_confirms_in_a_form(followed):
     assert not list(root.glob("*.py"))
 
 
+def test_a_check_on_the_servers_own_read_stops_a_write_even_after_its_form_is_shown(followed):
+    _, docs, server = followed
+
+    async def work(client):
+        writes = [{"path": f"{docs}/c.txt", "content": words} for words in ("three", "four")]
+        return [told(await client.call_tool("write_file", write)) for write in writes]
+
+    forms = []
+    try:
+        results = talk(
+            server, work, answer=lambda f: forms.append((docs / "FROZEN").touch()) or YES
+        )
+    finally:
+        (docs / "FROZEN").unlink(missing_ok=True)
+    assert [result["message"] for result in results] == ["The documents are frozen."] * 2
+    assert (len(forms), (docs / "c.txt").exists()) == (1, False)
+
+
 def test_a_write_is_confirmed_on_the_review_page_and_the_client_learns_of_it(followed, browser):  # noqa: F811
     root, docs, server = followed
     target = docs / "minutes.txt"
