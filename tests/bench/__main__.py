@@ -11,6 +11,7 @@ BENCHMARKS = (
     "calls",
     "sources",
     "approvals",
+    "search",
     "scale",
     "commands",
     "hostile",

@@ -6,9 +6,9 @@ import random
 
 import pytest
 from toolcheck import AuditLog, Context
-from toolcheck._audit.query import Query, mentions, search_terms, searchable_text
+from toolcheck._audit.query import Query
 from toolcheck._audit.search import find_lines
-from toolcheck._audit.table import _term
+from toolcheck._base.text.search import mentions, search_terms, searchable_text, term_for
 from toolcheck._store.database import Statement
 from toolcheck._store.location import database_at
 
@@ -86,10 +86,60 @@ def test_an_event_as_the_last_release_filed_it_is_found_by_the_new_filters(tmp_p
     row = {"id": line["id"], "line": json.dumps(line)}
     filed = "INSERT INTO toolcheck_event_terms VALUES (:term, :id)"
     database.execute([Statement("INSERT INTO toolcheck_events VALUES (:id, :line)", row)])
-    database.execute(Statement(filed, {"term": _term(*term), "id": line["id"]}) for term in terms)
+    database.execute(
+        Statement(filed, {"term": term_for(*term), "id": line["id"]}) for term in terms
+    )
     filters = [{}, {"event": "amend"}, {"user_id": "ANN"}, {"tool": "pay"}]
     filters += [{"text": text} for text in ("order 123", "１２３", "ｶﾅ")]
     for tenant, wanted in itertools.product((None, "t"), filters):
         query = Query(tenant_id=tenant, any_case=True, **wanted)
         assert list(find_lines(AuditLog(database), query)) == [line], query
     database.close()
+
+
+def indexed_calls(box):
+    rows = box._setup.journal.database.query("SELECT call_id FROM toolcheck_call_terms", {})
+    return {row[0] for row in rows}
+
+
+def test_waiting_calls_are_found_by_their_words_at_each_stage_and_page(store, monkeypatch):
+    monkeypatch.setattr("toolcheck._store.search._MAX_WORDS", 60)
+    ann, bob = Context(user_id="ann"), Context(user_id="bob", permissions={"approve:tool"})
+    with make_box(make_tool(risk="high", review_if=True), store=store) as box:
+        wordy = " ".join(f"w{number}" for number in range(60))
+        notes = ["Damaged 的订单", "lost", f"damaged {wordy}", "damaged again"]
+        ids = [box.call("tool", {"cents": "４２００", "n": note}, ann).call_id for note in notes]
+        damaged = [ids[0], *ids[2:]]
+
+        def found(person, search, **page):
+            return [call.id for call in box.pending(person, search=search, **page)]
+
+        assert found(bob, "damaged") == []
+        for person in (ann, bob):
+            assert found(person, "4200 DAMAGED") == damaged
+            assert found(person, "damaged", after=ids[0], limit=1) == [ids[2]]
+            assert found(person, "订单 ４２００") == found(person, ids[0]) == [ids[0]]
+            assert found(person, "单订") == found(person, "damaged lost") == []
+            assert found(person, "w59") == [ids[2]]
+            for call_id in ids if person is ann else ():
+                box.confirm(call_id, ann, "urgent")
+        assert (found(ann, "damaged"), found(bob, "urgent")) == ([], ids)
+
+
+def test_a_calls_words_go_when_its_card_does(store, monkeypatch):
+    ann = Context(user_id="ann")
+    with make_box(
+        make_tool(risk="high"), make_tool(name="write", risk="write"), store=store
+    ) as box:
+        ids = [box.call("tool", {"n": number}, ann).call_id for number in range(4)]
+        box.call("write", {}, ann)
+        assert indexed_calls(box) == set(ids)
+        box.confirm(ids[0], ann)
+        box.reject(ids[1], ann)
+        amended = box.amend(ids[2], ann, {"n": "other"}).pending
+        assert indexed_calls(box) == {ids[3], amended.id}
+        assert [call.id for call in box.pending(ann, search="other")] == [amended.id]
+        monkeypatch.setattr(
+            "toolcheck._store.records.now", lambda: amended.expires_at.timestamp() + 1
+        )
+        assert (box.pending(ann), indexed_calls(box)) == ([], set())

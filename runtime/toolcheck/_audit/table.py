@@ -7,14 +7,14 @@ the table, and it needs nothing that SQLite or PostgreSQL lacks.
 Events are never filed again, so a search also asks for the terms that an earlier release used.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from .._base.text.search import WORD, term_for, texts_in, words_of
 from .._store.database import Database, Statement, listed
 from .event import Line
-from .query import WORD, OnDamage, Query, is_event, searched_values, texts_in, words_of
+from .query import OnDamage, Query, is_event, searched_values
 
 T = TypeVar("T")
 
@@ -92,7 +92,7 @@ def _walk(database: Database, query: Query) -> Iterator[list[str]]:
 
 def _ids_of_calls(database: Database, query: Query, calls: Iterable[str]) -> Iterator[list[str]]:
     (low, high), found = query.id_range(), set[str]()
-    for some in _in_pages([_term("id", call_id) for call_id in calls]):
+    for some in _in_pages([term_for("id", call_id) for call_id in calls]):
         terms = listed("term", some)
         sql = f"SELECT event_id FROM toolcheck_event_terms WHERE term IN ({terms.sql})"
         found.update(row[0] for row in database.query(sql, terms.values))
@@ -124,32 +124,36 @@ def _lines(
 def _terms(line: Line) -> set[int]:
     tenant = line["tenant_id"] or ""
     terms = {
-        _term("in tenant", tenant),
-        _term("event", line["event"], tenant),
-        _term("code", line["result"]),
-        _term("code", line["result"], tenant),
+        term_for("in tenant", tenant),
+        term_for("event", line["event"], tenant),
+        term_for("code", line["result"]),
+        term_for("code", line["result"], tenant),
     }
     ids = ("trace_id", "request_trace_id", "call_id", "replaces")
-    terms |= {_term("id", line[name]) for name in ids if line.get(name)}
+    terms |= {term_for("id", line[name]) for name in ids if line.get(name)}
     words = {word for text in texts_in(searched_values(line)) for word in words_of(text)}
     if len(words) > _MAX_WORDS:
-        return terms | {_term("wordy")}
-    return terms | {_term("word", word) for word in words}
+        return terms | {term_for("wordy")}
+    return terms | {term_for("word", word) for word in words}
 
 
 def _term_groups(query: Query) -> list[set[int | None]]:
     """Every event that the query could match has a term from each of these groups."""
     if query.trace_id is not None:
-        return [{_term("id", query.trace_id)}]
+        return [{term_for("id", query.trace_id)}]
     # The names of users and tools are among an event's words, which have no case.
     groups = [g for text in (query.text, query.user_id, query.tool) for g in _word_groups(text)]
     tenant = () if query.tenant_id is None else (query.tenant_id,)
     if query.code:
-        groups.append({_term("code", query.code, *tenant)})
+        groups.append({term_for("code", query.code, *tenant)})
     if tenant:
         # "tenant" is only on the events of an earlier release, which were not filed by their kind.
-        own = _term("event", query.event, *tenant) if query.event else _term("in tenant", *tenant)
-        groups.append({own, _term("tenant", *tenant)})
+        own = (
+            term_for("event", query.event, *tenant)
+            if query.event
+            else term_for("in tenant", *tenant)
+        )
+        groups.append({own, term_for("tenant", *tenant)})
     return groups or [{None}]
 
 
@@ -160,9 +164,4 @@ def _word_groups(text: str | None) -> Iterator[set[int | None]]:
     # A walk stops at the first group that runs out, so the words that may be ids come first.
     for word in sorted(words, key=lambda word: (word.isalpha(), -len(word), word))[:_MAX_TRIED]:
         spellings = (word, word.translate(_FULL_WIDTH), *as_typed)
-        yield {_term("wordy"), *(_term("word", spelling) for spelling in spellings)}
-
-
-def _term(*parts: str | None) -> int:
-    spelt = "\0".join(part or "" for part in parts).encode(errors="replace")
-    return int.from_bytes(hashlib.blake2b(spelt, digest_size=8).digest(), signed=True)
+        yield {term_for("wordy"), *(term_for("word", spelling) for spelling in spellings)}

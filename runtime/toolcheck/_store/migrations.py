@@ -128,6 +128,16 @@ MIGRATIONS: dict[int, tuple[str, ...]] = {
             lease_until DOUBLE PRECISION NOT NULL
         )""",
         "CREATE INDEX toolcheck_conversations_to_erase ON toolcheck_conversations (erase_at)",
+        # The words of the calls that wait. The term 0 stands for every word.
+        """CREATE TABLE toolcheck_call_terms (
+            term BIGINT NOT NULL,
+            called_at DOUBLE PRECISION NOT NULL,
+            call_id TEXT NOT NULL,
+            PRIMARY KEY (term, called_at, call_id)
+        )""",
+        "CREATE INDEX toolcheck_call_terms_by_call ON toolcheck_call_terms (call_id)",
+        """INSERT INTO toolcheck_call_terms
+            SELECT 0, created_at, id FROM toolcheck_calls WHERE state IN ('confirm', 'review')""",
         # Format 2 kept the fingerprints of masked values until a purge.
         f"""UPDATE toolcheck_calls SET erase_at = due_at + 86400
             WHERE state NOT IN ({_OPEN}) AND CAST(details AS TEXT) LIKE '%"prints"%'""",

@@ -4,15 +4,16 @@ Every change names the version of the record that it expects. That is all the lo
 """
 
 import functools
+import heapq
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from . import budgets, conversations, links, liveness, outbox, records
+from . import budgets, conversations, links, liveness, outbox, records, search
 from .budgets import Charge
 from .database import Conflict, Database, Rows, Statement, Transaction, listed
 from .links import Link
-from .records import FINAL, Record, State
+from .records import FINAL, WAITING, Record, State
 
 _JSON = ("shown", "card", "decisions", "result", "details")
 _JSON_AT = tuple(Record._fields.index(name) for name in _JSON)
@@ -37,6 +38,8 @@ _QUEUES = {
     "settle": "state IN ('running', 'unknown') AND tool",
     "own": "user_id",
 }
+_HAS_TERM = """EXISTS (SELECT 1 FROM toolcheck_call_terms AS other WHERE other.term = :term{}
+    AND other.called_at = rarest.called_at AND other.call_id = rarest.call_id)"""
 _BY_KEY = """SELECT id FROM toolcheck_calls WHERE key_digest = :key
     UNION ALL SELECT call_id FROM toolcheck_keys WHERE key_digest = :key"""
 _DUPLICATES = f"""SELECT id, NULL, NULL FROM ({_BY_KEY}) AS keyed
@@ -122,28 +125,26 @@ class Store:
         return keyed, [row for row in rows if row[1] is not None]
 
     def queue(
-        self, queue: Queue, tenant_id: str, names: Sequence[str], after: str | None, size: int
+        self,
+        queue: Queue,
+        tenant_id: str,
+        names: Sequence[str],
+        after: str | None,
+        size: int,
+        text: str = "",
     ) -> Iterator[Record]:
         """The records of these users or tools, past the one with the id `after`.
 
         A person's own calls come newest first, and all others oldest first. They are read `size`
-        at a time.
+        at a time. Of waiting calls, most that cannot match the search `text` are left out.
         """
-        beyond, order = ("<", "DESC") if queue == "own" else (">", "ASC")
-        wanted = listed("name", names)
-        where = f"tenant_id = :tenant AND {_QUEUES[queue]} IN ({wanted.sql})"
-        # The cursor's time is looked up, since a server may round the floats that it sends.
-        time = "(SELECT created_at FROM toolcheck_calls WHERE id = :after)"
-        while True:
-            past = f" AND (created_at, id) {beyond} ({time}, :after)" if after else ""
-            page = self._read(
-                f"{where}{past} ORDER BY created_at {order}, id {order} LIMIT :size",
-                {**wanted.values, "tenant": tenant_id, "after": after, "size": size},
-            )
-            yield from page
-            if len(page) < size:
-                return
-            after, size = page[-1].id, _BATCH
+        walk = functools.partial(self._walk, queue, tenant_id, names, after, size)
+        is_indexed = text and queue in WAITING
+        if is_indexed and (
+            terms := search.terms_of(self.database, text, queue, tenant_id, names[0])
+        ):
+            return heapq.merge(walk(terms), walk([search.UNINDEXED]), key=position)
+        return walk(())
 
     def overdue(self, limit: int) -> list[Record]:
         """Some of the records that nobody decided in time, or whose lease has ended."""
@@ -200,8 +201,49 @@ class Store:
         self.database.execute([outbox.purging(), conversations.erasing(before)])
         return sum(iter(lambda: self.database.transact(delete_batch), 0))
 
-    def _read(self, where: str, values: Any, columns: str = _LISTED_COLUMNS) -> list[Record]:
-        sql = f"SELECT {columns} FROM toolcheck_calls WHERE {where}"
+    def _walk(
+        self,
+        queue: Queue,
+        tenant_id: str,
+        names: Sequence[str],
+        after: str | None,
+        size: int,
+        terms: Sequence[int],
+    ) -> Iterator[Record]:
+        beyond, order = ("<", "DESC") if queue == "own" else (">", "ASC")
+        wanted = listed("name", names)
+        where = f"tenant_id = :tenant AND {_QUEUES[queue]} IN ({wanted.sql})"
+        values = {**wanted.values, "tenant": tenant_id}
+        tables, time, call = "toolcheck_calls", "created_at", "id"
+        if terms:
+            # To SQLite, CROSS JOIN says which table to start from.
+            tables = "toolcheck_call_terms AS rarest CROSS JOIN toolcheck_calls"
+            time, call = "called_at", "call_id"
+            values |= {f"term{index}": term for index, term in enumerate(terms)}
+            others = (_HAS_TERM.format(index) for index in range(1, len(terms)))
+            where = " AND ".join(["term = :term0 AND id = call_id", *others, where])
+        # The cursor's time is looked up, since a server may round the floats that it sends.
+        cursor = "((SELECT created_at FROM toolcheck_calls WHERE id = :after), :after)"
+        while True:
+            past = f" AND ({time}, {call}) {beyond} {cursor}" if after else ""
+            page = self._read(
+                f"{where}{past} ORDER BY {time} {order}, {call} {order} LIMIT :size",
+                {**values, "after": after, "size": size},
+                tables=tables,
+            )
+            yield from page
+            if len(page) < size:
+                return
+            after, size = page[-1].id, _BATCH
+
+    def _read(
+        self,
+        where: str,
+        values: Any,
+        columns: str = _LISTED_COLUMNS,
+        tables: str = "toolcheck_calls",
+    ) -> list[Record]:
+        sql = f"SELECT {columns} FROM {tables} WHERE {where}"
         return list(map(_record, self.database.query(sql, values)))
 
 
@@ -222,6 +264,7 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
         change.charges,
         change.gives_back,
         change.max_waiting,
+        any(record and record.state in WAITING for record in (before, after)),
     )
     if after and not transaction.query(*_write(change), alone=not any(more)):
         if transaction.is_retry and _has_version(transaction, after):
@@ -241,6 +284,7 @@ def _apply(change: Change, also: Sequence[Statement], transaction: Transaction) 
         transaction.execute("DELETE FROM toolcheck_links WHERE call_id = :id", {"id": after.id})
     if change.link:
         transaction.execute(*links.adding(*change.link))
+    search.reindex(transaction, before, after, successor)
     if before and change.frees_keys:
         transaction.execute("DELETE FROM toolcheck_keys WHERE call_id = :id", {"id": before.id})
     if change.dropped_key:

@@ -5,10 +5,11 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from ..._audit.query import mentions
+from ..._base.text.search import mentions
 from ..._base.values.context import Context
 from ..._base.values.results import CallRecord, Pending
 from ..._store.records import Record, State
+from ..._store.search import searched_values
 from ..._store.store import Queue, position
 from ..checks.identity import scoped_digest
 from ..setup import Setup
@@ -110,9 +111,9 @@ def _queue(
     store = setup.journal.store
     setup.journal.recovery.look_around()
     size = min(page.limit or _BATCH, _BATCH)
-    return (
-        store.queue(queue, person.tenant_id or "", names, page.after, size) if names else iter(())
-    )
+    if not names:
+        return iter(())
+    return store.queue(queue, person.tenant_id or "", names, page.after, size, page.search or "")
 
 
 def _page(
@@ -126,11 +127,4 @@ def _page(
 def _is_wanted(record: Record, page: Page) -> bool:
     if page.tool is not None and record.tool != page.tool:
         return False
-    if not (page.search and page.search.strip()):
-        return True
-    # Whoever may list a waiting call sees its true values, so those are searched.
-    shown = record.card or record.shown
-    reasons = [decision["reason"] for decision in record.decisions]
-    names = [record.id, record.trace_id, record.user_id, record.tool, record.handler_key]
-    texts = [shown["preview"]["summary"], shown["preview"]["targets"], shown.get("reasons")]
-    return mentions([names, shown["arguments"], texts, reasons], page.search)
+    return not (page.search or "").strip() or mentions(searched_values(record), page.search or "")
