@@ -1,11 +1,12 @@
 import contextlib
+import json
 
 import pytest
 
 from orders.app import toolbox
 from orders.book import OrderBook
 from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, refunds
-from support.projects import json_lines, toolcheck
+from support.projects import json_lines, toolcheck, write_json
 
 pytestmark = pytest.mark.slow
 
@@ -37,6 +38,10 @@ def test_a_reviewer_amends_a_call_and_its_caller_confirms_what_will_run(example,
     assert ran.returncode == 0, ran.stdout
     (new,) = box.pending(CALLER)
     assert new.arguments == {"order_id": "100002", "amount_cents": 1500}
+    assert "(changed order_id, amount_cents, account): Less" in ran.stdout
+    listed = toolcheck("pending", cwd=example).stdout
+    for said in ('by demo-reviewer: "Less"', ": 60000 → 1500", '-0042" → (left out)'):
+        assert said in listed
 
     late = toolcheck("amend", old, "--set", "amount_cents=1", *AS_REVIEWER, cwd=example)
     assert late.returncode == 1
@@ -46,6 +51,36 @@ def test_a_reviewer_amends_a_call_and_its_caller_confirms_what_will_run(example,
     own = toolcheck("calls", cwd=example).stdout
     assert all(said in own for said in ("done (OK)", "amended by demo-reviewer", "UTC: Less"))
     assert LARGE_REFUND["account"] not in own
+
+
+def test_the_command_that_pending_prints_agrees_to_the_figure_that_it_shows(example):
+    contract = json.loads((example / "schemas/refund_order.json").read_bytes())
+    budget = {
+        "name": "daily",
+        "sum": "/amount_cents",
+        "max": 100,
+        "within": "24h",
+        "over": "confirm",
+    }
+    write_json(example / "schemas/refund_order.json", contract | {"budgets": [budget]})
+    assert toolcheck("generate", cwd=example).returncode == 0
+    for cents in (200, 15):
+        arguments = json.dumps(SMALL_REFUND | {"amount_cents": cents})
+        asked = toolcheck(
+            "call", "--tool=refund_order", "--format=json", "-", cwd=example, stdin=arguments
+        )
+    toolcheck("confirm", json_lines(asked.stdout)[0]["call_id"], cwd=example)
+    listed = toolcheck("pending", cwd=example).stdout
+    command = listed.partition("figures: toolcheck ")[2].split()
+    assert ("15 is used" in listed, command[-1]) == (True, "--budget-used=daily=15")
+    assert toolcheck(*command[:-1], "--budget-used=15", cwd=example).returncode == 2
+    assert toolcheck(*command, cwd=example).returncode == 0
+
+
+def test_a_caller_reads_all_of_a_rejections_reason(example, box):
+    call_id = box.confirm(ask(box, LARGE_REFUND), CALLER).call_id
+    box.reject(call_id, PEOPLE["reviewer"], "Write to ann@example.com")
+    assert "Write to ann@example.com" in toolcheck("calls", cwd=example).stdout
 
 
 def test_whole_arguments_come_from_a_file_and_slips_change_nothing(example, box):

@@ -42,6 +42,18 @@ def test_a_call_that_waits_for_a_condition_needs_no_second_review(old):
     assert (done.code, done.data["credited"], len(old.runs)) == ("OK", "1", 1)
 
 
+def test_a_waiting_call_is_found_by_its_words_and_leaves_none_behind(old):
+    caller = old.caller("over-budget")
+    assert [call.id for call in old.box.pending(caller, search="L001 50")] == [
+        old.id("over-budget")
+    ]
+    assert old.box.pending(caller, search="zebra") == []
+    old.box.reject(old.id("over-budget"), caller)
+    assert (old.id("over-budget"),) not in execute(
+        old.url, "SELECT call_id FROM toolcheck_call_terms"
+    )
+
+
 def test_an_amended_call_runs_with_its_new_arguments_under_its_first_key(old):
     successor = old.confirm("amended").pending
     assert (successor.id, old.runs) == (old.calls["amended"]["pending"]["id"], [])

@@ -3,12 +3,14 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from starlette.applications import Starlette
+from starlette.routing import Mount
 from starlette.testclient import TestClient
 from toolcheck.server import create_app
 
 from orders.app import toolbox
 from orders.book import OrderBook
-from server.harness import Outbox, bearer, by_name
+from server.harness import Outbox, bearer, by_name, running
 from support.shared import unavailable
 
 _OFFLINE = [
@@ -52,6 +54,13 @@ def connect(box):
 @pytest.fixture
 def client(connect):
     return connect()
+
+
+@pytest.fixture
+def site(box):
+    """The app under a prefix, as an application mounts it."""
+    with running(Starlette(routes=[Mount("/a/b", create_app(box, authenticate=by_name))])) as url:
+        yield f"{url}/a/b"
 
 
 # Not for the whole run: Playwright keeps an event loop going, which other tests must not find.

@@ -2,6 +2,7 @@
 
 import contextlib
 import html
+import json
 import os
 import re
 import signal
@@ -15,8 +16,10 @@ import httpx
 import uvicorn
 from toolcheck import Context, Preview, Refusal, Tool, read_contract
 
+from support.tools import closed, make_tool
+
 SHOP = {"tenant_id": "demo-shop"}
-REVIEWING = {"approve:refund_order", "approve:send", "settle:send", "audit:read"}
+REVIEWING = {"approve:refund_order", "approve:pay", "approve:send", "settle:send", "audit:read"}
 PEOPLE = {
     "caller": Context(user_id="demo-user", permissions={"orders:notify", "orders:refund"}, **SHOP),
     "reviewer": Context(user_id="demo-reviewer", permissions=REVIEWING, **SHOP),
@@ -64,6 +67,36 @@ def click(client, call_id, verdict, person="caller", reason=""):
     return post(client, "/decide", person, call=call_id, verdict=verdict, reason=reason)
 
 
+def amend(client, call_id, person="caller", query="", **typed):
+    form = {json.dumps(name): text for name, text in typed.items()}
+    return post(client, f"/calls/{call_id}/amend{query}", person, step="send", **form)
+
+
+def visit(page, site, person):
+    page.context.add_cookies([{"name": "person", "value": person, "url": site}])
+    page.goto(site)
+
+
+def press(holder, name):
+    holder.get_by_role("button", name=name, exact=True).click()
+
+
+def payments(**keys):
+    """The tool `pay`, which has titles, a secret, choices and a filled value."""
+    properties = {
+        "payer": {"type": "string", "title": "Payer"},
+        "cents": {"type": "integer", "title": "Amount", "description": "In cents.", "minimum": 1},
+        "account": {"type": "string", "title": "Account", "x-sensitive": True},
+        "speed": {"enum": ["slow", "fast", 1, "1"], "title": "Speed"},
+        "notify": {"type": ["boolean", "null"], "title": "Notify"},
+        "day": {"type": "string", "format": "date", "title": "Day"},
+        "memo": {"type": "string", "maxLength": 5000, "title": "Memo"},
+    }
+    usual = {"risk": "high", "fill": {"payer": "caller.user_id"}}
+    usual["review_if"] = {"properties": {"cents": {"minimum": 500}}}
+    return make_tool(closed(["payer", "cents"], **properties), name="pay", **usual | keys)
+
+
 def without_store(box):
     """A tool with a budget would not start without one."""
     return box.replace([t for t in box.tools.values() if not t.contract.budgets], store=None)
@@ -83,7 +116,8 @@ class Outbox:
         self.may_go = threading.Event()
         self.may_go.set()
         self.sent, self.heading, self.is_closed, self.crashes = [], "Send", False, False
-        properties = {"text": {"type": "string"}, "pin": {"type": "string", "x-sensitive": True}}
+        text = {"type": "string", "x-sensitive": False}
+        properties = {"text": text, "pin": {"type": "string", "x-sensitive": True}}
         contract = {
             "name": "send",
             "rules": ["is_open"],

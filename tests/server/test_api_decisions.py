@@ -168,7 +168,7 @@ def test_a_decimal_keeps_its_digits_inside_any_body(connect, tmp_path):
                 "/api/" + (route.format(waiting()) if "{}" in route else route), content=body
             )
             box.confirm(box.pending(PEOPLE["caller"])[0].id, PEOPLE["caller"])
-        post(client, f"/calls/{waiting()}/amend", "caller", **{'"amount"': amount})
+        post(client, f"/calls/{waiting()}/amend", "caller", step="send", **{'"amount"': amount})
         box.confirm(box.pending(PEOPLE["caller"])[0].id, PEOPLE["caller"])
     assert [str(args["amount"]) for args in run.runs] == [amount] * 4
 

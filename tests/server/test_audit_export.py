@@ -198,7 +198,7 @@ def test_a_cell_stays_the_text_that_it_was(tmp_path, reason, cell):
 
 
 def test_an_export_holds_only_what_the_page_would_show(connect, box):
-    box.call("send", {"text": "draft", "pin": "pin-8841"}, CALLER)
+    box.call("send", {"text": "a", "note": "draft", "pin": "pin-8841"}, CALLER)
     box.call("你好", {}, CALLER, metadata={"own": "host-only"})
     box.call("send", {"text": "elsewhere"}, PEOPLE["outsider"])
     client = connect()

@@ -7,7 +7,6 @@ import sys
 import threading
 from datetime import timedelta
 
-import pytest
 from playwright.sync_api import expect
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
@@ -17,30 +16,26 @@ from toolcheck.server import create_app
 from toolcheck.server._call_pages import PAGE_SIZE
 
 from orders.book import OrderBook
-from server.harness import MARKUP, PEOPLE, Outbox, by_name, in_review, refunds, rows, running, serve
+from server.harness import (
+    MARKUP,
+    PEOPLE,
+    Outbox,
+    by_name,
+    in_review,
+    press,
+    refunds,
+    rows,
+    running,
+    serve,
+    visit,
+)
 from support.tools import make_tool
 
 CALLER, REVIEWER = PEOPLE["caller"], PEOPLE["reviewer"]
 
 
-@pytest.fixture
-def site(box):
-    """The app under a prefix, as an application mounts it."""
-    with running(Starlette(routes=[Mount("/a/b", create_app(box, authenticate=by_name))])) as url:
-        yield f"{url}/a/b"
-
-
-def visit(page, site, person):
-    page.context.add_cookies([{"name": "person", "value": person, "url": site}])
-    page.goto(site)
-
-
 def card(page, text):
     return page.get_by_role("article", name=text)
-
-
-def press(holder, name):
-    holder.get_by_role("button", name=name, exact=True).click()
 
 
 def test_sign_in_approve_and_reject_as_make_serve_offers_them(page, example):
@@ -52,7 +47,7 @@ def test_sign_in_approve_and_reject_as_make_serve_offers_them(page, example):
         assert page.url == f"{served.url}/"
         expect(page.get_by_role("article")).to_have_count(2)
         refund, notice = card(page, "Refund 19.99"), card(page, "SHIPPED notice")
-        for shown in ("demo-user", "order 100002", "amount_cents", "min left"):
+        for shown in ("demo-user", "order 100002", "Amount in cents", "min left"):
             expect(refund).to_contain_text(shown)
         refund.get_by_role("button", name="Confirm").dblclick()
         expect(refund).to_contain_text("Done Confirmed by demo-user")
@@ -125,20 +120,21 @@ def test_markup_stays_text_and_long_text_fits_a_phone(page, site, box):
         assert page.locator("html").evaluate("root => root.scrollWidth") == 360
 
     page.set_viewport_size({"width": 360, "height": 700})
-    arguments = {"text": MARKUP, "pin": "w" * 290, MARKUP: "x"}
+    arguments = {"text": MARKUP, "pin": "w" * 290, "<img src=key>": "x"}
     asked = box.call("send", arguments, CALLER.replace(trace_id=MARKUP))
     box.confirm(asked.pending.id, CALLER, MARKUP)
     box.call(MARKUP, {}, CALLER)
     visit(page, site, "reviewer")
     page.get_by_role("link", name="Show sensitive values").click()
     expect(page.locator("main")).to_contain_text("w" * 290)
-    holds_only_text(5)  # the summary, the reason, the target, a value and a key
+    expect(page.locator("main")).to_contain_text("<img src=key>")
+    holds_only_text(4)  # the summary, the reason, the target and a value
     press(page, "Approve")
     expect(page.locator(".answer")).to_contain_text(MARKUP)
-    holds_only_text(6)
+    holds_only_text(5)
     page.get_by_role("link", name="Timeline").click()
     page.wait_for_url("**/trace?*")
-    holds_only_text(4)
+    holds_only_text(3)  # the trace, the value and the reason
     page.get_by_role("link", name="Audit trail", exact=True).click()
     page.get_by_label("Words or an id").fill(MARKUP[:15])
     press(page, "Search")
@@ -250,7 +246,7 @@ def test_a_late_result_that_contradicts_a_settlement_comes_back(page, box):
         expect(shown).to_contain_text("still running")
         assert box.call("send", {"text": "this"}, CALLER).code == "IN_PROGRESS"
         slow.may_go.set()
-        expect(shown).to_contain_text("its result contradicts the settlement. Check again.")
+        expect(shown).to_contain_text("its result (OK: Done.) contradicts what a person found")
         expect(shown).not_to_contain_text("still running")
         press(shown, "It was done")
         expect(shown).to_contain_text("Settled as done")
@@ -337,8 +333,9 @@ def test_an_amendment_alters_only_what_was_typed(page, site, box):
     assert "8841" not in page.content().replace(call_id, "")
     page.get_by_label("count").fill("2")
     page.get_by_label("Reason").fill("One more")
-    press(page, "Amend")
-    expect(page.get_by_role("article")).to_contain_text("The new call went back to its caller.")
+    press(page, "Look at the change")
+    press(page, "Send the change")
+    expect(page.get_by_role("article")).to_contain_text("Nothing runs until demo-user confirms it.")
     (new,) = box.pending(CALLER)
     assert (new.arguments, new.decisions[0].reason) == ({**untouched, "count": 2}, "One more")
 

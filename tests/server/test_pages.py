@@ -1,6 +1,5 @@
 """The pages as the server sends them, which is all that a browser without scripts has."""
 
-import json
 import re
 from datetime import timedelta
 
@@ -18,9 +17,7 @@ from server.harness import (
     click,
     in_review,
     links_of,
-    post,
     read,
-    refunds,
     text_of,
     without_store,
 )
@@ -103,59 +100,7 @@ def test_a_call_whose_twin_has_an_unknown_outcome_has_not_started(client, box, o
 
 def test_a_model_cannot_fold_an_argument_away_by_sending_it_last(client, box):
     box.call("send", {f"extra{n}": n for n in range(20)} | {"text": "a"}, CALLER)
-    assert re.findall("<dt>(text|extra0)</dt>", client.get("/").text) == ["text", "extra0"]
-
-
-def amend(client, call_id, person="caller", query="", **typed):
-    form = {json.dumps(name): text for name, text in typed.items()}
-    return post(client, f"/calls/{call_id}/amend{query}", person, **form)
-
-
-def test_a_refused_amendment_keeps_what_was_typed_and_the_call(client, box):
-    call_id = box.call("refund_order", LARGE_REFUND, CALLER).call_id
-    for typed, said in (
-        ({"amount_cents": "19,99"}, "Give the amount in whole cents"),
-        ({"account": "***7"}, "A masked value would be lost"),
-        ({"order_id": "100001"}, "No argument was changed"),
-    ):
-        page = amend(client, call_id, **typed)
-        assert (page.status_code, said in text_of(page)) == (422, True)
-        assert f"{next(iter(typed.values()))}</textarea>" in page.text
-        assert LARGE_REFUND["account"] not in page.text
-    assert [call.id for call in box.pending(CALLER)] == [call_id]
-
-
-def test_an_amendment_adds_changes_and_drops_arguments(client, box, book):
-    call_id = box.call("refund_order", SMALL_REFUND, CALLER).call_id
-    page = amend(client, call_id, order_id="100001", account="0042")
-    (new,) = box.pending(CALLER)
-    assert new.arguments == {"order_id": "100001", "amount_cents": 1999, "account": "0042"}
-    assert page.url.path == f"/calls/{new.id}"
-    late = amend(client, call_id, amount_cents="5")
-    assert (late.status_code, "Your click did nothing" in text_of(late)) == (409, True)
-    assert links_of(late, "Open the new call") == [str(page.url)]
-
-    assert "0042</textarea>" in client.get(f"/calls/{new.id}/amend?show={new.id}").text
-    amend(client, new.id, query=f"?show={new.id}", account="")
-    assert box.pending(CALLER)[0].arguments == {"order_id": "100001", "amount_cents": 1999}
-    assert refunds(book) == []
-
-
-def test_an_amendment_sets_a_text_to_empty_and_drops_an_empty_one(client, box):
-    amend(client, box.call("send", {"text": "a", "pin": ""}, CALLER).call_id, text='""')
-    (new,) = box.pending(CALLER)
-    assert new.arguments == {"text": "", "pin": ""}
-    amend(client, new.id, query=f"?show={new.id}", text='""', pin="")
-    assert box.pending(CALLER)[0].arguments == {"text": ""}
-
-
-@pytest.mark.parametrize("text", ["old\tb\r\nc\r\n", "old\n\u200fשלום", r"old \u0009"])
-def test_an_edit_changes_nothing_else_in_its_text(client, box, text):
-    call_id = box.call("send", {"text": text}, CALLER).call_id
-    form = client.get(f"/calls/{call_id}/amend").text
-    offered = re.search(r"\n(old.*?)</textarea>", form, re.DOTALL)[1]
-    amend(client, call_id, text=offered.replace("old", "new").replace("\n", "\r\n"))
-    assert box.pending(CALLER)[0].arguments == {"text": text.replace("old", "new")}
+    assert re.findall("<dt>(?:&#34;)?(text|extra0)", client.get("/").text) == ["text", "extra0"]
 
 
 def test_a_stranger_gets_the_hosts_sign_in_link_and_no_link_back(connect):

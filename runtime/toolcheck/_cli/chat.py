@@ -101,9 +101,12 @@ def _decide(chat: "Chat", pending: Pending | None) -> None:
     asked = pending.id if pending else ""
     # A changed preview comes back as a new question.
     while pending and pending.stage == "confirm":
-        show_pending(pending)
+        show_pending(chat.box, pending)
         agreed = (_ask("Run this? [y/N] ") or "").lower() in ("y", "yes")
-        result = (chat.box.confirm if agreed else chat.box.reject)(pending.id, chat.ctx)
+        if agreed:
+            result = chat.box.confirm(pending.id, chat.ctx, budgets_used=pending.budgets_used)
+        else:
+            result = chat.box.reject(pending.id, chat.ctx)
         show_result(pending.tool, result)
         show_hints(chat.box, pending.tool, result)
         if result.code not in ("OK", "CANCELLED") and not result.pending:

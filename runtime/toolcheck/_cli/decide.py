@@ -1,6 +1,7 @@
 """`toolcheck pending`, `calls`, `confirm`, `amend`, `reject`, `settle` and `purge`."""
 
 import contextlib
+import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import IO, Any, TypeVar
 
 import click
 
+from .._audit.masking.shapes import MASK
 from .._base.text.strings import printable
 from .._base.values.context import Context
 from .._base.values.results import CallRecord, Pending, Result, UnavailableError
 from .._guard.records.edits import NO_ARGUMENTS, typed_value
+from .._guard.records.requests import figures
 from .._guard.toolbox import Toolbox
 from .hints import show_hints
 from .options import (
@@ -64,7 +67,16 @@ def _list_options(command: F) -> F:
 def pending_command(unknown: bool, output: str, **options: Any) -> None:
     """List the calls that the caller may decide, oldest first."""
     box, caller = _open(options)
-    found = _page(box.unsettled if unknown else box.pending, caller, show_pending, output, options)
+
+    def as_text(pending: Pending) -> None:
+        show_pending(box, pending)
+        if pending.cause == "contradicted" and (call := box.lookup(pending.id, caller)):
+            show(f"  result:    {call.message}")
+        if pending.budgets:
+            used = (f"--budget-used={name}={used}" for name, used in pending.budgets_used.items())
+            show(f"  to agree to these figures: toolcheck confirm {pending.id} {shlex.join(used)}")
+
+    found = _page(box.unsettled if unknown else box.pending, caller, as_text, output, options)
     if not found and any(options[name] for name in _FILTERS):
         remark("No call matches.")
     elif not found:
@@ -78,15 +90,38 @@ def calls_command(output: str, **options: Any) -> None:
     """List the caller's own calls with their decisions, newest first: 50 without --limit."""
     box, caller = _open(options)
     options["limit"] = options["limit"] or _OWN_CALLS
-    if not _page(box.calls, caller, show_record, output, options):
+
+    def as_text(call: CallRecord) -> None:
+        show_record(call)
+        if (
+            call.state == "rejected" and MASK in call.message
+        ):  # its caller may read all of the reason
+            show(f"  result:    {box.outcome(call.id, caller).message}")
+
+    if not _page(box.calls, caller, as_text, output, options):
         remark(f"No call of {caller.user_id} was found.")
 
 
 @click.command("confirm")
 @_decision_options
-def confirm_command(call_id: str, reason: str | None, **options: Any) -> None:
+@click.option(
+    "--budget-used",
+    "shown",
+    multiple=True,
+    metavar="NAME=FIGURE",
+    help="How much of a budget you saw used, as `pending` prints it. Repeatable.",
+)
+def confirm_command(call_id: str, reason: str | None, shown: Sequence[str], **options: Any) -> None:
     """Confirm a waiting call, or approve it as its reviewer."""
-    _decide(lambda box, ctx: box.confirm(call_id, ctx, reason), call_id, "OK", **options)
+    try:
+        used = figures(dict(pair.rsplit("=", 1) for pair in shown))
+    except ValueError:
+        raise click.BadParameter("write it as NAME=FIGURE", param_hint="--budget-used") from None
+
+    def confirm(box: Toolbox[Any], ctx: Context) -> Result:
+        return box.confirm(call_id, ctx, reason, budgets_used=used)
+
+    _decide(confirm, call_id, "OK", **options)
 
 
 @click.command("amend")
@@ -214,6 +249,9 @@ def _decide(
         if call and result.replayed:
             show("  This command changed nothing.")
             show_decisions(call.decisions)
+        elif call and call.replaced_by and result.took_effect and not result.pending:
+            show_decisions(call.decisions[-1:])  # a reviewer is not shown the new card
+            show(f"  now:       {call.replaced_by}")
         show_hints(box, tool, result)
     is_met = result.code == wanted if wanted else result.took_effect
     raise SystemExit(2 if result.code == "UNAVAILABLE" else int(not is_met))

@@ -4,13 +4,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 import jiter
 
 from .._base.text.strings import as_json, printable
 from .._base.values.results import CallRecord, Decision, Pending, Result
+from .._guard.records.views import pending_reference
+from .._guard.titles import amendment_lines, root_of
+
+if TYPE_CHECKING:
+    from .._guard.toolbox import Toolbox
 
 _DECIDED = {
     "confirm": "confirmed",
@@ -71,14 +76,8 @@ def erase_bar() -> None:
 def result_as_json(tool: str | None, result: Result) -> dict[str, Any]:
     line = result.to_dict()
     line["tool"], line["violations"], line["repairs"] = tool, result.violations, result.repairs
-    if pending := result.pending:
-        line["pending"] = {
-            "id": pending.id,
-            "stage": pending.stage,
-            "expires_at": pending.expires_at,
-            "reasons": pending.masked_reasons,
-            "needs_review": pending.needs_review,
-        }
+    if result.pending:
+        line["pending"] = pending_reference(result.pending)
     if result.call_id:
         line["call_id"] = result.call_id
     if result.took_effect is not None:
@@ -95,11 +94,12 @@ def show_result(heading: str, result: Result) -> None:
     if result.pending:
         show(f"  preview: {result.pending.masked_preview.summary}")
         _show_why(result.pending, result.pending.masked_reasons, len("preview: "))
+        show_decisions(made for made in result.pending.decisions if made.action == "amend")
     elif result.data is not None:
         show(f"  data: {as_json(result.data)}")
 
 
-def show_pending(pending: Pending) -> None:
+def show_pending(box: "Toolbox[Any]", pending: Pending) -> None:
     """For the person who decides, and who therefore sees the true arguments."""
     preview = pending.preview
     until = f", until {_moment(pending.expires_at)}" if pending.expires_at else ""
@@ -116,7 +116,11 @@ def show_pending(pending: Pending) -> None:
         show(f"  cause:     {_CAUSES[pending.cause]}")
     else:
         _show_why(pending, pending.reasons, len("arguments: "))
-    show_decisions(pending.decisions)
+    root = root_of(tool.contract if (tool := box.tools.get(pending.tool)) else None)
+    for line in amendment_lines(root, pending, box.language):
+        show(f"  {line}")
+    shown = {made.at for made in pending.amendments}
+    show_decisions(made for made in pending.decisions if made.at not in shown)
     if pending.still_running:
         show(_STILL_RUNNING)
 
@@ -125,6 +129,8 @@ def show_record(call: CallRecord) -> None:
     """A stored call in any state, masked."""
     show(f"{call.id}  {call.tool}, {_moment(call.created_at)}: {call.state} ({call.code})")
     show(f"  preview:   {call.masked_preview.summary}")
+    if call.state in ("done", "unknown"):
+        show(f"  result:    {call.message}")
     show_decisions(call.decisions)
     if call.replaced_by:
         show(f"  now:       {call.replaced_by}")
@@ -135,7 +141,8 @@ def show_record(call: CallRecord) -> None:
 def show_decisions(decisions: Iterable[Decision]) -> None:
     for made in decisions:
         reason = f": {made.reason}" if made.reason else ""
-        show(f"  {_DECIDED[made.action]} by {made.by}, {_moment(made.at)}{reason}")
+        changed = f" (changed {', '.join(made.changed)})" if made.changed else ""
+        show(f"  {_DECIDED[made.action]} by {made.by}, {_moment(made.at)}{changed}{reason}")
 
 
 def _show_why(pending: Pending, reasons: Iterable[str], label_width: int) -> None:

@@ -1,8 +1,10 @@
-"""The form on which a person changes the arguments of a waiting call."""
+"""Amending a waiting call: a form, a look at the change, and only then the amendment.
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+Each step posts the whole form, so that nothing typed is lost and the service keeps nothing.
+"""
+
+import functools
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -11,78 +13,77 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from .._audit.masking.shapes import MASK
-from .._base.text.invisible import hidden_characters
-from .._base.text.strings import printable
+from .._base.text.decimals import plain_json
 from .._base.values.context import Context
 from .._base.values.results import Pending, Result
 from .._contracts.contract import Contract
-from .._guard.records.edits import NO_ARGUMENTS, declared_names, typed_value
+from .._guard.records.edits import NO_ARGUMENTS
 from ._admission import Caller
 from ._answers import status_of
-from ._bodies import read_form, validated
+from ._bodies import read_form
 from ._call_pages import after_click
 from ._cards import card_for
 from ._desk import desk_of
-from ._rendering import HEADERS, PAGE_TAG, as_value, render, visible
+from ._fields import Field, arguments_from, fields_for
+from ._rendering import HEADERS, PAGE_TAG, render
 from ._service import service_of
-from ._shapes import Reason
+from ._shapes import MAX_REASON
 
 router = APIRouter(tags=[PAGE_TAG], include_in_schema=False)
-
-# An empty field leaves its argument out, so the empty text needs a spelling.
-_EMPTY = '""'
-
-
-@dataclass(frozen=True, slots=True)
-class _Field:
-    name: str
-    text: str
-
-    @property
-    def key(self) -> str:
-        """Its name in the form: JSON, so that any name comes back as it is, and none is ours."""
-        return json.dumps(self.name)
 
 
 @router.get("/calls/{call_id}/amend")
 async def amend_form(request: Request, person: Caller, call_id: str, show: str = "") -> Response:
-    if (pending := await _waiting(request, person, call_id)) is None:
+    if (views := await _waiting(request, person, call_id)) is None:
         return _to_call(call_id)
-    fields = _fields(_contract(request, pending), pending, is_shown=show == call_id)
-    return await _form(request, person, pending, fields, show)
+    pending, view = views[0], views[0] if show == call_id else views[1]
+    return await _page(request, person, pending, view, edited=[], reason="")
 
 
 @router.post("/calls/{call_id}/amend")
 async def amend(request: Request, person: Caller, call_id: str, show: str = "") -> Response:
     box, form = service_of(request).box, await read_form(request)
-    reason = validated(request, Reason, {"reason": form.get("reason", "").strip() or None}).reason
-    if (pending := await _waiting(request, person, call_id)) is None:
+    step, reason = form.get("step"), form.get("reason", "").strip()
+    if (views := await _waiting(request, person, call_id)) is None:
         # Nothing can be amended any more. The attempt goes on record, and its result says why.
-        result = await box.aamend(call_id, person, NO_ARGUMENTS, reason)
+        result = await box.aamend(call_id, person, NO_ARGUMENTS, reason or None)
         return await _too_late(request, person, call_id, result)
 
+    pending, view = views[0], views[0] if show == call_id else views[1]
     contract = _contract(request, pending)
-    offered = _fields(contract, pending, is_shown=show == call_id)
-    typed = [replace(f, text=form.get(f.key, f.text).replace("\r\n", "\n")) for f in offered]
-    edited = [field for field, before in zip(typed, offered, strict=True) if field != before]
+    edited = [
+        replace(field, text=form[field.key])
+        for field in fields_for(contract, pending, view.arguments)
+        if form.get(field.key, field.text) != field.text
+    ]
+    page = functools.partial(_page, request, person, pending, edited=edited, reason=reason)
+    if step in ("show", "edit"):
+        return await page(pending if step == "show" else view)
     # What stands behind a mask would be overwritten with the mask itself.
-    masked = [f.name for f in edited if MASK in f.text and _is_masked(pending, f.name)]
-    if masked or not edited:
-        problem = {"masked": masked, "is_unchanged": not edited}
-        return await _form(request, person, pending, typed, show, 422, reason=reason, **problem)
+    hidden = {n for n, value in pending.arguments.items() if views[1].arguments.get(n) != value}
+    masked = [field.title for field in edited if MASK in field.text and field.name in hidden]
+    if masked or not edited or len(reason) > MAX_REASON:
+        return await page(view, 422, masked=masked, is_unchanged=not edited)
 
-    result = await box.aamend(call_id, person, _arguments(contract, pending, edited), reason)
+    arguments = arguments_from(contract, pending, edited)
+    if step != "send":
+        return await page(view, after=plain_json(arguments))
+    result = await box.aamend(call_id, person, arguments, reason or None)
     if result.took_effect:
-        return _to_call(result.pending.id if result.pending else call_id)
+        return _to_call(result.call_id or call_id)
     if result.replayed:
         return await _too_late(request, person, call_id, result)
-    status = status_of(result)
-    return await _form(request, person, pending, typed, show, status, reason=reason, refusal=result)
+    return await page(view, status_of(result), refusal=result)
 
 
-async def _waiting(request: Request, person: Context, call_id: str) -> Pending | None:
+async def _waiting(
+    request: Request, person: Context, call_id: str
+) -> tuple[Pending, Pending] | None:
+    """The call with its true values, and with its secrets masked."""
     card = await card_for(service_of(request).box, call_id, person)
-    return card.call.pending if card and card.call.state in ("confirm", "review") else None
+    if card and card.call.pending and card.screen and card.call.state in ("confirm", "review"):
+        return card.call.pending, card.screen
+    return None
 
 
 def _contract(request: Request, pending: Pending) -> Contract | None:
@@ -90,70 +91,31 @@ def _contract(request: Request, pending: Pending) -> Contract | None:
     return tool.contract if tool else None
 
 
-def _fields(contract: Contract | None, pending: Pending, *, is_shown: bool) -> list[_Field]:
-    """One for each argument that the call has or could have."""
-    shown = pending.arguments if is_shown else pending.masked_arguments
-    # A name can be sensitive too. Such an argument gets no field, and so stays as it is.
-    present = [name for name in shown if name in pending.arguments]
-    names = dict.fromkeys([*(declared_names(contract) if contract else ()), *present])
-    return [_Field(name, _text(shown, name)) for name in names]
-
-
-def _text(arguments: Mapping[str, Any], name: str) -> str:
-    if name not in arguments:
-        return ""
-    value = arguments[name]
-    return str(visible(value if value and isinstance(value, str) else as_value(value)))
-
-
-def _is_masked(pending: Pending, name: str) -> bool:
-    return bool(pending.arguments.get(name) != pending.masked_arguments.get(name))
-
-
-def _arguments(contract: Contract | None, pending: Pending, edited: list[_Field]) -> dict[str, Any]:
-    """A field that was left alone keeps its stored value, however a browser sent it back."""
-    arguments = dict(pending.arguments)
-    for field in edited:
-        before = arguments.get(field.name)
-        if not field.text:
-            del arguments[field.name]
-        elif field.text == _EMPTY:
-            arguments[field.name] = ""
-        elif isinstance(before, str):
-            arguments[field.name] = _restored(field.text, before)
-        else:
-            arguments[field.name] = typed_value(contract, field.name, field.text, before)
-    return arguments
-
-
-def _restored(text: str, before: str) -> str:
-    """An edited text, with the tabs, line ends and unseen characters that the form spelt out."""
-    if before.count("\r\n") == before.count("\n") > 0:
-        text = text.replace("\n", "\r\n")
-    for character in {character for _, character in hidden_characters(before)}:
-        if (escape := printable(character)) not in before:
-            text = text.replace(escape, character)
-    return text
-
-
-async def _form(
+async def _page(
     request: Request,
     person: Context,
     pending: Pending,
-    fields: list[_Field],
-    show: str,
+    view: Pending,
     status: int = 200,
+    *,
+    edited: list[Field],
     **values: Any,
 ) -> Response:
+    """The form with what was typed into it. Given `after`, the look at the change instead."""
+    contract, typed = _contract(request, pending), {field.name: field for field in edited}
+    offered = fields_for(contract, pending, view.arguments)
     return render(
         request,
         "amend.html",
         status,
         desk=await desk_of(service_of(request).box, person),
-        pending=pending,
-        fields=fields,
-        is_shown=show == pending.id,
-        **{"reason": None, "refusal": None, "masked": (), "is_unchanged": False, **values},
+        view=view,
+        fields=[typed.get(field.name, field) for field in offered],
+        edited=edited,
+        filled=[name for name in view.arguments if contract and name in contract.fill],
+        is_shown=view is pending,
+        has_hidden=view.arguments != pending.arguments,
+        **{"after": None, "refusal": None, "masked": (), "is_unchanged": False, **values},
     )
 
 

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from .._base.text.messages import LANGUAGES, say
 from .._base.values.results import Result
+from .._guard.records.views import pending_reference
 
 STATUSES = {
     "OK": 200,
@@ -83,14 +84,8 @@ def result_body(result: Result) -> dict[str, Any]:
         body["call_id"] = result.call_id
     if result.took_effect is not None:
         body["took_effect"] = result.took_effect
-    if pending := result.pending:
-        body["pending"] = {
-            "id": pending.id,
-            "stage": pending.stage,
-            "expires_at": pending.expires_at,
-            "reasons": pending.masked_reasons,
-            "needs_review": pending.needs_review,
-        }
+    if result.pending:
+        body["pending"] = pending_reference(result.pending)
     return body
 
 

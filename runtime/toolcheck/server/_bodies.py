@@ -72,7 +72,9 @@ async def read_form(request: Request) -> dict[str, str]:
     body, limit = await read_bytes(request, _FORM), service_of(request).box.limits.max_bytes
     if len(body) > limit:
         raise _refusal(request, LimitError("bytes", limit))
-    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    # A browser sends each line break as two characters, though it counts it as one.
+    fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+    return {name: text.replace("\r\n", "\n") for name, text in fields}
 
 
 def invalid(request: Request, errors: Iterable[str]) -> Refused:

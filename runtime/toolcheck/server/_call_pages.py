@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, Json
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -15,7 +15,8 @@ from .._store.records import digest
 from ._admission import Caller
 from ._answers import status_of
 from ._bodies import read_form, validated
-from ._cards import Card, card_for
+from ._cards import Card, card_for, card_of
+from ._decision_routes import Figures
 from ._desk import Desk, desk_of
 from ._rendering import HEADERS, PAGE_TAG, render
 from ._service import service_of
@@ -32,6 +33,7 @@ _WANTED = {"approve": "OK", "reject": "CANCELLED", "done": "OK", "not_done": "CA
 class DecisionForm(Reason):
     call: str
     verdict: Literal["approve", "reject", "done", "not_done"]
+    budgets_used: Json[Figures] | None = None
 
 
 class _View(BaseModel):
@@ -83,9 +85,10 @@ async def decide(request: Request, person: Caller) -> Response:
     settles = form.verdict in ("done", "not_done")
     if settles:
         result = await box.asettle(form.call, person, done=form.verdict == "done", reason=reason)
+    elif form.verdict == "approve":
+        result = await box.aconfirm(form.call, person, reason, budgets_used=form.budgets_used)
     else:
-        act = box.aconfirm if form.verdict == "approve" else box.areject
-        result = await act(form.call, person, reason)
+        result = await box.areject(form.call, person, reason)
     status = status_of(result, _WANTED[form.verdict])
     return await after_click(request, person, form.call, result, status, settles=settles)
 
@@ -119,7 +122,7 @@ async def _list(
     box, filters = service_of(request).box, {"search": view.search, "tool": view.tool}
     stated: dict[str, Any] = {k: v or None for k, v in {**filters, "after": view.after}.items()}
     found = await listing(person, limit=PAGE_SIZE + 1, **stated)
-    cards = [Card.of(box, call, person, _own_successor(call)) for call in found[:PAGE_SIZE]]
+    cards = [await card_of(box, call, person) for call in found[:PAGE_SIZE]]
     # A card that has left the list may have ended in any way, or only moved to the next page.
     unlisted = sorted(set(view.watch) - {card.call.id for card in cards})
     others = [card for call_id in unlisted if (card := await card_for(box, call_id, person))]
@@ -142,11 +145,6 @@ async def _list(
     )
 
 
-def _own_successor(call: Pending | CallRecord) -> str | None:
-    """Only a person's own list holds replaced calls, and what replaced one is theirs too."""
-    return call.replaced_by if isinstance(call, CallRecord) else None
-
-
 def _version(desk: Desk, cards: Sequence[Card], has_more: bool = False) -> str:
-    versions = [card.version for card in cards]
+    versions = [card.version + card.figures for card in cards]
     return digest(desk.owner, desk.to_decide, desk.to_settle, versions, has_more)[:16]

@@ -1,9 +1,10 @@
 """A call as its card shows it. All of it follows from the stored record, and who is looking."""
 
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any, Self
+from typing import Any
 
+from .._audit.masking.shapes import MASK
+from .._base.text.messages import say
 from .._base.values.context import Context
 from .._base.values.results import CallRecord, Decision, Pending
 from .._guard.toolbox import Toolbox
@@ -13,28 +14,20 @@ from ._screen import on_screen
 _CODES = {"confirm": "NEED_CONFIRM", "review": "NEED_REVIEW", "settle": "OUTCOME_UNKNOWN"}
 _ENDED_BY_DECISION = ("running", "done", "not_done", "rejected")
 _OPEN = ("confirm", "review", "running", "unknown")
-_ROUNDING = timedelta(milliseconds=1)
 
 
 @dataclass(frozen=True, slots=True)
 class Card:
     call: CallRecord
     is_own: bool
+    #: `call.pending` as it is shown until its sensitive values are asked for.
+    screen: Pending | None
     #: The call that took this one's place, if this person may see it.
     successor: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        box: Toolbox[Any],
-        call: CallRecord | Pending,
-        person: Context,
-        successor: str | None = None,
-    ) -> Self:
-        record = _as_record(call) if isinstance(call, Pending) else call
-        return cls(
-            on_screen(record, box.tools.get(call.tool)), call.user_id == person.user_id, successor
-        )
+    #: For the caller of a rejected call: the message with its reason as that was written.
+    rejection: str | None = None
+    #: How the handler said that it ended, as logs may show it. Empty if it said only "Done."
+    message: str = ""
 
     @property
     def status(self) -> str:
@@ -57,7 +50,8 @@ class Card:
         last = call.decisions[-1]
         if call.state == "replaced" and call.ended_at:
             # A call also carries the amendment from which it came.
-            return last if last.action == "amend" and last.at > call.ended_at - _ROUNDING else None
+            is_at_end = call.ended_at - last.at < last.at - call.created_at
+            return last if last.action == "amend" and is_at_end else None
         return last if call.state in _ENDED_BY_DECISION else None
 
     @property
@@ -74,10 +68,12 @@ class Card:
 
     @property
     def has_hidden(self) -> bool:
-        if (pending := self.call.pending) is None:
-            return False
-        true = (pending.arguments, pending.preview, pending.reasons)
-        return true != (pending.masked_arguments, pending.masked_preview, pending.masked_reasons)
+        return self.screen != self.call.pending
+
+    @property
+    def changed(self) -> set[str]:
+        """The names of the arguments that any amendment changed, as logs may show them."""
+        return {name for made in self.earlier_decisions for name in made.changed}
 
     @property
     def may_change(self) -> bool:
@@ -88,15 +84,43 @@ class Card:
         """Changes whenever the card would."""
         call, cause = self.call, self.call.pending and self.call.pending.cause
         still_runs = call.still_running and call.state != "running"
-        return digest(call.id, call.state, len(call.decisions), still_runs, cause, self.task)[:12]
+        parts = (call.state, len(call.decisions), still_runs, cause, self.task, self.successor)
+        return digest(call.id, *parts, call.state == "done" and call.message)[:12]
+
+    @property
+    def figures(self) -> str:
+        """Changes with the figure of a budget, for which only the reasons are drawn again."""
+        return digest(self.screen.reasons)[:12] if self.screen and self.screen.budgets else ""
 
 
 async def card_for(box: Toolbox[Any], call_id: str, person: Context) -> Card | None:
     """None if there is no such call that this person may see. Raises `UnavailableError`."""
-    if (call := await box.alookup(call_id, person)) is None:
-        return None
-    successor = await box.alookup(call.replaced_by, person) if call.replaced_by else None
-    return Card.of(box, call, person, successor.id if successor else None)
+    call = await box.alookup(call_id, person)
+    return await card_of(box, call, person) if call else None
+
+
+async def card_of(box: Toolbox[Any], listed: CallRecord | Pending, person: Context) -> Card:
+    call = _as_record(listed) if isinstance(listed, Pending) else listed
+    if isinstance(listed, Pending) and listed.cause == "contradicted":
+        call = await box.alookup(call.id, person) or call  # only its message names the late result
+    is_own, successor, rejection = call.user_id == person.user_id, call.replaced_by, None
+    if successor and not (is_own or await box.alookup(successor, person)):
+        successor = None
+    if is_own and call.state == "rejected" and MASK in call.message:
+        real = await box.aoutcome(call.id, person)
+        rejection = real.message if real.code == call.code else None
+    screen = call.pending and on_screen(call.pending, box.tools.get(call.tool))
+    # A model is also told with which arguments an amended call ran. A card shows those itself.
+    ran_with = say("ran_amended", box.language).removeprefix("{message}").partition("{")[0]
+    message = call.message.partition(ran_with)[0]
+    return Card(
+        call,
+        is_own,
+        screen,
+        successor,
+        rejection,
+        "" if message == say("OK", box.language) else message,
+    )
 
 
 def _as_record(pending: Pending) -> CallRecord:

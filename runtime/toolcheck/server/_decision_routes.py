@@ -17,9 +17,19 @@ from ._service import service_of
 
 router = APIRouter(prefix="/api", tags=["decisions"])
 
+Figures = dict[str, Annotated[str, Field(pattern=r"^[0-9]{1,400}(\.[0-9]{1,400})?$")]]
+
+
+class Confirmation(shapes.Reason):
+    budgets_used: Figures | None = Field(
+        None, description="For each budget, by name, the figure `used` that the person was shown."
+    )
+
+
 _LISTED = shapes.results(401, 422, 503)
 _DECIDED = shapes.results(200, 202, 400, 401, 403, 404, 409, 410, 413, 415, 422, 429, 500, 503, 504)
 _REASON = shapes.takes(shapes.Reason, required=False)
+_CONFIRMATION = shapes.takes(Confirmation, required=False)
 
 
 class _Part(BaseModel):
@@ -46,11 +56,12 @@ async def get_outcome(request: Request, person: Caller, call_id: str) -> Respons
     return result_response(await service_of(request).box.aoutcome(call_id, person))
 
 
-@router.post("/pending/{call_id}/confirm", responses=_DECIDED, openapi_extra=_REASON)
+@router.post("/pending/{call_id}/confirm", responses=_DECIDED, openapi_extra=_CONFIRMATION)
 async def confirm(request: Request, person: Caller, call_id: str) -> Response:
     """Confirm one's own call, or approve another's as its reviewer. It runs at most once."""
-    sent = await read_model(request, shapes.Reason)
-    return result_response(await service_of(request).box.aconfirm(call_id, person, sent.reason))
+    sent, box = await read_model(request, Confirmation), service_of(request).box
+    result = await box.aconfirm(call_id, person, sent.reason, budgets_used=sent.budgets_used)
+    return result_response(result)
 
 
 @router.post("/pending/{call_id}/reject", responses=_DECIDED, openapi_extra=_REASON)

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
@@ -16,8 +16,10 @@ from starlette.responses import HTMLResponse, Response
 
 from .._audit.masking.shapes import MASK
 from .._base.text.strings import as_json, printable, shorten
+from .._base.values.results import Amendment
 from .._contracts.tool import Tool
-from .._guard.records.edits import declared_names
+from .._guard.records.views import figures_in
+from .._guard.titles import root_of, titles_at
 from ._language import HTML_LANGUAGES, translate
 from ._service import service_of
 from ._shapes import MAX_REASON
@@ -43,6 +45,7 @@ _STATIC = {
     **dict.fromkeys(("page.js", "cards.js", "shared.js"), "text/javascript"),
 }
 _FOLD_CHARACTERS, _FOLD_LINES = 300, 6
+_AROUND = 30
 _TONES = {
     "OK": "good",
     "NEED_CONFIRM": "waiting",
@@ -60,7 +63,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     page = _environment(box.language).get_template(template)
     link = functools.partial(_link, _way_to_root(request))
     return HTMLResponse(
-        page.render(values, link=link, in_order=_ordering(box.tools)), status, HEADERS
+        page.render(values, link=link, titles_of=_titling(box.tools)), status, HEADERS
     )
 
 
@@ -106,6 +109,7 @@ def _environment(language: str) -> jinja2.Environment:
     environment.filters.update(
         as_json=as_json,
         as_value=as_value,
+        differing=_differing,
         holds_mask=lambda value: MASK in as_json(value),
         is_long=_is_long,
         opening=_opening,
@@ -115,25 +119,42 @@ def _environment(language: str) -> jinja2.Environment:
     )
     environment.globals.update(
         _=functools.partial(translate, language),
+        figures_in=figures_in,
+        first_values=_first_values,
         language=HTML_LANGUAGES[language],
         max_reason=MAX_REASON,
     )
     return environment
 
 
-def _ordering(tools: Mapping[str, Tool[Any]]) -> Callable[[str, Any], Any]:
-    """Puts arguments in their contract's order, so that a model cannot choose which are folded."""
+def _titling(tools: Mapping[str, Tool[Any]]) -> Callable[[str | None], dict[str, str]]:
+    """For each tool, the titles of its arguments, in its contract's order."""
+    return functools.cache(
+        lambda tool: titles_at(root_of(tools[tool].contract)) if tool in tools else {}
+    )
 
-    @functools.cache
-    def names(tool: str) -> list[str]:
-        return declared_names(tools[tool].contract) if tool in tools else []
 
-    def in_order(tool: str, arguments: Any) -> Any:
-        if not isinstance(arguments, Mapping):
-            return arguments
-        return {name: arguments[name] for name in names(tool) if name in arguments} | {**arguments}
+def _first_values(amendments: Sequence[Amendment]) -> tuple[list[str], dict[str, Any]]:
+    """The names of all the arguments that were changed, and the values that they had at first."""
+    first: dict[str, Mapping[str, Any]] = {}
+    for made in amendments:
+        first |= {name: made.before for name in (*made.before, *made.after) if name not in first}
+    return list(first), {name: before[name] for name, before in first.items() if name in before}
 
-    return in_order
+
+def _differing(old: Any, new: Any) -> list[str]:
+    """Of two long values, only the part in which they differ, with a little around it."""
+    texts = [value if isinstance(value, str) else as_json(value) for value in (old, new)]
+    start = _alike(*texts)
+    end = _alike(*(text[start:][::-1] for text in texts))
+    start, end = max(0, start - _AROUND), max(0, end - _AROUND)
+    return ["…" * bool(start) + text[start : len(text) - end] + "…" * bool(end) for text in texts]
+
+
+def _alike(one: str, other: str) -> int:
+    """How many characters the two have in common at their start."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _is_long(value: Any) -> bool:

@@ -64,6 +64,8 @@ class PendingReference(BaseModel):
     expires_at: datetime
     reasons: list[str] = Field(description="Why the call waits, with sensitive values masked.")
     needs_review: bool = Field(description="Whether a second person must approve it.")
+    changed: list[str] = Field([], description="The arguments that amendments have changed.")
+    budgets_used: dict[str, str] = Field({}, description="To send back with a confirmation.")
 
 
 class Result(BaseModel):

@@ -1,7 +1,8 @@
 """What each event means to a reader, and the events of a trace as the steps that happened."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .._audit import records
 from .._audit.event import Event
@@ -13,6 +14,8 @@ class Step:
     event: Event
     #: The step is one half of what its event tells, and the code belongs to another.
     is_before_run: bool = False
+    #: For an amendment: the logged arguments of the call that it replaced.
+    before: Mapping[str, Any] | None = None
 
 
 def had_effect(event: Event) -> bool:
@@ -49,6 +52,7 @@ def steps_of(events: Iterable[Event]) -> list[Step]:
     is taken from the `start` before it, which is also all that a crash leaves behind.
     """
     steps, running = [], set[str | None]()
+    arguments: dict[str | None, Any] = {}
     for event in events:
         call = event.call_id or event.tool
         if event.event == "start":
@@ -58,7 +62,9 @@ def steps_of(events: Iterable[Event]) -> list[Step]:
             running.remove(call)
             steps.append(Step("result", event))
         else:
-            steps.append(Step(_kind_of(event), event))
+            steps.append(Step(_kind_of(event), event, before=arguments.get(event.replaces)))
+        if event.call_id and type(event.args) is dict:
+            arguments.setdefault(event.call_id, event.args)
     return steps
 
 

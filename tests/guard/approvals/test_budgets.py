@@ -100,7 +100,10 @@ def test_a_person_sees_how_much_is_used_and_may_exceed_it(ledger, over):
     assert (pay(box, 70), box.check("pay", {"cents": 40}, PAYER).needs) == (["OK"], over)
     pending = box.call("pay", {"cents": 40}, PAYER).pending
     assert pending.reasons == (
-        "The budget paid allows 100 within 1h. 70 is used; this call adds 40.",
+        (
+            "The budget paid allows 100 within 1h. 70 is used; this call adds 40."
+            " It adds up cents for everyone together."
+        ),
     )
     result = box.confirm(pending.id, PAYER)
     result = box.confirm(pending.id, REVIEWER) if over == "review" else result
@@ -200,5 +203,5 @@ def test_a_budget_of_marked_amounts_shows_its_figures_only_to_whoever_decides(tm
     parameters = closed(x={"type": "integer", "x-sensitive": True})
     box = make_box(make_tool(parameters, risk="write", budgets=budgets), store=tmp_path / "s.db")
     _, pending = (box.call("tool", {"x": x}, CALLER).pending for x in (73, 45))
-    assert pending.reasons[0].endswith("73 is used; this call adds 45.")
-    assert pending.masked_reasons[0].endswith("*** is used; this call adds ***.")
+    assert "73 is used; this call adds 45." in pending.reasons[0]
+    assert "*** is used; this call adds ***." in pending.masked_reasons[0]

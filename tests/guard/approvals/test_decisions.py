@@ -309,7 +309,7 @@ def test_the_default_store_is_made_on_first_use_for_its_owner_alone(tmp_path, mo
     box = Toolbox([make_tool(PARAMETERS, risk="high")])
     assert list(tmp_path.iterdir()) == []
     preview = box.call("tool", {"cents": 1, "account": MARKER}, PAYER).pending.masked_preview
-    assert preview.summary == 'Run tool with {"cents": 1, "account": "***", "notify": true}'
+    assert preview.summary == 'Run tool with cents: 1, account: "***", notify: true'
     files = list((tmp_path / ".toolcheck").iterdir())
     assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
     assert {"state.db", "audit.jsonl"} <= {file.name for file in files}

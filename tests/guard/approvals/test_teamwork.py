@@ -144,8 +144,8 @@ def test_the_default_preview_shows_every_argument_in_the_contracts_order(tmp_pat
     parameters = closed(payee={}, lines={}, memo={}, cents={})
     arguments = {"memo": "x" * 9000, "lines": list(range(80)), "cents": 123456, "payee": "Acme"}
     summary = preview_of(tmp_path, arguments, parameters=parameters).summary
-    assert summary.startswith('Run tool with {"payee": "Acme", "lines": [0, 1, ')
-    assert (summary.endswith('"cents": 123456}'), "… +70]" in summary, len(summary) < 400) == (
+    assert summary.startswith('Run tool with payee: "Acme", lines: [0, 1, ')
+    assert (summary.endswith("cents: 123456"), "… +70]" in summary, len(summary) < 400) == (
         True,
     ) * 3
 

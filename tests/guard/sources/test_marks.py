@@ -45,6 +45,7 @@ def test_the_model_learns_what_to_do_and_the_person_sees_the_value():
     assert (violation.path, violation.rule) == ("v", "x-from")
     assert violation.message.endswith("ask the user for it or look it up with list")
     assert missing.reason("en", missing.value) == (
-        'v is "X\\u001b9", which did not come from the user or list#/a or list#/b.'
+        'v is "X\\u001b9", which did not come from the user or a result of list.'
+        " Check that it is right."
     )
     assert "向用户询问" in missing.violation("zh").message

@@ -95,11 +95,11 @@ def test_the_form_shows_the_preview_and_the_arguments(shop, mode, language, targ
     forms = []
     server = local_server(shop.box.replace(language=language), ALICE)
     talk(server, refund, mode, lambda form: forms.append(form) or NO)
-    summary, listed, reason, call = forms[0].message.splitlines()
+    summary, listed, reason, _, *arguments, ahead = forms[0].message.splitlines()
     assert reason == say("reason.high", language)
     assert summary == "Refund 500 cents."
     assert listed.startswith(targets)
-    assert json.dumps(REFUND) in call
+    assert (arguments, ahead) == (['  order: "A1"', "  cents: 500"], say("ask.runs", language))
 
 
 def test_a_client_that_fails_to_ask_leaves_the_call_waiting(shop):

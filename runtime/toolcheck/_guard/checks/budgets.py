@@ -7,6 +7,7 @@ from typing import Any
 from ..._audit.masking.shapes import MASK
 from ..._base.text.decimals import exact_amount
 from ..._base.text.messages import say
+from ..._base.text.strings import as_json, printable, shorten
 from ..._base.values.context import Context
 from ..._base.values.results import Stop, Violation
 from ..._contracts.contract import Budget
@@ -17,6 +18,7 @@ from ..._store.database import Database
 from ..._store.records import digest
 from ..call import Checked, Finding
 from ..execution.attempt import Attempt
+from ..titles import title_of
 from .arguments import refusal_of_invalid
 from .identity import comparable
 
@@ -40,7 +42,8 @@ def with_figure(finding: Finding, used: Decimal, language: str) -> Finding:
     # What is used may be the amount of one earlier call, so it is masked along with the amount.
     logged = {**figures, "used": MASK, "amount": MASK} if figures["is_masked"] else figures
     text, masked = (say("reason.budget", language, **each) for each in (figures, logged))
-    return finding._replace(text=text, masked=masked, budget=figures)
+    about, logged_about = figures["about"]
+    return finding._replace(text=text + about, masked=masked + logged_about, budget=figures)
 
 
 def used_now(database: Database, figures: dict[str, Any]) -> Decimal:
@@ -68,10 +71,36 @@ def _exceeded(database: Database, caller: Context, checked: Checked) -> list[Fin
             "account": charge.account,
             "seconds": charge.seconds,
             "is_masked": _is_masked(budget.sum, checked),
+            "about": [_about(budget, caller, checked, is_logged) for is_logged in (False, True)],
         }
         finding = Finding(budget.over, name, violation=(budget.sum or "", "budget"), budget=figures)
         found.append(with_figure(finding, used, language))
     return found
+
+
+def _about(budget: Budget, caller: Context, checked: Checked, is_logged: bool) -> str:
+    """A sentence on what the budget adds up, and whose it is."""
+    tool, language, whom = checked.tool, checked.tool.language, []
+
+    def title(pointer: str) -> str:
+        steps = pointer_steps(pointer)
+        return title_of(tool.masker.root, tuple(steps)) or " > ".join(steps)
+
+    for name, value in _owner(budget, caller, checked).items():
+        if name == "user_id":
+            whom.append(say("budget.user", language, name=printable(value)))
+            continue
+        is_argument = name.startswith("/")
+        # The host's own context values are in no log.
+        is_masked = is_logged and (not is_argument or _is_masked(name, checked))
+        true = value_at(tool.plain(checked.arguments), name) if is_argument else value
+        shown = MASK if is_masked else shorten(as_json(true), 200)
+        whom.append(
+            say("budget.value", language, name=title(name) if is_argument else name, value=shown)
+        )
+    owner = ", ".join(whom) or say("budget.everyone", language)
+    key = "budget.sums" if budget.sum else "budget.counts"
+    return say(key, language, title=title(budget.sum or ""), whom=owner)
 
 
 def _charge(budget: Budget, caller: Context, checked: Checked) -> Charge:

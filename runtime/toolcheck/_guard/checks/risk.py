@@ -1,12 +1,17 @@
 """Step 7: whether the contract's risk, thresholds or conditions ask for a person."""
 
+from decimal import Decimal
+
 from ..._base.text.messages import say
 from ..._base.values.results import Level
+from ..._contracts.schema.walk import Node, descendants
 from ..call import Checked, Finding, Mistake
 from ..execution.attempt import Attempt
+from ..titles import titles_at
 
 # A schema with only these keywords declares no parameter.
 _ABOUT_THE_OBJECT = frozenset({"type", "title", "description", "required", "$schema"})
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
 
 
 async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
@@ -14,9 +19,9 @@ async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
     if contract.risk == "high":
         found.append(Finding("confirm", "risk", say("reason.high", tool.language)))
     elif tool.confirm_if and tool.confirm_if(checked.arguments):
-        found.append(Finding("confirm", "confirm_if", say("reason.confirm_if", tool.language)))
+        found.append(_threshold("confirm", contract.confirm_if, checked))
     if tool.review_if and tool.review_if(checked.arguments):
-        found.append(Finding("review", "review_if", say("reason.review_if", tool.language)))
+        found.append(_threshold("review", contract.review_if, checked))
     if attempt.call.reply.may_be_cut and _would_write_on_its_defaults(checked):
         found.append(Finding("confirm", "may_be_cut", say("reason.may_be_cut", tool.language)))
     conditions: dict[Level, dict[str, str]] = {
@@ -28,6 +33,30 @@ async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
             if await _holds(attempt, checked, name):
                 found.append(Finding(level, f"condition:{name}", sentence))
     return found
+
+
+def _threshold(level: Level, condition: Node | None, checked: Checked) -> Finding:
+    """It names the arguments that the condition reads, and its bound if it is just one."""
+    language, titles = checked.tool.language, titles_at(checked.tool.masker.root)
+    nodes = [node for _, node in descendants(condition or True)]
+    read = {
+        key for node in nodes for word in ("properties", "required") for key in node.get(word, ())
+    }
+    named = [name for name in titles if name in read]
+    why = say(
+        "why.arguments" if named else "why.tool",
+        language,
+        titles=", ".join(map(titles.__getitem__, named)),
+    )
+    if len(nodes) == 2 and len(named) == len(read) == 1:
+        stated = nodes[0].get("properties", {}).get(named[0])
+        # A condition also holds for an argument that is absent, and no bound explains that.
+        is_number = type(checked.arguments.get(named[0])) in (int, float, Decimal)
+        for keyword in _BOUNDS if is_number and stated is nodes[1] else ():
+            if keyword in stated:
+                why = say(f"why.{keyword}", language, title=titles[named[0]], bound=stated[keyword])
+                break
+    return Finding(level, f"{level}_if", say(f"reason.{level}_if", language, why=why))
 
 
 def _would_write_on_its_defaults(checked: Checked) -> bool:

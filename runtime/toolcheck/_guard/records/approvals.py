@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..._base.text.messages import say
+from ..._base.text.search import texts_in
 from ..._base.values.context import Context
 from ..._base.values.results import Result, Stop
 from ..._store import records
@@ -142,6 +143,7 @@ async def _act(
 ) -> Result | None:
     if record.due_at <= records.now():
         return None  # it has expired while it was evaluated
+    ask = _naming_who_typed(request, record, ask)
     is_callers, options = request.person.user_id == record.user_id, attempt.setup.options
     if request.action == "amend":
         change, key = _amendment(request, record, ask, identity, report), "amended"
@@ -168,6 +170,35 @@ async def _act(
         claim = Claim(report, record, approved, _agreed_charges(ask))
         return await run_claimed(attempt, ask.checked, claim)
     return await _wait_again(attempt, request, change, ask, report, key)
+
+
+def _naming_who_typed(request: Request, record: Record, ask: Ask) -> Ask:
+    """A value that a person typed has no source, but that is no sign that a model made it up."""
+    assert record.card is not None
+    tool, amendments = ask.checked.tool, record.card.get("amendments", [])
+    if request.action == "amend":
+        before, after = record.card["arguments"], ask.checked.sent
+        amendments = [*amendments, {"by": request.person.user_id, "before": before, "after": after}]
+    texts: dict[str, str | None] = {}
+    for value in tool.sources.unsourced(ask.checked.sent, None) if amendments else ():
+        name, key = value.json_path[0], f"source:{value.path}"
+        # Anywhere in the argument, since an item of a list may only have moved.
+        typists = [
+            made["by"]
+            for made in amendments
+            if name in made["after"] and str(value.value) not in texts_in(made["before"].get(name))
+        ]
+        # Values under masked keys share a path, and a warning about any of them must stay.
+        is_typed = typists and key not in texts
+        title = value.title or value.path
+        texts[key] = (
+            say("reason.typed", tool.language, title=title, who=typists[-1]) if is_typed else None
+        )
+    reworded = (
+        found._replace(text=text, masked=None) if (text := texts.get(found.name)) else found
+        for found in ask.findings
+    )
+    return ask._replace(findings=tuple(reworded))
 
 
 async def _wait_again(

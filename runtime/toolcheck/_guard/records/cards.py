@@ -127,8 +127,11 @@ def with_findings(record: Record, findings: Sequence[Finding]) -> Record:
 
 def merged(shown: Iterable[Finding], found: Sequence[Finding]) -> list[Finding]:
     """The reasons so far, with those found now. A budget that has room again is left out."""
-    names, texts = {f.name for f in found}, {f.text for f in found}
-    earlier = (f for f in shown if not (f.name in names or f.text in texts or f.budget))
+    earlier = (
+        old
+        for old in shown
+        if not (old.budget or any(old.name == new.name or _repeats(new, old) for new in found))
+    )
     return [*earlier, *found]
 
 
@@ -139,7 +142,7 @@ def covers(record: Record, finding: Finding, budgets_used: Mapping[str, Decimal]
             seen = budgets_used.get(shown.budget["name"], Decimal(shown.budget["used"]))
             is_as_high = Decimal(finding.budget["max"]) >= Decimal(shown.budget["max"])
             return is_as_high and Decimal(finding.budget["used"]) <= seen
-        if shown.name == finding.name or (not shown.name and shown.text == finding.text):
+        if shown.name == finding.name or (not shown.name and _repeats(finding, shown)):
             return True
     is_old = "findings" not in (record.card or {})
     return is_old and finding.name.partition(":")[0] in _COVERED_BY_OLD_CARDS
@@ -187,6 +190,12 @@ def event_fields(record: Record, findings: Sequence[Finding]) -> dict[str, Any]:
         "violations": [{"path": path, "rule": rule} for path, rule in found],
         "checks": [f.name.removeprefix("check:") for f in findings if f.name.startswith("check:")],
     }
+
+
+def _repeats(finding: Finding, shown: Finding) -> bool:
+    """An earlier release gave only the first of a budget's two sentences."""
+    is_longer = finding.budget is not None and not shown.name
+    return finding.text.startswith(shown.text) if is_longer else finding.text == shown.text
 
 
 def _sourced(ask: Ask) -> list[list[str]]:

@@ -1,5 +1,6 @@
 """Arguments as a person types them, one at a time, to amend a call."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..._base.text.decimals import parse_keeping_digits
@@ -12,10 +13,10 @@ from ..._contracts.schema.walk import declared_properties
 NO_ARGUMENTS = "null"
 
 
-def declared_names(contract: Contract) -> list[str]:
-    """The arguments that the contract names, in its order."""
-    schema = Schema(contract.parameters)
-    return list(declared_properties(schema.conjuncts(contract.parameters)))
+def amendable(contract: Contract | None, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A waiting call's arguments, less those that the contract fills in and nobody may send."""
+    filled = contract.fill if contract else {}
+    return {name: value for name, value in arguments.items() if name not in filled}
 
 
 def typed_value(contract: Contract | None, name: str, text: str, before: Any = None) -> Any:

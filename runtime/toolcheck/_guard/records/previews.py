@@ -1,6 +1,6 @@
 """What the person who decides is shown of a call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..._audit.masking.scrubber import Scrubber
@@ -8,7 +8,9 @@ from ..._audit.masking.shapes import mask_text
 from ..._base.text.messages import say
 from ..._base.text.strings import as_json, printable, shorten, words
 from ..._base.values.results import Preview
+from ..._contracts.schema.places import Place
 from ..compiled import CompiledTool
+from ..titles import titled
 
 _LISTED_TARGETS = 20
 _VALUE_LENGTH = 120
@@ -30,9 +32,18 @@ def default_preview(tool: CompiledTool, arguments: Any) -> Preview:
         if words(key)[-1:] in (["id"], ["ids"]):
             listed = value if isinstance(value, list) else [value]
             targets += [str(member) for member in listed if type(member) in (str, int)]
-    summary = say("preview", tool.language, tool=tool.name, arguments=abridged(ordered))
+    summary = say(
+        "preview" if ordered else "preview.bare",
+        tool.language,
+        tool=tool.name,
+        arguments=listed_arguments(tool.masker.root, ordered),
+    )
     shown = [shorten(printable(target), 2 * _VALUE_LENGTH) for target in targets[:_LISTED_TARGETS]]
     return Preview(summary, shown, len(targets))
+
+
+def listed_arguments(root: Place, arguments: Mapping[str, Any]) -> str:
+    return ", ".join(titled(root, arguments, lambda value: abridged(value, 1)))
 
 
 def visible(preview: Preview) -> Preview:

@@ -1,13 +1,14 @@
 """A stored record as the model, the host and the logs each see it."""
 
 import json
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from ..._audit.masking.shapes import MASK
 from ..._base.text.jsontext import copy_json
-from ..._base.text.messages import say
+from ..._base.text.messages import LANGUAGES, say
 from ..._base.values.results import (
     Amendment,
     BudgetUse,
@@ -100,6 +101,31 @@ def as_pending(record: Record) -> Pending:
         budgets=tuple(BudgetUse(*(copy_json(b[name]) for name in _FIGURES)) for b in budgets),
         amendments=tuple(map(_amendment, card.get("amendments", ()))),
     )
+
+
+def figures_in(reasons: Sequence[str], listed: Iterable[BudgetUse]) -> dict[str, str]:
+    """The `budgets_used` of a person who reads these reasons. A masked figure was not read."""
+    return {
+        budget.name: budget.used
+        for budget in listed
+        for language in LANGUAGES
+        if any(r.startswith(say("reason.budget", language, **asdict(budget))) for r in reasons)
+    }
+
+
+def pending_reference(pending: Pending) -> dict[str, Any]:
+    """What a result in JSON says of its waiting call, masked."""
+    changed = dict.fromkeys(name for made in pending.decisions for name in made.changed)
+    used = figures_in(pending.masked_reasons, pending.budgets)
+    return {
+        "id": pending.id,
+        "stage": pending.stage,
+        "expires_at": pending.expires_at,
+        "reasons": pending.masked_reasons,
+        "needs_review": pending.needs_review,
+        **({"changed": list(changed)} if changed else {}),
+        **({"budgets_used": used} if used else {}),
+    }
 
 
 def as_call_record(record: Record, logged: Result, *, with_pending: bool) -> CallRecord:

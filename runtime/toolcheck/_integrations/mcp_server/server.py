@@ -2,11 +2,12 @@
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, TypeAlias
+from urllib.parse import parse_qsl, urlencode
 
 import anyio
 from mcp import MCPError, types
@@ -16,10 +17,12 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from ..._base.text.strings import as_json, printable
+from ..._base.text.strings import printable
 from ..._base.values.context import Context
 from ..._base.values.results import Pending, Result
 from ..._contracts.schema.walk import descendants
+from ..._guard.records.requests import figures
+from ..._guard.titles import amendment_lines, root_of, titled
 from ..._guard.toolbox import Toolbox
 from ..._providers.answers import messages_for
 from ..._providers.replies import Call
@@ -36,6 +39,7 @@ Request: TypeAlias = ServerRequestContext[Clients, Any]
 CallerOf: TypeAlias = Callable[[Request, bool], Awaitable[Context]]
 
 _CONFIRM = "confirm"
+_BAD_STATE = "Invalid or expired requestState"
 _FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
@@ -150,16 +154,23 @@ class _Methods:
             if answer is None:
                 return await self._decide(pending.id, caller, None)  # time has passed
             caller = await self.caller_of(request, True)
-            result = await self._decide(pending.id, caller, answer)
+            result = await self._decide(pending.id, caller, answer, pending.budgets_used)
         return result
 
-    async def _decide(self, call_id: str, caller: Context, answer: Answer | None) -> Result:
+    async def _decide(
+        self,
+        call_id: str,
+        caller: Context,
+        answer: Answer | None,
+        used: Mapping[str, object] | None = None,
+    ) -> Result:
         """Without an answer, this only says where the call stands."""
         box = self.bridge.box
         if answer is None:
             return await box.aoutcome(call_id, caller)
-        decide = box.aconfirm if isinstance(answer, Approved) else box.areject
-        return await decide(call_id, caller)
+        if isinstance(answer, Approved):
+            return await box.aconfirm(call_id, caller, budgets_used=used)
+        return await box.areject(call_id, caller)
 
     async def _ask(self, request: Request, pending: Pending) -> Answer | None:
         """2025-11-25: the server sends a request of its own while the call is open."""
@@ -178,9 +189,10 @@ class _Methods:
 
     def _question(self, pending: Pending, key: SharedKey) -> types.InputRequiredResult:
         """2026-07-28: the question is the result, and the client calls again with the answer."""
+        used = f".{urlencode(pending.budgets_used)}" if pending.budgets else ""
         return types.InputRequiredResult(
             input_requests={_CONFIRM: types.ElicitRequest(params=self._form(pending))},
-            request_state=f"{key.text}.{pending.id}",
+            request_state=f"{key.text}.{pending.id}{used}",
         )
 
     async def _next_round(
@@ -188,18 +200,27 @@ class _Methods:
     ) -> Result | types.InputRequiredResult:
         """The store vouches for the state: a record is found only for the same user, tool and
         arguments, and confirmed only under the id that was shown. So there is no secret to share
-        between processes, and a changed state can approve nothing."""
-        stated_key, _, seen = (params.request_state or "").partition(".")
+        between processes, and a changed state can approve no other call. Its figures are the
+        client's word on what it showed of each budget, as the answer itself is."""
+        stated_key, seen, shown, *_ = [*(params.request_state or "").split(".", 2), "", ""]
+        try:
+            used = figures(dict(parse_qsl(shown, strict_parsing=True)))
+        except ValueError:
+            raise MCPError(types.INVALID_PARAMS, _BAD_STATE) from None
         reply = (params.input_responses or {}).get(_CONFIRM)
         answer, result = _answer_in(reply, seen), None
         if stated_key == key.text:
             # An answer that is sent again must not touch an identical call that was made since.
             if not await key.has_let_go_of(seen):
-                result = await self.bridge.decide(params.name, key.caller, key.text, answer)
+                is_yes = isinstance(answer, Approved)
+                other = None if is_yes else answer
+                result = await self.bridge.decide(params.name, key.caller, key.text, other)
+                if is_yes and result and result.call_id == seen:
+                    result = await self._decide(seen, key.caller, answer, used)
             if result is None and await key.has_let_go_of(seen):
                 return await self._decide(seen, key.caller, answer)  # too late, but on record
         if result is None:
-            raise MCPError(types.INVALID_PARAMS, "Invalid or expired requestState")
+            raise MCPError(types.INVALID_PARAMS, _BAD_STATE)
         if (pending := question_in(result)) and (answer or not reply):
             return self._question(pending, key)
         await key.told(result)
@@ -207,14 +228,19 @@ class _Methods:
 
     def _form(self, pending: Pending) -> types.ElicitRequestFormParams:
         """Whoever decides sees the true arguments, and none of them can forge a line."""
-        say, preview = self.bridge.say, pending.preview
-        call = say("preview", tool=pending.tool, arguments=as_json(pending.arguments))
+        box, say, preview = self.bridge.box, self.bridge.say, pending.preview
+        root = root_of(tool.contract if (tool := box.tools.get(pending.tool)) else None)
         targets = say("ask.targets", count=preview.count, targets=", ".join(preview.targets))
-        lines = [preview.summary, *([targets] if preview.count else []), *pending.reasons, call]
+        lines = [preview.summary, *([targets] if preview.count else []), *pending.reasons]
+        lines += amendment_lines(root, pending, box.language)
+        if pending.arguments:
+            lines.append(say("ask.arguments", tool=pending.tool))
+            lines += [f"  {line}" for line in titled(root, pending.arguments)]
+        lines.append(say("ask.then_review" if pending.needs_review else "ask.runs"))
         # A field that must be set: some clients accept an empty form without showing it.
         field = {"type": "boolean", "title": say("ask.confirm")}
         return types.ElicitRequestFormParams(
-            message="\n".join(map(printable, dict.fromkeys(lines))),
+            message="\n".join(map(printable, lines)),
             requested_schema={
                 "type": "object",
                 "properties": {_CONFIRM: field},

@@ -3,11 +3,10 @@
 // A list that moved under the pointer could turn a click into an approval of the wrong call. So no
 // card is taken out, none shrinks, and buttons that have just moved take no click for a moment.
 
-import { load } from "./shared.js";
+import { ignoreClicksBriefly, load } from "./shared.js";
 
 const POLL_MS = 2000;
 const PATIENCE_MS = 15000;
-const SETTLE_MS = 800;
 const MAX_WATCHED = 100;
 
 const byId = (id) => document.getElementById(id);
@@ -60,10 +59,7 @@ function withoutSurprise(change) {
   change();
   countDown();
   // A new form counts too: Withdraw may now stand where a double click on Confirm would land.
-  for (const form of forms().filter((form) => before.get(form) !== place(form))) {
-    form.classList.add("moved");
-    setTimeout(() => form.classList.remove("moved"), SETTLE_MS);
-  }
+  forms().filter((form) => before.get(form) !== place(form)).forEach(ignoreClicksBriefly);
 }
 
 function notice(kind, text) {
@@ -84,6 +80,13 @@ function redraw(card, fresh) {
   maskedFacts.delete(card);
   restoreDraft(card);
   if (hadFocus) card.querySelector(".outcome, textarea").focus({ preventScroll: true });
+}
+
+// A budget's figure can change at every poll. Only its sentence does then, and the buttons stay.
+function updateFigures(card, fresh) {
+  const reasons = card.querySelector(".facts:not([data-shown]) .reasons");
+  const news = fresh.querySelector(".reasons");
+  if (reasons && news && reasons.dataset.figures !== news.dataset.figures) reasons.replaceWith(news);
 }
 
 function markGone(card) {
@@ -109,7 +112,8 @@ function merge(page, watched) {
   for (const card of cards.children) {
     const fresh = page.getElementById(card.id);
     if (fresh && fresh.dataset.version !== card.dataset.version) redraw(card, fresh);
-    else if (!fresh && watched.includes(card)) markGone(card);
+    else if (fresh) updateFigures(card, fresh);
+    else if (watched.includes(card)) markGone(card);
   }
   cards["newestFirst" in cards.dataset ? "prepend" : "append"](...arrived);
   arrived.forEach(restoreDraft);
@@ -191,6 +195,7 @@ async function toggleSensitive(event) {
   }
   if ("shown" in other.dataset) maskedFacts.set(card, facts);
   else maskedFacts.delete(card);
+  cards.dataset.version = ""; // the figures in what comes back may be old
   withoutSurprise(() => facts.replaceWith(other));
   other.querySelector(".toggle").focus({ preventScroll: true });
 }

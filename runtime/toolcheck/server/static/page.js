@@ -2,7 +2,7 @@
 // works without a script.
 
 import { keepUpToDate } from "./cards.js";
-import { load, localiseTimes } from "./shared.js";
+import { ignoreClicksBriefly, load, localiseTimes } from "./shared.js";
 
 // Counting a long search takes a while, so its list is shown first.
 async function loadChart(link) {
@@ -17,7 +17,14 @@ function offerOwnZone(field) {
   document.getElementById("zone").textContent = field.value;
 }
 
+// A double click would send an amendment twice, or send one that was only to be looked at.
+function guardAmendment(form) {
+  form.querySelectorAll("[data-fresh]").forEach(ignoreClicksBriefly);
+  form.addEventListener("submit", () => ignoreClicksBriefly(form));
+}
+
 localiseTimes(document);
+document.querySelectorAll("#amend").forEach(guardAmendment);
 document.querySelectorAll("[data-load]").forEach(loadChart);
 document.querySelectorAll("[name=zone]").forEach(offerOwnZone);
 document.querySelectorAll("#cards").forEach(keepUpToDate);

@@ -2,6 +2,12 @@
 
 const DAY = { year: "numeric", month: "short", day: "numeric", timeZoneName: "short" };
 const TIME = { ...DAY, hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const SETTLE_MS = 800;
+
+export function ignoreClicksBriefly(buttons) {
+  buttons.classList.add("moved");
+  setTimeout(() => buttons.classList.remove("moved"), SETTLE_MS);
+}
 
 export function localiseTimes(root) {
   const language = document.documentElement.lang;

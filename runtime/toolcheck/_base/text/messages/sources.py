@@ -21,10 +21,11 @@ MESSAGES: dict[str, tuple[str, str]] = {
     ),
     "source.or": (" or ", "或"),
     "source.user": ("the user", "用户"),
+    "source.tool": ("a result of {tool}", "工具 {tool} 的结果"),
     "source.any_tool": ("a tool's result", "工具的结果"),
     "source.reason": (
-        "{path} is {value}, which did not come from {sources}.",
-        "{path} 的值 {value} 并非来自{sources}。",
+        "{title} is {value}, which did not come from {sources}. Check that it is right.",
+        "“{title}”的值 {value} 并非来自{sources}，请核对。",
     ),
     "path.relative": (
         "must be an absolute path inside {folders}",

@@ -12,6 +12,7 @@ from ...._base.text.messages import say
 from ...._base.text.strings import as_json, printable, shorten
 from ...._base.values.results import Violation
 from ...._contracts.schema.schema import Schema
+from ...titles import title_of
 from .marks import Marks
 from .results import spelling
 from .transcript import Transcript
@@ -27,6 +28,8 @@ class Unsourced:
     value: str | int | float = field(repr=False)
     sources: tuple[str, ...]
     was_echoed: bool = False
+    #: What a person calls the argument, if its contract declares it.
+    title: str | None = None
 
     def violation(self, language: str) -> Violation:
         """What the model is told. It does not repeat the value."""
@@ -43,11 +46,14 @@ class Unsourced:
     def reason(self, language: str, shown: Any) -> str:
         """What the person who decides is told. `shown` is the value, or its masked form."""
         names = {"user": say("source.user", language), "*": say("source.any_tool", language)}
-        sources = (names.get(source) or printable(source) for source in self.sources)
+        tools = (printable(source.partition("#")[0]) for source in self.sources)
+        sources = dict.fromkeys(
+            names.get(tool) or say("source.tool", language, tool=tool) for tool in tools
+        )
         return say(
             "source.reason",
             language,
-            path=self.path,
+            title=self.title or self.path,
             value=shorten(as_json(shown), 200),
             sources=say("source.or", language).join(sources),
         )
@@ -89,5 +95,6 @@ class SourceCheck:
             else:
                 echoed = index is not None and any(index.was_echoed(s, text) for s in sources)
                 shown = self._masker.show_path(path)
-                missing.append(Unsourced(shown, path, value, sources, echoed))
+                title = title_of(self._masker.root, path)
+                missing.append(Unsourced(shown, path, value, sources, echoed, title))
         return tuple(missing)
