@@ -49,7 +49,7 @@ def test_a_reviewer_amends_a_call_and_its_caller_confirms_what_will_run(example,
     assert toolcheck("confirm", new.id, cwd=example).returncode == 0
     assert refunds(OrderBook(example / ".toolcheck/orders.db")) == [("100002", 1500)]
     own = toolcheck("calls", cwd=example).stdout
-    assert all(said in own for said in ("done (OK)", "amended by demo-reviewer", "UTC: Less"))
+    assert all(said in own for said in ("done (OK)", "amended by demo-reviewer", "account): Less"))
     assert LARGE_REFUND["account"] not in own
 
 
