@@ -6,6 +6,7 @@ import pytest
 from orders.app import toolbox
 from orders.book import OrderBook
 from server.harness import LARGE_REFUND, PEOPLE, SMALL_REFUND, refunds
+from support.model_server import completion
 from support.projects import json_lines, toolcheck, write_json
 
 pytestmark = pytest.mark.slow
@@ -53,7 +54,9 @@ def test_a_reviewer_amends_a_call_and_its_caller_confirms_what_will_run(example,
     assert LARGE_REFUND["account"] not in own
 
 
-def test_the_command_that_pending_prints_agrees_to_the_figure_that_it_shows(example):
+@pytest.fixture
+def busy_budget(example):
+    """A refund of 200 waits. Its budget was unused then, and now 15 is used."""
     contract = json.loads((example / "schemas/refund_order.json").read_bytes())
     budget = {
         "name": "daily",
@@ -70,6 +73,21 @@ def test_the_command_that_pending_prints_agrees_to_the_figure_that_it_shows(exam
             "call", "--tool=refund_order", "--format=json", "-", cwd=example, stdin=arguments
         )
     toolcheck("confirm", json_lines(asked.stdout)[0]["call_id"], cwd=example)
+
+
+def test_a_yes_in_the_chat_agrees_to_the_figure_that_it_shows(example, busy_budget, model):
+    refund = ("refund_order", SMALL_REFUND | {"amount_cents": 200})
+    model.script = [completion(refund), completion(text="Refunded.")]
+    chat, key = ("chat", "--model", "m", "--base-url", model.url), {"OPENAI_API_KEY": "test"}
+    said = toolcheck(*chat, cwd=example, stdin="Refund\ny\n", env=key).stdout
+    assert ("15 is used" in said, said.count("[y/N]"), "refund_order: OK" in said) == (
+        True,
+        1,
+        True,
+    )
+
+
+def test_the_command_that_pending_prints_agrees_to_the_figure_that_it_shows(example, busy_budget):
     listed = toolcheck("pending", cwd=example).stdout
     command = listed.partition("figures: toolcheck ")[2].split()
     assert ("15 is used" in listed, command[-1]) == (True, "--budget-used=daily=15")
