@@ -3,32 +3,33 @@ import os
 import platform
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 # The tests' settings switch off every framework's telemetry.
 import conftest  # noqa: F401
 
-BENCHMARKS = (
-    "calls",
-    "sources",
-    "approvals",
-    "search",
-    "scale",
-    "commands",
-    "hostile",
-    "contracts",
-    "expressions",
-    "service",
-    "trail",
-    "export",
-    "gateway",
-    "http_apis",
-)
+ALONE = ("calls", "approvals", "commands", "hostile", "service", "gateway", "http_apis", "export")
+# Each of these keeps only one core busy and gives only ratios, so two can run at once.
+IN_PAIRS = ("trail", "search", "sources", "growth", "expressions")
 
-if len(names := sys.argv[1:] or BENCHMARKS) == 1:
+
+def passes(name):
+    """A process each, so that none pays for collecting the garbage of another's imports."""
+    command = [sys.executable, "-m", "bench", name]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    print(done.stdout, end="", flush=True)
+    return done.returncode == 0
+
+
+if len(names := sys.argv[1:] or (*ALONE, *IN_PAIRS)) == 1:
+    started = time.monotonic()
     print(f"{names[0]}: Python {platform.python_version()}, {os.cpu_count()} cores", flush=True)
     for row in importlib.import_module(f"bench.{names[0]}").run():
         print(f"  {row}", flush=True)
+    print(f"  ({time.monotonic() - started:.0f} s)")
 else:
-    # A process each, so that none pays for collecting the garbage of another's imports.
-    for name in names:
-        subprocess.run([sys.executable, "-m", "bench", name], check=True)
+    passed = [passes(name) for name in names if name not in IN_PAIRS]
+    with ThreadPoolExecutor(2) as pool:
+        passed += pool.map(passes, (name for name in names if name in IN_PAIRS))
+    sys.exit(not all(passed))

@@ -24,7 +24,8 @@ import psycopg
 from starlette.testclient import TestClient
 from toolcheck import AuditLog, Context, Preview
 from toolcheck._audit.event import first_id_at
-from toolcheck._audit.table import _term, _terms
+from toolcheck._audit.table import _terms
+from toolcheck._base.text.search import term_for
 from toolcheck.server import create_app
 
 from bench.measure import Row, interleaved
@@ -84,10 +85,10 @@ def _searched_terms(line):
     """
     words = (line["user_id"], line["tool"], *line["targets"][0].split())
     return (
-        _term("in tenant", line["tenant_id"]),
-        _term("id", line["trace_id"]),
-        _term("id", line["call_id"]),
-        *(_term("word", word) for word in words),
+        term_for("in tenant", line["tenant_id"]),
+        term_for("id", line["trace_id"]),
+        term_for("id", line["call_id"]),
+        *(term_for("word", word) for word in words),
     )
 
 

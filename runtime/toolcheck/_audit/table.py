@@ -87,7 +87,7 @@ def _walk(database: Database, query: Query) -> Iterator[list[str]]:
                 return
         yield (ids := furthest(batches, key=lambda batch: batch[-1]))
         low, high = (low, ids[-1]) if query.newest_first else (ids[-1], high)
-        size = _PAGE
+        size = min(2 * size, _PAGE)
 
 
 def _ids_of_calls(database: Database, query: Query, calls: Iterable[str]) -> Iterator[list[str]]:

@@ -1,15 +1,16 @@
 """Finding whole words in JSON values, the same way for events and for stored calls."""
 
 import hashlib
-import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from .lazy_regex import lazy_regex
+
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+WORD = lazy_regex(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 
 
 def mentions(value: Any, query: str) -> bool:
