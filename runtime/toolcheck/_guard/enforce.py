@@ -59,8 +59,13 @@ async def refuse(attempt: Attempt, verdict: Refuse, report: Report) -> Result:
 async def note_facts(attempt: Attempt) -> None:
     """Write the events of the facts that were looked up for the verdict."""
     journal, lines = attempt.setup.journal, [fact.line for fact in attempt.looked_up()]
-    if journal.wants_lines and not attempt.call.is_dry_run:
+    if attempt.call.is_dry_run or not journal.wants_lines:
+        return
+    if journal.may_block:
         await attempt.mode.blocking(lambda: list(map(journal.note, lines)))
+    else:
+        for line in lines:
+            journal.note(line)
 
 
 async def conclude(attempt: Attempt, report: Report, result: Result) -> Result:

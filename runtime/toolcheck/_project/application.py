@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._contracts.contract import Contract
+from .._contracts.contract import Contract, without_checks
 from .._contracts.loading.faults import ContractError
 from .._contracts.loading.load import Folder
 from .._dev.codegen.drift import stale_modules
@@ -70,7 +70,9 @@ def load_toolbox(project: Project) -> Toolbox[Any]:
 
     os.chdir(project.root)
     own = project.own_part(folder).contracts
-    token = joining_later.set(tuple(c for name, c in folder.contracts.items() if name not in own))
+    # Their own checks are verified once they have joined, since they may need the application.
+    later = tuple(without_checks(c) for name, c in folder.contracts.items() if name not in own)
+    token = joining_later.set(later)
     try:
         box = _load_app(project, folder) if "app" in project.settings else None
     finally:

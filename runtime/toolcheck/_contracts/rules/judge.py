@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from ..._base.text.decimals import plain_json
@@ -141,6 +141,18 @@ class Evaluation:
                 arguments = {**arguments, name: self._fill(name)}
         self._arguments = arguments
         variables["args"] = rules.args.read(arguments)
+
+    def passes_without_facts(self) -> bool:
+        """A quick answer for the usual call. If it is False, `checks` has the true one."""
+        if self._rules.facts:
+            return False
+        try:
+            for check in self._rules.checks:
+                if check.require.evaluate(self._variables) is not True:
+                    return False
+        except (*_ERRORS, _Needed):
+            return False
+        return True
 
     def checks(self) -> Steps:
         """Judge the checks in order. None runs after a refusal, which may guard what they quote."""
@@ -312,6 +324,7 @@ class _Variables(dict[str, Any]):
         return value
 
 
+@lru_cache(maxsize=1024)
 def context_name(variable: str) -> str | None:
     """What `context` calls a variable of the caller.
 

@@ -32,9 +32,10 @@ class Undecided(Exception):
 
 async def findings(attempt: Attempt, checked: Checked, caller: Context) -> list[Finding]:
     """One for each check that does not hold, up to the first that refuses."""
-    outcome = await _judge(attempt, caller, _evaluation(attempt, checked, caller).checks())
-    if not outcome.failures:
+    evaluation = _evaluation(attempt, checked, caller)
+    if evaluation.passes_without_facts():
         return []
+    outcome = await _judge(attempt, caller, evaluation.checks())
     return [_finding(attempt, failure) for failure in outcome.failures]
 
 

@@ -4,18 +4,23 @@ A fact is a call by the same caller, in the same scope and trace, under its own 
 checks and rules. It needs no source and takes no budget.
 """
 
+import functools
+import json
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..._base.values.context import Context, FactContext
 from ..._base.values.results import Result, Stop
 from ..._contracts.rules import Lookup, Unanswered
-from ..call import Call, LookedUp, Run
+from ..call import Call, LookedUp, Run, Verdict
 from ..execution.attempt import Attempt
 from ..execution.handlers import run_handler
 from ..results import failure
 
 # Any other code is a refusal, which says that this caller gets no such answer.
 FAILURES = ("INTERNAL_ERROR", "TIMEOUT", "UNAVAILABLE", "OUTCOME_UNKNOWN")
+
+_as_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
 class _FactAttempt(Attempt):
@@ -45,16 +50,14 @@ async def look_up(attempt: Attempt, caller: Context, lookup: Lookup) -> Any:
     for earlier in known:
         if earlier.asked == asked:
             return earlier.answer
-    call = Call(lookup.tool, lookup.arguments, caller, outer.trace_id, metadata=outer.metadata)
+    sent = _as_text(lookup.arguments)  # text is quicker to take in than a dict, which is vetted
+    call = Call(lookup.tool, sent, caller, outer.trace_id, metadata=outer.metadata, is_fact=True)
     deps = (attempt.ctx or await attempt.enter_scope()).deps
-    inner = _FactAttempt(attempt, call._replace(is_fact=True), deps)
+    inner = _FactAttempt(attempt, call, deps)
     if inner.tool is None or inner.tool.changes_things:  # only a candidate contract can ask this
         return Unanswered.FAILED
 
-    # Imported here because `evaluate` imports the checks, and so this module.
-    from ..evaluate import evaluate
-
-    verdict = await evaluate(inner)
+    verdict = await _evaluate()(inner)
     report = inner.report(verdict.checked)
     if isinstance(verdict, Run):
         result, report, _ = await run_handler(inner, verdict.checked, report)
@@ -68,6 +71,14 @@ async def look_up(attempt: Attempt, caller: Context, lookup: Lookup) -> Any:
     if result.retryable:  # the tool cannot answer just now, and so neither can the check
         raise Stop("UNAVAILABLE", retryable=True)
     return answer
+
+
+@functools.cache
+def _evaluate() -> Callable[[Attempt], Awaitable[Verdict]]:
+    """Imported late because `evaluate` imports the checks, and so this module."""
+    from ..evaluate import evaluate
+
+    return evaluate
 
 
 def _answer(handler: Any, result: Result) -> Any:
