@@ -2,7 +2,7 @@
 # ruff: noqa: E501, N999, RUF012, RUF100
 # fmt: off
 # Source: search_orders.json
-# Contract digest: bd2360d300f6b094236deae6da3b26c884480efd00879167b7cd4eabbd0b1113
+# Contract digest: 1287e13ca861af719e2f961bb3e9eb501820efc78a9ebd821b18a80655516c7e
 # Types: rich
 """List the caller's orders that were placed within a range of at most 92 days."""
 
@@ -94,7 +94,7 @@ CONTRACT = generated_v1.contract({
         },
         {
             "name": "range_is_short",
-            "require": "timestamp(args.end_date + 'T00:00:00Z') - timestamp(args.start_date + 'T00:00:00Z') < duration('2208h')",
+            "require": "int(timestamp(args.end_date + 'T00:00:00Z')) - int(timestamp(args.start_date + 'T00:00:00Z')) < 92 * 86400",
             "code": "RANGE_TOO_LONG",
         },
     ],

@@ -72,7 +72,7 @@ def test_the_service(shop, refund):
     document = client.get("/openapi.json").json()
     assert "customer_id" not in str(document["components"]["schemas"]["RefundOrderArguments"])
     responses = document["paths"]["/api/tools/refund_order/call"]["post"]["responses"]
-    assert "202" in responses
+    assert "202" in responses and "CHECK_FAILED" in responses["422"]["description"]
 
 
 def test_a_sandbox_with_generated_modules(shop, tmp_path):

@@ -69,7 +69,7 @@ def test_a_timeline_is_request_decisions_run_result_and_then_what_came_too_late(
     logged.call("refund_order", LARGE_REFUND, CALLER.replace(trace_id="retry"), "key")
     steps = timeline(client, trace_id)
     # The order is looked up again for each decision.
-    assert [steps.pop(at).split()[-1] for at in (4, 2, 0)] == ["OK"] * 3
+    assert [steps.pop(at) for at in (4, 2, 0)] == ["Look-up OK"] * 3
     assert steps == [
         "Request by demo-user NEED_CONFIRM",
         "Confirmation by demo-user NEED_REVIEW",

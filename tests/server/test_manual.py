@@ -64,7 +64,7 @@ def test_workers_share_the_store_and_the_audit(shop, monkeypatch, postgres, caps
     one, other = (TestClient(worker.app, headers=bearer("the-token")) for worker in workers)
     assert backend.confirm(other, backend.refund(one, json.dumps(SMALL_REFUND), "k"))["success"]
     printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [line["event"] for line in printed] == ["call", "start", "confirm"]
+    assert [line["event"] for line in printed] == ["fact", "call", "fact", "start", "confirm"]
     for worker in workers:
         assert [event.to_dict() for event in worker.box.audit_log().search()] == printed
         worker.box.close()
@@ -72,5 +72,7 @@ def test_workers_share_the_store_and_the_audit(shop, monkeypatch, postgres, caps
 
 def test_the_table_of_statuses_is_the_services_own():
     table = re.findall(r"^\| (\d{3}) \|(.*)", (ROOT / PAGE).read_text("utf-8"), re.MULTILINE)
-    listed = {code: int(status) for status, row in table for code in re.findall(r"`(\w+)`", row)}
+    listed = {
+        code: int(status) for status, row in table for code in re.findall(r"`([A-Z_]+)`", row)
+    }
     assert listed == STATUSES
