@@ -195,3 +195,27 @@ def test_a_toolbox_without_a_facts_tool_does_not_start(shop):
     write = dataclasses.replace(box.tools["get_order"].contract, risk="write")
     with pytest.raises(ContractError, match="a fact comes from a read"):
         box.replace([box.tools["refund_order"], Tool(write, run=Recorder())])
+
+
+def test_a_caller_who_is_demoted_while_a_call_waits_does_not_skip_the_review(shop):
+    managers = check("caller.values.role == 'manager'", otherwise="review")
+    box, intern = shop.box({"risk": "high", "checks": [managers]}), ANN.replace(role="intern")
+    again = box.confirm(box.call("refund_order", CALL, ANN.replace(role="manager")).call_id, intern)
+    assert [again.code, box.confirm(again.call_id, intern).code] == ["NEED_CONFIRM", "NEED_REVIEW"]
+
+
+@pytest.mark.parametrize("summary", ["Refund {args.amount}", None])
+def test_the_model_never_reads_a_filled_value(shop, summary):
+    keys = {key: value for key, value in REFUND.items() if key != "summary"}
+    keys |= {"risk": "high", "fill": {"customer_id": "'LEDGER-9'"}} | (
+        {"summary": summary} if summary else {}
+    )
+    tools = [
+        Tool(read_contract(GET_ORDER), run=shop.get_order),
+        Tool(read_contract(keys), run=shop.refund),
+    ]
+    box = make_box(*tools, store=shop.folder / "s.db")
+    asked = box.call("refund_order", CALL, ANN)
+    done = box.confirm(box.amend(asked.call_id, ANN, {**CALL, "amount": 1}).call_id, ANN)
+    assert (done.code, "LEDGER-9" in asked.pending.preview.targets) == ("OK", True)
+    assert "LEDGER-9" not in asked.to_json() + done.to_json()

@@ -21,7 +21,6 @@ from .call import Call, Checked
 from .checks.arguments import UNREADABLE, parsed
 from .compiled import CompiledTool
 from .events import Heading, added_paths, line_of, mask_paths
-from .records.previews import abridged
 from .setup import Setup
 
 #: Set by a test that wants the exceptions behind INTERNAL_ERROR and OUTCOME_UNKNOWN.
@@ -91,9 +90,13 @@ class Report:
         # UTF-8 cannot carry half of a surrogate pair.
         return self._without_secrets()[1].text(text.encode(errors="replace").decode())
 
-    def arguments_for_model(self) -> str:
+    def arguments_for_model(self) -> tuple[Any, Scrubber]:
+        """The arguments without their secrets or what `fill` supplied, and those secrets."""
         arguments, secrets = self._without_secrets()
-        return abridged(secrets.data(arguments))
+        filled = self.checked.tool.contract.fill if self.checked else ()
+        if filled and type(arguments) is dict:
+            arguments = {name: value for name, value in arguments.items() if name not in filled}
+        return secrets.data(arguments), secrets
 
     # For the logs
 

@@ -88,6 +88,8 @@ def test_refresh_context_changes_no_value_and_adds_no_right(tmp_path):
     box.confirm(call, caller)
     assert box.confirm(call, REVIEWER).code == "NOT_ADMIN"
     today["role"] = "admin"
+    without_a_role = box.replace(refresh_context=lambda _: PAYER.replace(workspace="staging"))
+    assert without_a_role.confirm(call, REVIEWER).code == "INTERNAL_ERROR"
     assert (box.confirm(call, REVIEWER).code, seen) == ("OK", [("staging", {"pay"})])
 
 

@@ -22,14 +22,16 @@ async def look_up(attempt: Attempt, checked: Checked) -> Earlier | None:
     return await attempt.mode.blocking(lambda: _earlier(journal, call, checked))
 
 
-def has_duplicate_in_doubt(journal: Journal, identity: Identity, but: str) -> bool:
-    """Whether an identical call, other than the record `but`, may have done its work. It blocks."""
-    _, rows = journal.store.duplicates(None, identity.sent, identity.completed)
-    stored = journal.store.get_many(
-        [row[0] for row in rows if row[1] not in WAITING and row[0] != but]
-    )
-    current = map(journal.recovery.as_of_now, filter(identity.matches, stored))
-    return any(map(_is_in_doubt, current))
+async def has_duplicate_in_doubt(attempt: Attempt, identity: Identity, but: str) -> bool:
+    """Whether an identical call, other than the record `but`, may have done its work."""
+    store, recovery = attempt.setup.journal.store, attempt.setup.journal.recovery
+
+    def read() -> list[Record]:
+        _, rows = store.duplicates(None, identity.sent, identity.completed)
+        return store.get_many([row[0] for row in rows if row[1] not in WAITING and row[0] != but])
+
+    same = filter(identity.matches, await attempt.mode.blocking(read))
+    return any(_is_in_doubt(recovery.as_of_now(record)) for record in same)
 
 
 def _earlier(journal: Journal, call: Call, checked: Checked) -> Earlier:

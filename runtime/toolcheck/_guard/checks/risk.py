@@ -1,8 +1,10 @@
 """Step 7: whether the contract's risk, thresholds or conditions ask for a person."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
 from ..._base.text.messages import say
+from ..._base.values.context import Context
 from ..._base.values.results import Level
 from ..._contracts.schema.walk import Node, descendants
 from ..call import Checked, Finding, Mistake
@@ -22,15 +24,23 @@ async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
         found.append(_threshold("confirm", contract.confirm_if, checked))
     if tool.review_if and tool.review_if(checked.arguments):
         found.append(_threshold("review", contract.review_if, checked))
-    if attempt.call.reply.may_be_cut and _would_write_on_its_defaults(checked):
+    if attempt.call.reply.may_be_cut and _is_write_without_arguments(checked):
         found.append(Finding("confirm", "may_be_cut", say("reason.may_be_cut", tool.language)))
-    conditions: dict[Level, dict[str, str]] = {
-        "confirm": dict(contract.confirm_when),
-        "review": dict(contract.review_when),
+    return found + await conditions(attempt, checked)
+
+
+async def conditions(
+    attempt: Attempt, checked: Checked, caller: Context | None = None
+) -> list[Finding]:
+    """The application's conditions that hold. `caller` stands in for the call's own."""
+    contract, found = checked.tool.contract, []
+    by_level: dict[Level, Mapping[str, str]] = {
+        "confirm": contract.confirm_when,
+        "review": contract.review_when,
     }
-    for level, sentences in conditions.items():
+    for level, sentences in by_level.items():
         for name, sentence in sentences.items():
-            if await _holds(attempt, checked, name):
+            if await _holds(attempt, checked, name, caller):
                 found.append(Finding(level, f"condition:{name}", sentence))
     return found
 
@@ -59,14 +69,14 @@ def _threshold(level: Level, condition: Node | None, checked: Checked) -> Findin
     return Finding(level, f"{level}_if", say(f"reason.{level}_if", language, why=why))
 
 
-def _would_write_on_its_defaults(checked: Checked) -> bool:
+def _is_write_without_arguments(checked: Checked) -> bool:
     stated = checked.tool.contract.model_parameters.items()
     takes_arguments = any(value for key, value in stated if key not in _ABOUT_THE_OBJECT)
     return checked.tool.changes_things and takes_arguments and not checked.sent
 
 
-async def _holds(attempt: Attempt, checked: Checked, name: str) -> bool:
-    answer = await attempt.ask(checked.tool.tool.conditions[name], checked)
+async def _holds(attempt: Attempt, checked: Checked, name: str, caller: Context | None) -> bool:
+    answer = await attempt.ask(checked.tool.tool.conditions[name], checked, caller)
     if type(answer) is not bool:
         raise Mistake(f"the condition {name} returned {type(answer).__name__}, not a bool")
     return answer

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from time import perf_counter
 from typing import Any, TypeAlias
 
-from ..._base.values.context import CallContext
+from ..._base.values.context import CallContext, Context
 from ..._base.values.results import Cause, Result
 from ..call import Call, Checked, LookedUp
 from ..report import Report
@@ -142,9 +142,11 @@ class Attempt:
             self._bound = checked.tool.bind(checked.arguments)
         return self._bound
 
-    async def ask(self, function: Function, checked: Checked) -> Any:
-        """What a condition or a preview says of the call."""
+    async def ask(self, function: Function, checked: Checked, caller: Context | None = None) -> Any:
+        """What a condition or a preview says of the call. `caller` stands in for the call's own."""
         ctx = self.ctx or await self.enter_scope()
+        if caller:
+            ctx = CallContext(caller, ctx.deps, ctx.trace_id)
         self.stop_if_abandoned()
         return await self.mode.run(function, self.arguments(checked), ctx)
 

@@ -7,16 +7,15 @@ from decimal import Decimal
 from typing import Any
 
 from ..._base.text.messages import say
-from ..._base.text.search import texts_in
 from ..._base.values.context import Context
 from ..._base.values.results import Result, Stop
 from ..._store import records
 from ..._store.budgets import EXACT, Charge
-from ..._store.records import Record, State
+from ..._store.records import Record
 from ..._store.store import Change
-from ..call import Ask, Call, Finding, Refuse, StoredText
-from ..checks import duplicates, rules
-from ..checks.identity import Identity, comparable, identity_of
+from ..call import Ask, Call, Refuse, StoredText
+from ..checks import duplicates, risk, rules
+from ..checks.identity import Identity, identity_of
 from ..checks.origins import value_at
 from ..checks.sources.check import Unsourced
 from ..enforce import conclude, note_facts, refuse, wake_upstream
@@ -26,9 +25,8 @@ from ..execution.handlers import run_claimed
 from ..execution.modes import Mode
 from ..execution.supervisor import supervise
 from ..setup import Setup
-from . import access, cards, states, views
+from . import access, cards, states, successors, views
 from .claims import Claim
-from .reasons import storable
 from .requests import DecisionReport, Request
 
 
@@ -75,7 +73,9 @@ async def _caller_today(
         return None
     if (fresh.user_id, fresh.tenant_id) != (stored.user_id, stored.tenant_id):
         raise TypeError("refresh_context must return the same user and tenant")
-    return stored.replace(permissions=stored.permissions & fresh.permissions, **fresh.values)
+    return fresh.replace(
+        permissions=stored.permissions & fresh.permissions, trace_id=stored.trace_id
+    )
 
 
 def _had_source(card: dict[str, Any], is_amendment: bool) -> Callable[[Unsourced], bool]:
@@ -93,25 +93,19 @@ async def _evaluate_and_act(
     request: Request, record: Record, today: Context | None, attempt: Attempt
 ) -> Result | None:
     verdict = await evaluate(attempt)
-    report, checked, journal = (
-        attempt.report(verdict.checked),
-        verdict.checked,
-        attempt.setup.journal,
-    )
+    checked, journal = verdict.checked, attempt.setup.journal
+    report = attempt.report(checked)
     assert isinstance(report, DecisionReport)
     try:
+        if isinstance(verdict, Ask) and today and today != attempt.call.caller:
+            verdict = await _with_todays_values(attempt, verdict, today)
+        await note_facts(attempt)
         if checked:
             identity = identity_of(attempt.call, checked)
-            in_doubt = functools.partial(
-                duplicates.has_duplicate_in_doubt, journal, identity, record.id
-            )
-            if await attempt.mode.blocking(in_doubt):
+            if await duplicates.has_duplicate_in_doubt(attempt, identity, but=record.id):
                 await attempt.roll_back(Stop("OUTCOME_UNKNOWN"), report)
                 result = report.result("OUTCOME_UNKNOWN", "duplicate_unknown")
                 return await conclude(attempt, report, result)
-        if isinstance(verdict, Ask) and today != attempt.call.caller:
-            verdict = await _with_todays_values(attempt, verdict, today)
-        await note_facts(attempt)
         if isinstance(verdict, Ask):
             await wake_upstream(attempt, verdict.checked)
             return await _act(attempt, request, record, verdict, identity, report)
@@ -125,12 +119,14 @@ async def _evaluate_and_act(
     return await refuse(attempt, verdict, report)
 
 
-async def _with_todays_values(attempt: Attempt, ask: Ask, today: Context | None) -> Ask | Refuse:
-    """A context value may be a right, such as a role, so the rules must pass with today's too."""
-    for found in await rules.findings(attempt, ask.checked, today):
-        if found.error:
-            return Refuse(found.error, ask.checked, found)
-    return ask
+async def _with_todays_values(attempt: Attempt, ask: Ask, today: Context) -> Ask | Refuse:
+    """A context value may be a right, such as a role. So what today's values find counts too."""
+    findings = await rules.findings(attempt, ask.checked, today)
+    if findings and (error := findings[-1].error):
+        return Refuse(error, ask.checked, findings[-1])
+    findings += await risk.conditions(attempt, ask.checked, today)
+    names = {found.name for found in ask.findings}
+    return ask._replace(findings=(*ask.findings, *(f for f in findings if f.name not in names)))
 
 
 async def _act(
@@ -143,19 +139,16 @@ async def _act(
 ) -> Result | None:
     if record.due_at <= records.now():
         return None  # it has expired while it was evaluated
-    ask = _naming_who_typed(request, record, ask)
+    ask = successors.naming_who_typed(request, record, ask)
     is_callers, options = request.person.user_id == record.user_id, attempt.setup.options
     if request.action == "amend":
-        change, key = _amendment(request, record, ask, identity, report), "amended"
+        change, key = successors.amended(request, record, ask, identity, report), "amended"
     elif not cards.shows_this_call(record, ask, identity):
-        changed = Finding("confirm", "changed", say("reason.changed", report.language))
-        draft = _successor(request, record, ask, identity, report, changed)
-        change = _replacement(record, record, draft, State.CONFIRM)
+        change = successors.changed(request, record, ask, identity, report)
         key = "changed" if is_callers else "changed.back"
     elif not all(cards.covers(record, found, request.budgets_used) for found in ask.findings):
-        draft = _successor(request, record, ask, identity, report)
-        draft = draft._replace(decisions=record.decisions)
-        change, key = _replacement(record, record, draft, record.state), "new_reason"
+        change = successors.with_new_reason(request, record, ask, identity, report)
+        key = "new_reason"
     elif is_callers and (record.needs_review or ask.level == "review"):
         confirmed = request.added_to(record, "confirm", report.reason())
         findings = cards.merged(cards.findings_on(record), cards.masked(ask.findings, report))
@@ -170,35 +163,6 @@ async def _act(
         claim = Claim(report, record, approved, _agreed_charges(ask))
         return await run_claimed(attempt, ask.checked, claim)
     return await _wait_again(attempt, request, change, ask, report, key)
-
-
-def _naming_who_typed(request: Request, record: Record, ask: Ask) -> Ask:
-    """A value that a person typed has no source, but that is no sign that a model made it up."""
-    assert record.card is not None
-    tool, amendments = ask.checked.tool, record.card.get("amendments", [])
-    if request.action == "amend":
-        before, after = record.card["arguments"], ask.checked.sent
-        amendments = [*amendments, {"by": request.person.user_id, "before": before, "after": after}]
-    texts: dict[str, str | None] = {}
-    for value in tool.sources.unsourced(ask.checked.sent, None) if amendments else ():
-        name, key = value.json_path[0], f"source:{value.path}"
-        # Anywhere in the argument, since an item of a list may only have moved.
-        typists = [
-            made["by"]
-            for made in amendments
-            if name in made["after"] and str(value.value) not in texts_in(made["before"].get(name))
-        ]
-        # Values under masked keys share a path, and a warning about any of them must stay.
-        is_typed = typists and key not in texts
-        title = value.title or value.path
-        texts[key] = (
-            say("reason.typed", tool.language, title=title, who=typists[-1]) if is_typed else None
-        )
-    reworded = (
-        found._replace(text=text, masked=None) if (text := texts.get(found.name)) else found
-        for found in ask.findings
-    )
-    return ask._replace(findings=tuple(reworded))
 
 
 async def _wait_again(
@@ -222,64 +186,6 @@ async def _wait_again(
     return access.answer_for(request.person, waiting, setup, **said)
 
 
-def _amendment(
-    request: Request, record: Record, ask: Ask, identity: Identity, report: DecisionReport
-) -> Change:
-    amended = Finding("confirm", "amended", say("reason.amended", report.language))
-    draft = _successor(request, record, ask, identity, report, amended)
-    assert record.card is not None and draft.card is not None
-    old, new = record.card["arguments"], draft.card["arguments"]
-    names = [n for n in old | new if n not in old or n not in new or _differ(old[n], new[n])]
-    logged_names = list(map(report.logged_path, names))
-    decided = request.added_to(record, "amend", report.reason(), changed=logged_names)
-    amendment = {
-        "by": request.person.user_id,
-        "at": decided.decisions[-1]["at"],
-        "reason": storable(request.reason),
-        "before": {name: old[name] for name in names if name in old},
-        "after": {name: new[name] for name in names if name in new},
-        "earlier_reasons": record.card.get("reasons", []),
-    }
-    draft = draft._replace(
-        card={**draft.card, "amendments": [*draft.card["amendments"], amendment]},
-        decisions=(*draft.decisions, decided.decisions[-1]),
-    )
-    return _replacement(record, decided, draft, State.CONFIRM)
-
-
-def _successor(
-    request: Request,
-    old: Record,
-    ask: Ask,
-    identity: Identity,
-    report: DecisionReport,
-    *why: Finding,
-) -> Record:
-    """A new card for the call as it was evaluated now. It keeps the amendments, and no approval."""
-    assert old.card is not None
-    draft = cards.waiting_record(report, ask._replace(findings=(*ask.findings, *why)), identity)
-    is_same_call = request.action != "amend" or draft.call_digest == old.call_digest
-    if request.action != "amend":
-        findings = cards.merged(cards.findings_on(old), cards.findings_on(draft))
-        draft = cards.with_findings(draft, findings)
-    # A caller whose call comes back from a reviewer is probably away, so gets a review's time.
-    options = report.setup.options
-    is_away = request.person.user_id != old.user_id
-    review_ends = records.now() + options.review_within.total_seconds() if is_away else 0
-    return draft._replace(
-        card={**(draft.card or {}), "amendments": old.card.get("amendments", [])},
-        decisions=[made for made in old.decisions if made["action"] == "amend"],
-        needs_review=draft.needs_review or (bool(old.needs_review) and is_same_call),
-        due_at=max(draft.due_at, old.due_at, review_ends),
-        details={**old.details, **draft.details, "model_call_id": old.details.get("model_call_id")},
-    )
-
-
-def _replacement(record: Record, decided: Record, draft: Record, stage: str) -> Change:
-    old, new = cards.with_secrets_of(decided, draft), cards.with_secrets_of(draft, record)
-    return states.replace(record, old, new, stage)
-
-
 def _agreed_charges(ask: Ask) -> tuple[Charge, ...]:
     """A budget may go as far over as the person agreed, and no further, whatever races with it."""
     used = {f.budget["account"]: Decimal(f.budget["used"]) for f in ask.findings if f.budget}
@@ -287,7 +193,3 @@ def _agreed_charges(ask: Ask) -> tuple[Charge, ...]:
         c._replace(limit=EXACT.add(used[c.account], c.amount)) if c.account in used else c
         for c in ask.charges
     )
-
-
-def _differ(old: Any, new: Any) -> bool:
-    return records.digest(comparable(old)) != records.digest(comparable(new))

@@ -79,12 +79,15 @@ def waiting_record(report: Report, ask: Ask, identity: Identity, slot: str | Non
         logged = visible(Preview(ask.logged_summary, usual.targets, usual.count))
     record = new_record(report, checked, identity, slot, logged)
     arguments = tool.plain(checked.arguments)
-    without_secrets, secrets = tool.masker.without_secrets(arguments)
     preview = own or default_preview(tool, arguments)
+    models_arguments, secrets = report.arguments_for_model()
     for_model = preview
-    if secrets.values or without_secrets != arguments:
-        shown = secrets.data(without_secrets)
-        for_model = reworded(own, secrets.text) if own else default_preview(tool, shown)
+    if secrets.values or models_arguments != arguments:
+        for_model = default_preview(tool, models_arguments)
+        if own and ask.logged_summary is not None:  # a summary's targets come from the arguments
+            for_model = Preview(secrets.text(own.summary), for_model.targets, for_model.count)
+        elif own:
+            for_model = reworded(own, secrets.text)
     sent = checked.sent
     card = {
         "arguments": arguments,

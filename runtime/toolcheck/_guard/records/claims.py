@@ -17,6 +17,7 @@ from ..._store.records import Record, State
 from ..._store.store import Change
 from ..report import Report
 from . import states, views
+from .previews import abridged
 from .states import Effect, Outcome
 
 log = logging.getLogger("toolcheck")
@@ -113,7 +114,7 @@ class Claim:
             return result
         # The model must not take an OK for that of the arguments that it sent.
         is_amended = any(made["action"] == "amend" for made in record.decisions)
-        ran_with = report.arguments_for_model() if is_amended else None
+        ran_with = abridged(report.arguments_for_model()[0]) if is_amended else None
         outcome = Outcome(effect, _logged(result, report), _kept(result, ran_with), cause)
 
         def ending(record: Record) -> Change | None:
