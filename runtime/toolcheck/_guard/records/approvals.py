@@ -68,7 +68,7 @@ async def _caller_today(
         return stored.replace(permissions=person.permissions, **person.values)
     if setup.options.refresh_context is None:
         return stored
-    fresh = await mode.run(setup.options.refresh_context, stored)
+    fresh: Context | None = await mode.run(setup.options.refresh_context, stored)
     if fresh is None:
         return None
     if (fresh.user_id, fresh.tenant_id) != (stored.user_id, stored.tenant_id):
