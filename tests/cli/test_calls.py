@@ -103,7 +103,7 @@ def test_every_providers_reply_is_read_from_a_file(example):
     ("content", "status", "said"),
     [
         (
-            b'{"order_id": "100001"}',
+            b'{"order_id": "100001", "note": "Hi", "credit_cents": 1}',
             2,
             "fit several tools; name one with --tool: add_order_note, give_store",
         ),
@@ -200,7 +200,8 @@ def test_calls_are_decided_and_traced_across_processes(example, store):
     assert book.execute("SELECT order_id, channel FROM outbox").fetchall() == [("100001", "sms")]
     book.close()
     _, trail = run("audit", "--trace", refund["trace_id"], "--since", "1h")
-    assert [(r["event"], r["args"]["account"]) for r in trail] == [
+    assert [r["tool"] for r in trail if r["event"] == "fact"] == ["get_order"] * 3
+    assert [(r["event"], r["args"]["account"]) for r in trail if r["event"] != "fact"] == [
         (event, "***") for event in ("call", "confirm", "start", "review")
     ]
     assert (
