@@ -124,7 +124,8 @@ def test_a_log_that_cannot_be_read_back_says_so(tmp_path):
 WRITER = """
 import sys
 from toolcheck import Context, Tool, Toolbox, read_contract
-contract = read_contract({"name": "t", "risk": "read", "parameters": {"type": "object"}})
+shown = {"type": "object", "properties": {"words": {"type": "array", "x-sensitive": False}}}
+contract = read_contract({"name": "t", "risk": "read", "parameters": shown})
 audit = sys.stdout if sys.argv[1] == "stream" else "/dev/stdout"
 box = Toolbox([Tool(contract, run=lambda *_: None)], store=None, audit=audit)
 for n in range(20):
@@ -136,7 +137,6 @@ for n in range(20):
 @pytest.mark.parametrize("audit", ["stream", "path"])
 @pytest.mark.parametrize("channel", ["pipe", "socket"])
 def test_long_lines_of_several_processes_stay_whole(channel, audit):
-
     ends = os.pipe() if channel == "pipe" else [end.detach() for end in socket.socketpair()]
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, audit], stdout=ends[1]) for _ in range(4)
