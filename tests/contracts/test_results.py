@@ -153,7 +153,7 @@ def test_a_write_whose_result_is_refused_is_ok_without_its_data(caplog):
 
 
 def test_the_manuals_example_meets_its_assertion():
-    [example] = code_blocks("docs/types.md")
+    [example] = code_blocks("docs/reference/types.md")
     assert run_example(example, {})["result"].success
 
 

@@ -245,7 +245,7 @@ def test_a_project_without_expressions_does_not_import_the_language():
 
 
 def test_the_manual_s_contract_loads_and_its_example_holds(tmp_path):
-    (tmp_path / "refund.yaml").write_text(code_blocks("docs/checks.md", "yaml")[0])
+    (tmp_path / "refund.yaml").write_text(code_blocks("docs/reference/checks.md", "yaml")[0])
     (tmp_path / "get.json").write_text(json.dumps(GET_ORDER))
     rules = rules_of(load_contracts(tmp_path).values())["refund_order"]
     [example] = rules.contract.examples

@@ -18,7 +18,7 @@ from support.docs import code_blocks, run_example
 from support.model_server import completion
 from support.shared import ROOT
 
-BACKEND, ASKING, REVIEWING, OWN_HISTORY = code_blocks("docs/chat-backend.md")
+BACKEND, ASKING, REVIEWING, OWN_HISTORY = code_blocks("docs/guides/chat-backend.md")
 REFUND = ("refund_order", {"order_id": "100001", "amount_cents": 60_000})
 
 

@@ -22,7 +22,7 @@ def bank(postgres, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", url.replace("postgresql:", "postgresql+psycopg:"))
     with psycopg.connect(url, autocommit=True) as database:
         database.execute(SCHEMA)
-        names = run_example(code_blocks("docs/host.md")[0], {})
+        names = run_example(code_blocks("docs/guides/transactions.md")[0], {})
         with TestClient(names["app"], headers={"x-user": "ann"}) as client:
             yield client, database, names["box"]
 
@@ -60,7 +60,7 @@ def test_more_parallel_reads_than_connections_work_on_a_cold_pool(bank):
 
 def test_the_production_example_shares_one_database(postgres, monkeypatch, capsys):
     monkeypatch.setenv("DATABASE_URL", postgres.new_database())
-    with run_example(code_blocks("docs/production.md")[0], {})["box"] as box:
+    with run_example(code_blocks("docs/guides/production.md")[0], {})["box"] as box:
         box.call("no_such_tool", {}, Context())
         (event,) = box.audit_log().search()
     assert json.loads(capsys.readouterr().out) == event.to_dict()

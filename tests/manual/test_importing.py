@@ -54,7 +54,12 @@ def test_an_application_in_four_frameworks_reaches_its_first_guarded_call(model,
         completion(("refund", {"invoice": "I0042", "cents": 1200})),
     ]
     server = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none"}
-    assert follow("docs/adopting.md", tmp_path, MODEL="openai-chat:scripted", **server) >= 18
+    assert (
+        follow(
+            "docs/guides/existing-application.md", tmp_path, MODEL="openai-chat:scripted", **server
+        )
+        >= 18
+    )
     first, second = model.requests
     offered = {tool["function"]["name"] for tool in first["tools"]}
     assert offered >= {"refund", "send_invoice", "stock_level", "find_pets"}
@@ -65,12 +70,12 @@ def test_an_application_in_four_frameworks_reaches_its_first_guarded_call(model,
 @pytest.mark.slow
 def test_each_import_prints_what_the_reference_shows(tmp_path):
     assert toolcheck("init", "--package", "shop", cwd=tmp_path).returncode == 0
-    assert follow("docs/importing.md", tmp_path) >= 6
+    assert follow("docs/reference/importing.md", tmp_path) >= 6
     assert toolcheck("generate", cwd=tmp_path).returncode == 0
 
 
 def test_the_stated_limits_are_those_that_apply():
-    table = (ROOT / "docs/importing.md").read_text("utf-8").partition("\n## Limits")[2]
+    table = (ROOT / "docs/reference/importing.md").read_text("utf-8").partition("\n## Limits")[2]
     limits = (
         f"| {reading.MAX_BYTES // 2**20} MiB",
         f"| {operations.MAX_OPERATIONS:,} |",
@@ -81,7 +86,7 @@ def test_the_stated_limits_are_those_that_apply():
 
 
 def test_the_job_runs_again_when_the_label_that_it_reads_changes():
-    job = YAML(typ="safe").load(code_blocks("docs/ci.md", "yaml")[0])
+    job = YAML(typ="safe").load(code_blocks("docs/guides/testing.md", "yaml")[0])
     assert any("labels" in step.get("if", "") for step in job["jobs"]["contracts"]["steps"])
     usual = {"opened", "synchronize", "reopened"}  # naming any type replaces these
     assert set(job["on"]["pull_request"]["types"]) == usual | {"labeled", "unlabeled"}

@@ -14,7 +14,7 @@ from support.docs import code_blocks, run_example
 from support.shared import ROOT
 from support.tools import folder_of
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def text_of(page):
@@ -27,7 +27,13 @@ def own_order_book(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/calls.md", "docs/approvals.md", "docs/budgets.md", "docs/contract.md"]
+    "page",
+    [
+        "docs/reference/calls.md",
+        "docs/reference/approvals.md",
+        "docs/reference/budgets.md",
+        "docs/reference/contract.md",
+    ],
 )
 def test_an_example_meets_its_own_assertions(page):
     [example] = code_blocks(page)
@@ -45,27 +51,30 @@ def test_the_readme_example_runs(capsys, tmp_path, monkeypatch):
 
 
 def test_the_sandbox_example_passes(tmp_path):
-    names = run_example(code_blocks("docs/contract-tests.md")[1], {})
+    names = run_example(code_blocks("docs/reference/contract-tests.md")[1], {})
     names["test_an_order_is_not_refunded_twice"](tmp_path)
     assert not (tmp_path / "state").exists()
 
 
 def test_the_sample_contract_loads():
-    [contract] = code_blocks("docs/contract.md", "json")
+    [contract] = code_blocks("docs/reference/contract.md", "json")
     shared = json.loads(text_of("schemas/_shared.json"))
     folder = folder_of({"refund.json": json.loads(contract), "_shared.json": shared})
     assert list(folder.contracts) == ["refund_order"]
 
 
 def test_the_sample_settings_are_known(tmp_path):
-    [settings] = code_blocks("docs/cli.md", "toml")
+    [settings] = code_blocks("docs/reference/cli.md", "toml")
     (tmp_path / "pyproject.toml").write_text(settings)
     assert find_project(tmp_path).context().permissions == {"orders:refund"}
 
 
 def test_the_sample_commands_parse():
-    text = code_blocks("docs/ci.md", "yaml")[0] + code_blocks("docs/audit.md", "sh")[0]
-    text += code_blocks("docs/approvals.md", "sh")[0]
+    text = (
+        code_blocks("docs/guides/testing.md", "yaml")[0]
+        + code_blocks("docs/reference/audit.md", "sh")[0]
+    )
+    text += code_blocks("docs/reference/approvals.md", "sh")[0]
     commands = re.findall(r"(?:^|run: )toolcheck (.*)", text, re.MULTILINE)
     assert len(commands) == 7
     for name, *arguments in map(shlex.split, commands):
@@ -73,15 +82,19 @@ def test_the_sample_commands_parse():
 
 
 def test_every_code_command_and_public_name_is_documented():
-    assert [c for c in BUILT_IN_CODES if f"\n| `{c}` |" not in text_of("docs/calls.md")] == []
-    assert [c for c in cli.list_commands(None) if f"`{c}" not in text_of("docs/cli.md")] == []
+    assert [
+        c for c in BUILT_IN_CODES if f"\n| `{c}` |" not in text_of("docs/reference/calls.md")
+    ] == []
+    assert [
+        c for c in cli.list_commands(None) if f"`{c}" not in text_of("docs/reference/cli.md")
+    ] == []
     manual = "".join(map(text_of, PAGES))
     assert [name for name in toolcheck.__all__ if name not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
-    assert page.name == "README.md" or f"(docs/{page.name})" in text_of("README.md")
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in text_of("README.md")
     for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text_of(page)):
         target = page.parent / file if file else page
         assert target.is_file(), file

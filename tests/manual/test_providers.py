@@ -9,7 +9,7 @@ from support.model_server import completion, events
 from support.replies import response_of
 from support.streams import stream_of
 
-SHARED, *EXAMPLES, STREAMING, CHAT = code_blocks("docs/providers.md")
+SHARED, *EXAMPLES, STREAMING, CHAT = code_blocks("docs/reference/providers.md")
 TARGETS = ("openai", "openai-responses", "anthropic", "gemini", "bedrock")
 
 

@@ -50,7 +50,7 @@ def make_store(release, kind, url, dump):
 def documented_interface(release):
     """The release's interface, less the Python names that its manual never mentions."""
     checkout = released_checkout(release)
-    pages = [checkout / "README.md", *checkout.glob("docs/*.md")]
+    pages = [checkout / "README.md", *checkout.glob("docs/**/*.md")]
     words = {word for page in pages for word in re.findall(r"\w+", page.read_text("utf-8"))}
     words |= {prefix + word for word in words for prefix in ("a", "masked_")}  # shown by a rule
     for fact in run_released(HERE / "interface.py", release=release).splitlines():

@@ -40,7 +40,7 @@ from support.postgres import free_port
 from support.projects import write_json
 from support.shared import ROOT, unavailable
 
-MANUAL = "docs/service.md"
+MANUAL = "docs/reference/service.md"
 PACKAGES = os.pathsep.join(
     [str(ROOT / "runtime"), *(p for p in sys.path if p.endswith("-packages"))]
 )

@@ -1,4 +1,4 @@
-"""The examples of docs/service.md, run from the page itself."""
+"""The examples of docs/reference/service.md, run from the page itself."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from server.harness import SMALL_REFUND, bearer, refunds
 from support.docs import code_blocks
 from support.shared import ROOT
 
-PAGE = "docs/service.md"
+PAGE = "docs/reference/service.md"
 
 
 def run_example(mark):

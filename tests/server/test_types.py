@@ -90,7 +90,7 @@ def compile_typescript(npm_install, tmp_path):
 
 
 def test_the_manuals_typescript_compiles_and_calls_the_service(compile_typescript, example):
-    (source,) = code_blocks("docs/service.md", language="ts")
+    (source,) = code_blocks("docs/reference/service.md", language="ts")
     document = toolcheck("serve", "--openapi", cwd=example).stdout
     with serve(example, "--dev") as served:
         source = source.replace("http://127.0.0.1:8000", served.url)

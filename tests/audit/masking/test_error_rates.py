@@ -1,4 +1,4 @@
-"""How often masking is wrong either way, on model-labelled values. `docs/masking.md` has the rates.
+"""How often masking is wrong either way, on model-labelled values. The manual has the rates.
 
 Each line in `values/` is a call's arguments as JSON, or else free text with `\\n` for a line break.
 The sensitive part stands in ⟦ ⟧. Every credential there is made up. The rules were tuned on the
@@ -23,7 +23,7 @@ from support.shared import read_lines
 from support.tools import CALLER, make_tool
 
 VALUES = Path(__file__).parent / "values"
-MANUAL = Path(__file__).parents[3] / "docs" / "masking.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/masking.md"
 
 
 def lines(name):

@@ -27,7 +27,7 @@ def other(value, repeated):
 
 
 def test_the_example_in_the_manual():
-    run_example(code_blocks("docs/masking.md")[0], {})["box"].close()
+    run_example(code_blocks("docs/reference/masking.md")[0], {})["box"].close()
 
 
 @pytest.mark.parametrize(

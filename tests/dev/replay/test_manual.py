@@ -7,7 +7,7 @@ import pytest
 from support.docs import blocks, code_blocks, run_example
 from support.replay import run
 
-PAGE = "docs/replay.md"
+PAGE = "docs/guides/changing-a-contract.md"
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,9 @@ def test_a_command_prints_what_the_page_shows(session):
     assert run(*shlex.split(command)[2:]).output == shown
 
 
-@pytest.mark.parametrize("page", ["docs/sources.md", "docs/replay.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/reference/sources.md", "docs/guides/changing-a-contract.md"]
+)
 def test_an_example_meets_its_own_assertions(page):
     example = code_blocks(page)[0]
     assert "\nassert " in example

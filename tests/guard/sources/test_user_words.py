@@ -158,7 +158,7 @@ def test_a_part_of_a_value_has_none(value, text):
 
 
 def test_the_table_in_the_manual():
-    page = (ROOT / "docs/sources.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/sources.md").read_text("utf-8")
     rows = page.split("| The user wrote |")[1].split("\n\n")[0].split("\n")[2:]
     assert rows
     for row in rows:

@@ -40,7 +40,7 @@ def own_order_book(tmp_path, monkeypatch):
 @pytest.mark.parametrize("module", EXAMPLES)
 @pytest.mark.slow
 def test_a_framework_example_asks_and_then_refunds(module, agreed, code, capsys):
-    shared, *examples = code_blocks("docs/frameworks.md")
+    shared, *examples = code_blocks("docs/reference/frameworks.md")
     [example] = [text for text in examples if f"from toolcheck.{module} import" in text]
     questions, (model, request) = [], EXAMPLES[module]()
     names = {"model": model, "ask": lambda summary: questions.append(summary) or agreed}
@@ -54,7 +54,7 @@ def test_a_framework_example_asks_and_then_refunds(module, agreed, code, capsys)
 @pytest.mark.slow
 def test_the_mounted_server_refunds(monkeypatch):
     monkeypatch.setenv("DESK_TOKEN", "a-token")
-    names = run_example(*code_blocks("docs/mcp.md"), {})
+    names = run_example(*code_blocks("docs/reference/mcp.md"), {})
     with serving(names["app"]) as url:
         result = talk(over_http(url, "a-token"), lambda c: c.call_tool(*REFUND), answer=YES)
     assert told(result)["data"] == {"refund_id": "R1"}
@@ -62,7 +62,7 @@ def test_the_mounted_server_refunds(monkeypatch):
 
 @pytest.mark.slow
 def test_the_desktop_settings_work_from_any_folder(example, tmp_path):
-    [settings] = code_blocks("docs/mcp.md", "json")
+    [settings] = code_blocks("docs/reference/mcp.md", "json")
     settings = settings.replace("/PATH/TO/PROJECT/.venv/bin", str(Path(sys.executable).parent))
     [server] = json.loads(settings.replace("/PATH/TO/PROJECT", str(example)))["mcpServers"].values()
     (elsewhere := tmp_path / "elsewhere").mkdir()

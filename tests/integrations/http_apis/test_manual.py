@@ -11,7 +11,7 @@ from manual.test_importing import follow
 from support.docs import code_blocks
 from support.shared import unavailable
 
-PAGE = "docs/http-apis.md"
+PAGE = "docs/guides/http-api.md"
 
 
 @pytest.mark.slow

@@ -30,7 +30,7 @@ def followed(tmp_path_factory):
     """The project, the documents' folder, and the server as the client's settings start it."""
     root, docs = (tmp_path_factory.mktemp(name) for name in ("my project", "docs"))
     (docs / "a.txt").write_text("one")
-    (_, _, install), *steps = blocks("docs/gateway.md")
+    (_, _, install), *steps = blocks("docs/guides/mcp-server.md")
     # What the first block would install is here already.
     assert NEW_NPM[0] in install
     (root / ".venv").symlink_to(Path(sys.executable).parents[1])
@@ -121,7 +121,7 @@ def test_a_write_is_confirmed_on_the_review_page_and_the_client_learns_of_it(fol
 
 
 def test_the_references_settings_and_rule_work(gateway, tmp_path, monkeypatch):
-    [settings] = code_blocks("docs/upstreams.md", "toml")
+    [settings] = code_blocks("docs/reference/upstreams.md", "toml")
     tables = tomllib.loads(settings)["tool"]["toolcheck"]["upstreams"]
     assert set(read_upstreams(tables, tmp_path)) == {"git", "tickets"}
     make_repository(repo := tmp_path / "repo")
@@ -129,7 +129,7 @@ def test_the_references_settings_and_rule_work(gateway, tmp_path, monkeypatch):
     gateway.pull()
     gateway.edit("git/git_checkout", rules=["not_on_main"])
     monkeypatch.chdir(gateway.folder)
-    names = run_example(*code_blocks("docs/upstreams.md"), {})
+    names = run_example(*code_blocks("docs/reference/upstreams.md"), {})
     with names["tools"], names["toolbox"] as box:
         arguments = {"repo_path": str(repo), "branch_name": "main"}
         assert box.call("git_checkout", arguments, ALICE).code == "PROTECTED_BRANCH"
