@@ -219,3 +219,56 @@ def test_the_model_never_reads_a_filled_value(shop, summary):
     done = box.confirm(box.amend(asked.call_id, ANN, {**CALL, "amount": 1}).call_id, ANN)
     assert (done.code, "LEDGER-9" in asked.pending.preview.targets) == ("OK", True)
     assert "LEDGER-9" not in asked.to_json() + done.to_json()
+
+
+def test_what_a_call_masks_is_masked_on_its_facts_event_too(shop):
+    shop.orders["Zebedee77"] = shop.orders["A1"]
+    marked = {
+        **REFUND["parameters"]["properties"],
+        "order_id": {"type": "string", "x-sensitive": True},
+    }
+    box = shop.box({"parameters": {**REFUND["parameters"], "properties": marked}})
+    assert box.call("refund_order", {**CALL, "order_id": "Zebedee77"}, ANN).code == "OK"
+    assert ('"fact"' in box.audit_path.read_text(), "Zebedee" in box.audit_path.read_text()) == (
+        True,
+        False,
+    )
+
+
+def test_the_check_of_a_facts_own_tool_is_logged_as_if_it_had_been_called(shop):
+    box = shop.box(
+        read={"checks": [check("false", "shut", message="{caller.values.name} is blocked")]}
+    )
+    box.call("refund_order", CALL, ANN.replace(name="Zebedee"))
+    fact = next(box.audit_log().search())
+    assert (fact.event, fact.checks, fact.message) == ("fact", ("shut",), "*** is blocked")
+
+
+def test_a_reason_does_not_bring_a_sensitive_fact_into_the_log(shop):
+    shop.orders["A1"]["name"] = "Zebedee Quux"
+    marked = {**GET_ORDER["returns"]["properties"], "name": {"type": "string", "x-sensitive": True}}
+    box = shop.box({"risk": "high"}, {"returns": {**GET_ORDER["returns"], "properties": marked}})
+    box.reject(box.call("refund_order", CALL, ANN).call_id, ANN, "Not to Zebedee Quux")
+    assert list(box.audit_log().search())[-1].reason == "Not to ***"
+
+
+def test_a_fact_that_only_a_candidate_needs_cannot_time_the_live_call_out(shop):
+    live = {"checks": [check("true")], "timeout_seconds": 0.05}
+    slow = {"get_order": lambda *_: threading.Event().wait(0.3), "read": {"timeout_seconds": 0.01}}
+    box = shop.box(live, **slow, candidate=[read_contract(REFUND), read_contract(GET_ORDER)])
+    assert box.call("refund_order", CALL, ANN).code == "OK"
+    assert list(box.audit_log().search())[-1].candidate["result"] == "UNDECIDED"
+
+
+def test_facts_that_were_looked_up_before_a_time_limit_ran_out_are_logged(shop):
+    def get_order(args, ctx):
+        return shop.orders.get(args["order_id"]) or threading.Event().wait(0.5)
+
+    facts = {**REFUND["facts"], "late": {"tool": "get_order", "arguments": {"order_id": "'ZZ'"}}}
+    keys = {"facts": facts, "checks": [check("facts.order.name == facts.late.name")]}
+    box = shop.box(keys, {"timeout_seconds": 0.2}, get_order)
+    box.call("refund_order", CALL, ANN)
+    assert [(e.event, e.result) for e in box.audit_log().search()] == [
+        ("fact", "OK"),
+        ("call", "TIMEOUT"),
+    ]

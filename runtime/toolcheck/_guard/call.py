@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from .._audit.event import Line
+from .._audit.masking.scrubber import Scrubber
 from .._base.values.context import Context
 from .._base.values.results import Level, Preview, Repair, Stop
 from .._contracts.rules import Lookup
@@ -83,12 +84,15 @@ class Call(NamedTuple):
 
 
 class LookedUp(NamedTuple):
-    """A fact that an attempt has looked up, and the event of that, for `enforce` to write."""
+    """A fact that an attempt has looked up. `evaluate` writes nothing, so its event waits here."""
 
     #: The caller, the tool and the arguments.
     asked: tuple[Context, str, dict[str, Any]]
     answer: Any
-    line: Line | None
+    #: What is sensitive in the answer, which a message or a person's reason may quote.
+    secrets: Scrubber
+    #: Its event, until that is written.
+    unwritten: list[Line]
 
 
 class Checked(NamedTuple):
@@ -130,7 +134,7 @@ class Earlier(NamedTuple):
     repeats: "Record | None" = None
     #: For a new record. Identical calls that race all ask for one slot, and only one gets it.
     slot: str | None = None
-    #: Records that were read as they are by now, while the store still has them as they were.
+    #: Records that have expired or crashed, which the store does not show yet.
     outdated: "tuple[Record, ...]" = ()
 
 

@@ -62,7 +62,7 @@ def _held_by(ask: Ask) -> tuple[tuple[str, str], ...]:
 async def difference(attempt: Attempt) -> dict[str, Any] | None:
     """What the candidate contracts would do with a live call, if that is something else."""
     assert attempt.setup.candidate is not None
-    look_up = functools.partial(facts.look_up, attempt, attempt.call.caller)
+    look_up = functools.partial(facts.look_up_for_candidate, attempt)
     call = attempt.call._replace(recorded=Recorded(look_up, datetime.now(UTC)))
     current, candidate = [await _judge(bare, call) for bare in attempt.setup.candidate]
     if candidate.code == current.code:

@@ -1,12 +1,11 @@
 """From a verdict to a result: the change to the store, the handler's run, and the event."""
 
-import contextlib
 import functools
 
 from .._base.text.messages import say
 from .._base.values.results import Result, Stop, UnavailableError
 from .._store.links import Link
-from .._store.records import FINAL, WAITING, Record, State
+from .._store.records import FINAL, Record, State
 from .._store.store import Change, TooManyWaiting
 from .call import Answer, Ask, Checked, Earlier, Refuse, Run, Verdict
 from .execution.attempt import Attempt
@@ -19,7 +18,7 @@ from .results import failure
 
 async def enforce(attempt: Attempt, verdict: Verdict, report: Report) -> Result | None:
     """None if the store has changed since the verdict, and the call must be evaluated again."""
-    if attempt.looked_up():
+    if attempt.looked_up:
         await note_facts(attempt)
     if isinstance(verdict, Refuse):
         return await refuse(attempt, verdict, report)
@@ -47,25 +46,15 @@ async def refuse(attempt: Attempt, verdict: Refuse, report: Report) -> Result:
     await attempt.roll_back(verdict.error, report)
     if attempt.call.is_dry_run:
         return result
-    if finding := verdict.finding:
-        kind, _, name = finding.name.partition(":")
-        if kind == "rule":
-            report = report.adding(rule=name)
-        elif kind == "check":  # its message may quote a fact, which logs judge by its own schema
-            report = report.adding(checks=[name], message=cards.masked([finding], report)[0].masked)
-    return await conclude(attempt, report, result)
+    return await conclude(attempt, report.refused_by(verdict.finding), result)
 
 
 async def note_facts(attempt: Attempt) -> None:
     """Write the events of the facts that were looked up for the verdict."""
-    journal, lines = attempt.setup.journal, [fact.line for fact in attempt.looked_up()]
-    if attempt.call.is_dry_run or not journal.wants_lines:
-        return
-    if journal.may_block:
-        await attempt.mode.blocking(lambda: list(map(journal.note, lines)))
+    if attempt.setup.journal.may_block:
+        await attempt.mode.blocking(attempt.log_facts)
     else:
-        for line in lines:
-            journal.note(line)
+        attempt.log_facts()
 
 
 async def conclude(attempt: Attempt, report: Report, result: Result) -> Result:
@@ -139,16 +128,13 @@ async def _answer(attempt: Attempt, verdict: Answer, report: Report) -> Result:
     await attempt.roll_back(Stop("IN_PROGRESS"), report)
     if record.state == State.NOT_DONE and record.alive_until is not None:
         record = record._replace(state=State.RUNNING)  # its handler may yet do the work
-    if record.state not in FINAL and (link := _link(attempt, record)):
-        with contextlib.suppress(UnavailableError):  # the answer is right without it
-            await attempt.mode.blocking(lambda: journal.store.apply(Change(link=link)))
-    if record.state in (*WAITING, State.RUNNING):
-        if extra_key := _key_to_remember(attempt, verdict.earlier, record):
-            await attempt.mode.blocking(lambda: journal.store.apply(Change(extra_key=extra_key)))
-        if cards.has_budgets(record):
-            record = await attempt.mode.blocking(
-                functools.partial(cards.refreshed, record, journal)
-            )
+    if record.state not in FINAL:
+        extra_key, link = _key_to_remember(attempt, verdict.earlier, record), _link(attempt, record)
+        if extra_key or link:
+            change = Change(extra_key=extra_key, link=link)
+            await attempt.mode.blocking(lambda: journal.store.apply(change))
+    if cards.has_budgets(record):
+        record = await attempt.mode.blocking(functools.partial(cards.refreshed, record, journal))
     fields = {"replayed": True, "repairs": verdict.checked.repairs}
     await conclude(attempt, report, views.logged_answer(record, setup, **fields))
     return views.answer(record, setup, **fields)

@@ -17,7 +17,7 @@ from .._base.values.context import Context
 from .._base.values.results import Result, Stop
 from .._contracts.schema.patterns import TooCostly
 from .._store.records import Record
-from .call import Call, Checked
+from .call import Call, Checked, Finding
 from .checks.arguments import UNREADABLE, parsed
 from .compiled import CompiledTool
 from .events import Heading, added_paths, line_of, mask_paths
@@ -41,6 +41,7 @@ class Report:
     took_effect: bool | None = None
 
     _masked: tuple[Any, Scrubber] | None = None
+    _hidden = NOTHING
 
     def __init__(self, setup: Setup, call: Call, checked: Checked | None, began: float) -> None:
         self.setup, self.call, self.checked, self._began = setup, call, checked, began
@@ -63,6 +64,17 @@ class Report:
         """For a call whose handler starts under this record."""
         targets = running.shown["preview"]["targets"]
         return self._with(record=running, fields=self.fields | {"targets": targets})
+
+    def refused_by(self, finding: Finding | None) -> Self:
+        """With the rule or the check that refuses the call on its event."""
+        kind, _, name = finding.name.partition(":") if finding else ("", "", "")
+        if finding and kind == "check":  # its message may quote a fact, which has its own schema
+            return self.adding(checks=[name], message=self.masked_text(finding))
+        return self.adding(rule=name) if kind == "rule" else self
+
+    def hiding(self, values: Scrubber) -> Self:
+        """With values from elsewhere, such as a fact, kept out of the logs too."""
+        return self._with(_hidden=self._hidden | values, _masked=None)
 
     def also_masking(self, data: Any) -> Self:
         """With what logs may not show of a handler's result kept out of them."""
@@ -103,8 +115,13 @@ class Report:
     def masked(self) -> tuple[Any, Scrubber]:
         """The arguments as logs may show them, and the values that were taken out."""
         if self._masked is None:
-            self._masked = self._mask()
+            arguments, own = self._masked = self._mask()
+            if self._hidden is not NOTHING:
+                self._masked = self._hidden.data(arguments), own | self._hidden
         return self._masked
+
+    def masked_text(self, finding: Finding) -> str:
+        return mask_text(finding.masked or finding.text, self.masked()[1])
 
     def masked_words(self, result: Result) -> tuple[str, list[str]]:
         """A result's message and errors as logs may show them."""

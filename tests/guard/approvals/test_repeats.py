@@ -107,3 +107,18 @@ def test_a_repeat_is_in_its_requests_trace_and_is_found_under_its_own(ledger):
         for trace_id in (first.trace_id, "retry")
     )
     assert (whole, own) == (["STARTED", "OUTCOME_UNKNOWN", "STARTED", "OK"], ["STARTED", "OK"])
+
+
+def test_a_reply_that_met_an_unknown_outcome_runs_nothing_when_it_is_answered_again(ledger):
+    box, go = ledger.box({"risk": "write", "timeout_seconds": 0.05}), threading.Event()
+    ledger.before_paying = lambda: go.wait(30)
+
+    def answer(reply_id):
+        use = {"type": "tool_use", "id": f"{reply_id}1", "name": "pay", "input": {"cents": 5}}
+        reply = {"id": reply_id, "role": "assistant", "content": [use], "stop_reason": "tool_use"}
+        return box.respond("anthropic", reply, PAYER).results[0].code
+
+    assert [answer("a"), answer("b")] == ["OUTCOME_UNKNOWN"] * 2
+    go.set()
+    box.close()
+    assert (answer("b"), ledger.payments) == ("OK", [5])

@@ -35,14 +35,16 @@ async def findings(attempt: Attempt, checked: Checked, caller: Context) -> list[
     evaluation = _evaluation(attempt, checked, caller)
     if evaluation.passes_without_facts():
         return []
-    outcome = await _judge(attempt, caller, evaluation.checks())
+    outcome = await _judge(attempt, checked, caller, evaluation.checks())
     return [_finding(attempt, failure) for failure in outcome.failures]
 
 
 async def summary(attempt: Attempt, checked: Checked) -> tuple[str, str]:
     """The summary for the person who decides, and as logs may show it."""
     caller = attempt.call.caller
-    outcome = await _judge(attempt, caller, _evaluation(attempt, checked, caller).summary())
+    outcome = await _judge(
+        attempt, checked, caller, _evaluation(attempt, checked, caller).summary()
+    )
     if outcome.summary is None:  # a fact that it quotes was refused
         raise Stop(CHECK_FAILED)
     return outcome.summary.text, _for_logs(attempt, outcome.summary)
@@ -59,7 +61,7 @@ def _evaluation(attempt: Attempt, checked: Checked, caller: Context) -> "Evaluat
     return rules.judge(checked.arguments, caller, now)
 
 
-async def _judge(attempt: Attempt, caller: Context, steps: Steps) -> Outcome:
+async def _judge(attempt: Attempt, checked: Checked, caller: Context, steps: Steps) -> Outcome:
     """Give the judge each fact that it asks for. Raises if a check can neither pass nor fail."""
     answer, recorded = None, attempt.call.recorded
     while True:
@@ -69,7 +71,9 @@ async def _judge(attempt: Attempt, caller: Context, steps: Steps) -> Outcome:
             outcome: Outcome = end.value
             break
         answer = await (
-            recorded.look_up(lookup) if recorded else facts.look_up(attempt, caller, lookup)
+            recorded.look_up(lookup)
+            if recorded
+            else facts.look_up(attempt, checked, caller, lookup)
         )
     if outcome.error:
         raise Mistake(str(outcome.error))

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from time import perf_counter
 from typing import Any, TypeAlias
 
+from ..._audit.masking.scrubber import Scrubber
 from ..._base.values.context import CallContext, Context
 from ..._base.values.results import Cause, Result
 from ..call import Call, Checked, LookedUp
@@ -41,39 +42,24 @@ class _LostRace(Exception):
 
 
 class Attempt:
-    """Only its own methods change it. `leave` and `give_up` are called from other threads."""
+    """Only its own methods change it. Those of the caller's side run on other threads."""
 
-    __slots__ = (
-        "_bound",
-        "_deadline",
-        "_lock",
-        "_looked_up",
-        "_reporter",
-        "_scope",
-        "_stop_waiting",
-        "began",
-        "call",
-        "ctx",
-        "left",
-        "mode",
-        "phase",
-        "setup",
-        "tool",
-    )
+    phase = Phase.CHECKING
+    #: Why the caller no longer waits, if it does not.
+    leave_cause: Cause | None = None
+    #: What the functions get. It is None while there is a scope to enter first.
+    ctx: CallContext[Any] | None = None
+    #: The host's context manager, while the attempt is inside it.
+    scope: Any = None
+    _deadline: float | None = None
+    _bound: Any = None
 
     def __init__(self, setup: Setup, call: Call, mode: Mode, reporter: Reporter = Report) -> None:
         self.setup, self.call, self.mode = setup, call, mode
         self.tool, self.began = setup.compiled(call.tool), perf_counter()
-        self.phase = Phase.CHECKING
-        #: Why the caller no longer waits, if it does not.
-        self.left: Cause | None = None
+        #: The facts so far, in order.
+        self.looked_up: list[LookedUp] = []
         self._reporter, self._lock = reporter, threading.Lock()
-        self._deadline: float | None = None
-        self._scope: Any = None
-        self._bound: Any = None
-        self._looked_up: list[LookedUp] = []
-        #: What the functions get. It is None while there is a scope to enter first.
-        self.ctx: CallContext[Any] | None = None
         if call.deps is None and setup.options.scope is None:
             self.ctx = CallContext(call.caller, setup.options.deps, call.trace_id)
 
@@ -98,11 +84,17 @@ class Attempt:
             self.mode.close()
 
     def report(self, checked: Checked | None) -> Report:
-        return self._reporter(self.setup, self.call, checked, self.began)
+        report = self._reporter(self.setup, self.call, checked, self.began)
+        if not self.looked_up:
+            return report
+        secrets = [fact.secrets for fact in self.looked_up]
+        return report.hiding(Scrubber.later(lambda: [v for each in secrets for v in each.values]))
 
-    def looked_up(self) -> list[LookedUp]:
-        """The facts so far, in order."""
-        return self._looked_up
+    def log_facts(self) -> None:
+        """Write the events of the facts that have been looked up, each once. It blocks."""
+        for fact in self.looked_up:
+            while fact.unwritten and not self.call.is_dry_run:
+                self.setup.journal.note(fact.unwritten.pop())
 
     # The application's functions
 
@@ -132,10 +124,6 @@ class Attempt:
             if raised is not error:
                 (report or self.report(None)).log_failure(raised)
 
-    @property
-    def is_in_scope(self) -> bool:
-        return self._scope is not None
-
     def arguments(self, checked: Checked) -> Any:
         """Arguments for one function, which no other function can have changed."""
         if self._bound is None or not checked.tool.binds_immutably:
@@ -157,11 +145,11 @@ class Attempt:
             entered = scope.__enter__()
         else:
             raise TypeError(f"{option} must return a context manager; is @contextmanager missing?")
-        self._scope = scope
+        self.scope = scope
         return entered
 
     async def _exit(self, *cause: Any) -> None:
-        scope, self._scope = self._scope, None
+        scope, self.scope = self.scope, None
         if hasattr(scope, "__aexit__"):
             await self.mode.wait(scope.__aexit__(*cause))
         elif scope is not None:
@@ -170,7 +158,7 @@ class Attempt:
     # The final event: the attempt's side
 
     def stop_if_abandoned(self) -> None:
-        if self.left and self.phase in (Phase.CHECKING, Phase.ABANDONED):
+        if self.leave_cause and self.phase in (Phase.CHECKING, Phase.ABANDONED):
             raise CallerLeft
 
     def take_final_event(self) -> None:
@@ -194,7 +182,7 @@ class Attempt:
         """A claimed handler starts. The answer says why the caller has left, if it already has."""
         with self._lock:
             self.phase, self._stop_waiting = Phase.RUNNING, stop_waiting
-            return self.left
+            return self.leave_cause
 
     def set_time_limit(self, seconds: float | None) -> None:
         """The function that starts now may take this long. With None, it has ended."""
@@ -213,7 +201,7 @@ class Attempt:
         with self._lock:
             if cause == "timeout" and self.seconds_left() != 0:
                 return None
-            self.left, phase = self.left or cause, self.phase
+            self.leave_cause, phase = self.leave_cause or cause, self.phase
             if phase is Phase.CHECKING:
                 self.phase = Phase.ABANDONED
             return phase
@@ -229,5 +217,6 @@ class Attempt:
         report = self.report(None)
         result = report.result(code, retryable=code != "CANCELLED")
         if not self.call.is_dry_run:
+            self.log_facts()
             self.setup.journal.note(report.line(result))
         return result

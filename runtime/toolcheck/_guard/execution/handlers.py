@@ -35,7 +35,7 @@ async def run_handler(
         if result.code == "OUTCOME_UNKNOWN":
             return result, report, "unknown"
         return result, report, "part" if isinstance(error, PartialFailure) else "nothing"
-    if attempt.is_in_scope:
+    if attempt.scope is not None:
         try:
             await attempt.commit()
         except Exception as error:  # noqa: BLE001 - a failed commit is never OK
@@ -52,7 +52,7 @@ async def run_claimed(attempt: Attempt, checked: Checked, claim: Claim) -> Resul
     """
     ctx = attempt.ctx or await attempt.enter_scope()  # if this fails, there is nothing to undo
     database = attempt.setup.journal.database
-    if database and attempt.is_in_scope and checked.tool.changes_things:
+    if database and attempt.scope is not None and checked.tool.changes_things:
         await attempt.mode.blocking(database.check_scope)
     with attempt.setup.in_flight:
         try:
@@ -80,5 +80,5 @@ async def run_claimed(attempt: Attempt, checked: Checked, claim: Claim) -> Resul
                 await attempt.roll_back(interruption, claim.report)
             if finish and isinstance(interruption, NoThread):
                 return finish()  # the handler has run, so its result must not be lost
-            finish() if finish else claim.interrupt(attempt.left or "cancelled")
+            finish() if finish else claim.interrupt(attempt.leave_cause or "cancelled")
             raise

@@ -9,7 +9,6 @@ from decimal import Decimal
 from typing import Any
 
 from ..._audit.masking.scrubber import Scrubber
-from ..._audit.masking.shapes import mask_text
 from ..._base.values.results import Preview
 from ..._store import records
 from ..._store.records import Record, State
@@ -105,8 +104,7 @@ def waiting_record(report: Report, ask: Ask, identity: Identity, slot: str | Non
 
 def masked(findings: Iterable[Finding], report: Report) -> list[Finding]:
     """Findings whose `masked` text is fit for the logs."""
-    scrubber = report.masked()[1]
-    return [f._replace(masked=mask_text(f.masked or f.text, scrubber)) for f in findings]
+    return [finding._replace(masked=report.masked_text(finding)) for finding in findings]
 
 
 def findings_on(record: Record) -> list[Finding]:

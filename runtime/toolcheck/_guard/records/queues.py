@@ -58,7 +58,7 @@ def calls_of(setup: Setup, person: Context, page: Page) -> list[CallRecord]:
 
 def lookup(setup: Setup, call_id: object, person: Context) -> CallRecord | None:
     record = load(setup.journal, call_id) if "user_id" in person._supplied else None
-    # Whoever settles has no business with a call that never started.
+    # A person who settles sees only the calls that have started.
     if record and (may_follow(record, person) or (record.runner and may_settle(record, person))):
         return _as_seen_by(setup, record, person)
     return None

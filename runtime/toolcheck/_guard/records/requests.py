@@ -90,10 +90,9 @@ class DecisionReport(Report):
         return masked_reason(request.reason, self._decided, known)
 
     def _mask(self) -> tuple[Any, Scrubber]:
-        # The contract may have changed or gone, so the values are masked as they were at first.
-        earlier = Scrubber((self._decided.card or {})["hidden"])
         if self._request.action == "confirm" and self.checked is None:
-            return self._decided.shown["arguments"], earlier
+            # The contract now refuses the arguments, or has gone, so it cannot say what to mask.
+            return self._decided.shown["arguments"], Scrubber((self._decided.card or {})["hidden"])
         return super()._mask()
 
 
