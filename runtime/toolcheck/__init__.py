@@ -26,7 +26,7 @@ from ._contracts.contract import Budget, Contract
 from ._contracts.loading.faults import ContractError
 from ._contracts.loading.load import load_contracts, read_contract
 from ._contracts.tool import Tool, collect_tools
-from ._guard.conversation import Conversation
+from ._guard.conversations.conversation import Conversation
 from ._guard.respond import Reply
 from ._guard.toolbox import Toolbox
 from ._providers.streams import StreamJoiner, ajoin_stream, join_stream

@@ -10,7 +10,7 @@ from ._base.extras import require
 from ._base.values.context import Context
 from ._base.values.results import Pending, Result
 from ._guard.checks.sources.transcript import as_quoted
-from ._guard.conversation import Conversation
+from ._guard.conversations.conversation import Conversation
 from ._guard.conversations.history import OPEN
 from ._guard.conversations.updates import Standing, Updates
 from ._guard.execution.modes import ASYNC, SYNC, Mode, drive

@@ -1,5 +1,5 @@
 """The conversation against which `x-from` is checked."""
 
-from ._guard.conversation import Conversation
+from ._guard.conversations.conversation import Conversation
 
 __all__ = ["Conversation"]

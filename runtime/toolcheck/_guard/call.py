@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 ONLY = Occurrence(0, 1)
 
 
-class Mistake(TypeError):
+class ApplicationBug(TypeError):
     """An application's function returned the wrong kind of value. No mapping makes it a refusal."""
 
 
@@ -43,7 +43,7 @@ class InReply(NamedTuple):
     #: Stored with its record, so that a history which holds the call leads to that record.
     link: "Link | None" = None
     #: The call's key was made from the reply's id, and not chosen by the host.
-    made_the_key: bool = False
+    key_is_derived: bool = False
     #: The framework hides whether the reply was cut off.
     may_be_cut: bool = False
     #: Undoes, in the arguments, what the export for that provider did to the schema.
@@ -78,7 +78,7 @@ class Call(NamedTuple):
     is_waiting: bool = False
     #: For a call whose conversation is gone: whether a value had a source at the time.
     had_source: "Callable[[Unsourced], bool] | None" = None
-    #: The call looks a fact up for another call's check, and skips step 7.
+    #: The call looks a fact up for another call's check, and needs no source, budget or person.
     is_fact: bool = False
     recorded: Recorded | None = None
 
@@ -131,7 +131,7 @@ class Earlier(NamedTuple):
     #: The record of the same call, which answers this one.
     answer: "Record | None" = None
     #: A record with an unknown outcome, which an idempotent tool runs again.
-    repeats: "Record | None" = None
+    to_rerun: "Record | None" = None
     #: For a new record. Identical calls that race all ask for one slot, and only one gets it.
     slot: str | None = None
     #: Records that have expired or crashed, which the store does not show yet.

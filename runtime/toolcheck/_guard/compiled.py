@@ -61,12 +61,12 @@ class CompiledTool:
             tool._binder(self.schema) if tool._binder else (copy_json, False)
         )
         self.run, self.rules = tool.run, tuple(tool.rules.items())
-        #: Whether step 6 has anything to look at.
+        #: Whether it has checks or rules.
         self.has_rules = bool(self.rules or contract.checks)
         self.confirm_if = self._condition(contract.confirm_if)
         self.review_if = self._condition(contract.review_if)
         self.changes_things = contract.risk != "read"
-        #: Whether step 7 has anything to look at.
+        #: Whether a person, a source or a budget may hold a call of it back.
         self.may_be_held = contract.may_wait or bool(contract.budgets) or self.sources.applies
         self.argument_names = tuple(self.masker.root.declared)
         self._context = context_needed(contract)
@@ -81,7 +81,7 @@ class CompiledTool:
             map(is_async, [*functions, tool.preview or tool.run])
         ) and all(each.is_all_async for each in fact_tools)
         #: A read that nothing holds, charges or times: it can be dropped at any point.
-        self.is_plain_read = not (self.changes_things or self.may_be_held or self.time_limit)
+        self.is_droppable_read = not (self.changes_things or self.may_be_held or self.time_limit)
 
     def admit(self, caller: Context) -> None:
         """Raises `Stop` unless the caller has the context and the permissions for this tool."""
@@ -95,7 +95,7 @@ class CompiledTool:
         errors = (say("context.missing", self.language, name=name) for name in names)
         return Stop("CONTEXT_MISSING", errors)
 
-    def plain(self, arguments: Any) -> Any:
+    def as_json(self, arguments: Any) -> Any:
         """Arguments that any JSON library can write. They may be the same object."""
         return plain_json(arguments) if self.has_decimals else arguments
 

@@ -19,7 +19,7 @@ from .results import failure
 async def enforce(attempt: Attempt, verdict: Verdict, report: Report) -> Result | None:
     """None if the store has changed since the verdict, and the call must be evaluated again."""
     if attempt.looked_up:
-        await note_facts(attempt)
+        await log_facts(attempt)
     if isinstance(verdict, Refuse):
         return await refuse(attempt, verdict, report)
     try:
@@ -49,7 +49,7 @@ async def refuse(attempt: Attempt, verdict: Refuse, report: Report) -> Result:
     return await conclude(attempt, report.refused_by(verdict.finding), result)
 
 
-async def note_facts(attempt: Attempt) -> None:
+async def log_facts(attempt: Attempt) -> None:
     """Write the events of the facts that were looked up for the verdict."""
     if attempt.setup.journal.may_block:
         await attempt.mode.blocking(attempt.log_facts)
@@ -62,9 +62,9 @@ async def conclude(attempt: Attempt, report: Report, result: Result) -> Result:
     attempt.take_final_event()
     journal = attempt.setup.journal
     if journal.may_block:
-        await attempt.mode.blocking(functools.partial(journal.note, report.line(result)))
+        await attempt.mode.blocking(functools.partial(journal.log, report.line(result)))
     elif journal.wants_lines:
-        journal.note(report.line(result))
+        journal.log(report.line(result))
     return result
 
 
@@ -85,10 +85,10 @@ async def _read(attempt: Attempt, checked: Checked, report: Report) -> Result:
 async def _claim_and_run(attempt: Attempt, verdict: Run, report: Report) -> Result | None:
     checked, earlier, record = verdict.checked, verdict.earlier, None
     if earlier:
-        record = earlier.repeats or cards.new_record(
+        record = earlier.to_rerun or cards.new_record(
             report, checked, earlier.identity, earlier.slot
         )
-    extra_key = _key_to_remember(attempt, earlier, earlier.repeats) if earlier else None
+    extra_key = _key_to_remember(attempt, earlier, earlier.to_rerun) if earlier else None
     claim = Claim(report, record, record, verdict.charges, extra_key, _link(attempt, record))
     return await run_claimed(attempt, checked, claim)
 
@@ -162,5 +162,5 @@ def _key_to_remember(
     attempt: Attempt, earlier: Earlier, record: Record | None
 ) -> tuple[str, str] | None:
     """When a reply is answered again, each call's key must lead to the record that it had."""
-    key = earlier.identity.key if attempt.call.reply.made_the_key else None
+    key = earlier.identity.key if attempt.call.reply.key_is_derived else None
     return (key, record.id) if key and record and record.key_digest != key else None

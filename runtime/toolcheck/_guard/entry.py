@@ -56,7 +56,7 @@ def guarded(setup: Setup, mode: Mode, call: Call) -> Coroutine[Any, Any, Result]
     """The result of a new call. `mode` is SYNC or ASYNC."""
     tool = setup.compiled(call.tool)
     path: Coroutine[Any, Any, Result]
-    if tool and tool.is_plain_read:  # it stores nothing, so it cannot lose a race and give None
+    if tool and tool.is_droppable_read:  # it stores nothing, so it cannot lose a race and give None
         path = supervise(setup, mode, call, _evaluate_and_enforce)  # type: ignore[assignment]
     else:
         path = _until_it_ends(setup, mode, call)

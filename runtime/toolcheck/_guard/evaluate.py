@@ -4,9 +4,10 @@ import logging
 
 from .._base.text.messages import say
 from .._base.values.results import Preview, Stop
-from .call import Answer, Ask, Checked, Earlier, Finding, Mistake, Refuse, Run, Verdict
-from .checks import budgets, duplicates, expressions, origins, risk, rules
+from .call import Answer, ApplicationBug, Ask, Checked, Earlier, Finding, Refuse, Run, Verdict
+from .checks import budgets, duplicates, expressions, risk, rules
 from .checks.arguments import checked_arguments
+from .checks.sources import findings as sources
 from .execution.attempt import Attempt
 from .options import NOT_GIVEN
 from .records.previews import default_preview
@@ -42,8 +43,8 @@ async def _who_must_agree(
 ) -> Verdict:
     call, tool = attempt.call, checked.tool
     # Nobody is asked twice, and nothing is charged twice, for a call that is only repeated.
-    is_repeat = earlier is not None and earlier.repeats is not None
-    for check in () if is_repeat or call.is_fact else (risk, origins, budgets):
+    is_repeat = earlier is not None and earlier.to_rerun is not None
+    for check in () if is_repeat or call.is_fact else (risk, sources, budgets):
         if not _refusal_in(findings):
             findings += await check.findings(attempt, checked)
 
@@ -66,7 +67,7 @@ async def _who_must_agree(
         return Ask(checked, tuple(findings))
     if not tool.changes_things:  # a read has a record only if it waits, so it skipped step 5
         earlier = await duplicates.look_up(attempt, checked)
-        if earlier and (earlier.answer or earlier.repeats):
+        if earlier and (earlier.answer or earlier.to_rerun):
             return Answer(checked, earlier) if earlier.answer else Run(checked, earlier)
     preview, logged_summary = await _own_preview(attempt, checked)
     return Ask(checked, tuple(findings), preview, earlier, charges, logged_summary)
@@ -88,12 +89,12 @@ async def _own_preview(attempt: Attempt, checked: Checked) -> tuple[Preview | No
     """What the tool's preview function says, or else its `summary` and that as logs may show it."""
     tool = checked.tool
     if tool.tool.preview:
-        preview = await attempt.ask(tool.tool.preview, checked)
+        preview = await attempt.run_function(tool.tool.preview, checked)
         if not isinstance(preview, Preview):
-            raise Mistake(f"a preview returned {type(preview).__name__}, not Preview")
+            raise ApplicationBug(f"a preview returned {type(preview).__name__}, not Preview")
         return preview, None
     if not tool.contract.summary:
         return None, None
     summary, logged = await expressions.summary(attempt, checked)
-    usual = default_preview(tool, tool.plain(checked.arguments))
+    usual = default_preview(tool, tool.as_json(checked.arguments))
     return Preview(summary, usual.targets, usual.count), logged

@@ -185,7 +185,7 @@ class Report:
             return {}, NOTHING
         tool, arguments = self.checked.tool, self.checked.arguments
         try:
-            return tool.masker.without_secrets(tool.plain(arguments))
+            return tool.masker.without_secrets(tool.as_json(arguments))
         except TooCostly:
             return outline(arguments), EVERYTHING
 
@@ -207,7 +207,7 @@ class Report:
         if tool is None:
             return outline(value), NOTHING
         try:
-            return tool.masker.masked(tool.plain(value), checked is not None)
+            return tool.masker.masked(tool.as_json(value), checked is not None)
         except TooCostly:
             return outline(value), EVERYTHING
 

@@ -125,7 +125,7 @@ class Responder:
                 call_id=shorten(printable(call.id), 256) if isinstance(call.id, str) else None,
                 occurrence=occurrence,
                 link=self._link(call, name, key),
-                made_the_key=key is not None and self.template.key is None,
+                key_is_derived=key is not None and self.template.key is None,
                 may_be_cut=call.may_be_cut,
                 restore=restore,
             ),

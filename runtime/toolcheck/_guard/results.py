@@ -10,7 +10,7 @@ from .._base.text.strings import printable
 from .._base.threads import NoThread
 from .._base.values.results import Ok, Refusal, Result, Stop, UnavailableError
 from .._contracts.data import BrokenResult, result_data
-from .call import Mistake
+from .call import ApplicationBug
 from .compiled import CompiledTool
 from .report import Report
 
@@ -30,7 +30,9 @@ def success(report: Report, tool: CompiledTool, returned: Any) -> tuple[Result, 
     except BrokenResult as error:
         if isinstance(returned, Awaitable | Generator | AsyncGenerator):
             # Its work may never have begun, so it must not count as done.
-            raise Mistake(f"the handler left a {type(returned).__name__} unfinished") from None
+            raise ApplicationBug(
+                f"the handler left a {type(returned).__name__} unfinished"
+            ) from None
         if error.violations and tool.contract.on_bad_result == "log":
             noted = [{"path": found.path, "rule": found.rule} for found in error.violations]
             return report.result_saying("OK", message, error.data), report.adding(bad_result=noted)
@@ -71,7 +73,7 @@ def unexpected(report: Report, error: BaseException, *, may_have_acted: bool) ->
 def _as_refusal(report: Report, error: BaseException) -> Refusal | None:
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, (*_OURS, Mistake)):
+    if isinstance(error, (*_OURS, ApplicationBug)):
         return None
     mapped = report.setup.options.exceptions
     rule = next((mapped[kind] for kind in type(error).__mro__ if kind in mapped), None)

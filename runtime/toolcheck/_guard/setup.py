@@ -73,7 +73,9 @@ class Setup:
         self.telemetry = _telemetry() if options.telemetry else None
         self.candidate = self._bare_setups()
         #: An async read has no scope to leave and no event to wait for, so it is safe to cancel.
-        self.is_plain = not (options.scope or self.journal.may_block or self.journal.listeners)
+        self.reads_cancel_safely = not (
+            options.scope or self.journal.may_block or self.journal.listeners
+        )
         self.is_bare = is_bare
         self.done = say("OK", options.language)
         self._compiled: dict[str, CompiledTool] = {}

@@ -26,7 +26,7 @@ from .._providers.targets import TargetName, target_named
 from .._store import records
 from .._store.conversations import StoredConversation
 from .call import Call
-from .conversation import Conversation
+from .conversations.conversation import Conversation
 from .conversations.updates import Updates, updates_for
 from .entry import guarded, new_call
 from .execution.modes import ASYNC, MAX_THREADS, SYNC, Mode, drive

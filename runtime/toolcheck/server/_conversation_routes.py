@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from .._guard.conversation import Conversation
+from .._guard.conversations.conversation import Conversation
 from .._providers.targets import TargetName
 from . import _shapes as shapes
 from ._admission import Caller

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from .._base.text.strings import printable
 from .._base.values.context import Context
 from .._base.values.results import Result
-from .._guard.conversation import Conversation
+from .._guard.conversations.conversation import Conversation
 from .._providers.replies import read_reply
 from .._providers.targets import TargetName
 from . import _shapes as shapes

@@ -13,7 +13,7 @@ from .._contracts.schema.walk import Node, descendants
 from .._dev.samples.boundaries import Spot, spots
 from .._dev.samples.guarded import confined, markable_values, with_one_mark
 from .._dev.samples.maker import Maker
-from .._guard.conversation import Conversation
+from .._guard.conversations.conversation import Conversation
 from ._calls import one
 from ._rig import Outcome, Rig
 from ._steps import admitted, reasons, runs_once

@@ -22,7 +22,7 @@ from .._contracts.schema.places import Place
 from .._contracts.schema.schema import Schema
 from .._contracts.tool import Tool
 from .._dev.samples.guarded import without_marks
-from .._guard.conversation import Conversation
+from .._guard.conversations.conversation import Conversation
 from .._guard.toolbox import Toolbox
 from ._calls import Calls
 from ._sandbox import entitled, raising_hidden_errors

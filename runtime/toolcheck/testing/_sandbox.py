@@ -15,7 +15,7 @@ from .._contracts.contract import Contract, without_checks
 from .._contracts.tool import Tool
 from .._dev.samples.guarded import confined
 from .._dev.samples.maker import Maker
-from .._guard.conversation import Conversation
+from .._guard.conversations.conversation import Conversation
 from .._guard.report import hidden_errors
 from .._guard.toolbox import Toolbox
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._base.values.context import Context
 from .._base.values.results import Level
-from .._guard.conversation import Conversation
+from .._guard.conversations.conversation import Conversation
 from ._calls import CannotTest
 from ._rig import Outcome, Rig
 from ._sandbox import reviewer_for

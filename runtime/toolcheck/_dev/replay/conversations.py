@@ -10,7 +10,7 @@ from ..._base.text.strings import shorten
 from ..._contracts.contract import Contract
 from ..._guard.checks.sources.results import is_envelope, parsed
 from ..._guard.checks.sources.transcript import answer_keys, texts_of
-from ..._guard.conversation import Conversation
+from ..._guard.conversations.conversation import Conversation
 from ..._providers.entries import ToolCall, ToolOutput
 from ..._providers.export import Exporter
 from ..._providers.history import guess_target, read_history

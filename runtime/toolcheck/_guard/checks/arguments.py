@@ -16,7 +16,7 @@ from ..._contracts.schema import patterns
 from ..._contracts.schema.defaults import TooManyDefaults
 from ..._contracts.schema.explain import dotted
 from ..._contracts.schema.repair import as_repairs, repaired
-from ..call import Call, Checked, Mistake, StoredText
+from ..call import ApplicationBug, Call, Checked, StoredText
 from ..compiled import CompiledTool
 from ..options import Options
 
@@ -123,7 +123,7 @@ def _with_filled(
 ) -> dict[str, Any]:
     _refuse_if_sent(tool, sent, filled)  # again, since a repair may have unwrapped the arguments
     if not tool.schema.is_valid(whole := sent | filled):
-        raise Mistake("the contract's fill gives a value that its own parameters refuse")
+        raise ApplicationBug("the contract's fill gives a value that its own parameters refuse")
     return whole
 
 

@@ -1,4 +1,4 @@
-"""Step 7: what a call would take from its tool's budgets, and whether there is room for that."""
+"""Step 7, budgets: what a call would take from them, and whether there is room for that."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -93,7 +93,7 @@ def _about(budget: Budget, caller: Context, checked: Checked, is_logged: bool) -
         is_argument = name.startswith("/")
         # The host's own context values are in no log.
         is_masked = is_logged and (not is_argument or _is_masked(name, checked))
-        true = value_at(tool.plain(checked.arguments), name) if is_argument else value
+        true = value_at(tool.as_json(checked.arguments), name) if is_argument else value
         shown = MASK if is_masked else shorten(as_json(true), 200)
         whom.append(
             say("budget.value", language, name=title(name) if is_argument else name, value=shown)
@@ -137,7 +137,7 @@ def _amount(pointer: str, checked: Checked) -> Decimal:
 def _is_masked(pointer: str | None, checked: Checked) -> bool:
     if pointer is None:
         return False
-    plain = checked.tool.plain(checked.arguments)
+    plain = checked.tool.as_json(checked.arguments)
     masked = checked.tool.masker.masked(plain, True)[0]
     return bool(value_at(masked, pointer) != value_at(plain, pointer))
 

@@ -1,4 +1,4 @@
-"""Step 5: whether the same call was made before. `identity` says when two calls are the same."""
+"""Step 5, duplicates: whether the same call was made before. `identity` defines "the same"."""
 
 from ..._base.values.results import Stop
 from ..._providers.wire import Occurrence
@@ -61,7 +61,7 @@ def _earlier(journal: Journal, call: Call, checked: Checked) -> Earlier:
     same = [as_of_now(record) for record in store.get_many(ids) if identity.matches(record)]
     if in_doubt := next(filter(_is_in_doubt, same), None):
         return _answer_or_repeat(call, checked, identity, in_doubt, outdated)
-    if _has_own_key(call):
+    if _has_host_key(call):
         return Earlier(identity, outdated=tuple(outdated))
     under_way = [record for record in same if record.state in (*WAITING, State.RUNNING)]
     taken = {row[2] for row in rows}
@@ -96,18 +96,18 @@ def _answer_or_repeat(
         and record.details.get("cause") != "contradicted"
         # The handler gets the key of the first run, so it must also get the same arguments.
         and record.call_digest == identity.completed
-        and (not _has_own_key(call) or record.key_digest == identity.key)
+        and (not _has_host_key(call) or record.key_digest == identity.key)
     )
     if may_repeat and record.alive_until is None:
-        return Earlier(identity, repeats=record, outdated=tuple(outdated))
+        return Earlier(identity, to_rerun=record, outdated=tuple(outdated))
     if may_repeat:  # but not beside the run that is still at work
         record = record._replace(state=State.RUNNING)
     return Earlier(identity, record, outdated=tuple(outdated))
 
 
-def _has_own_key(call: Call) -> bool:
+def _has_host_key(call: Call) -> bool:
     """Whether the host has said that this is a call of its own, whatever others look like it."""
-    return call.key is not None and not call.reply.made_the_key
+    return call.key is not None and not call.reply.key_is_derived
 
 
 def _is_in_doubt(record: Record) -> bool:

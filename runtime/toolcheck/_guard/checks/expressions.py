@@ -11,7 +11,7 @@ from ..._base.values.results import Stop, Violation
 from ..._contracts.contract import CHECK_FAILED, Example
 from ..._contracts.rules import Failure, Outcome, Steps
 from ..._store import records
-from ..call import Checked, Finding, Mistake
+from ..call import ApplicationBug, Checked, Finding
 from ..execution.attempt import Attempt
 from . import facts
 
@@ -76,7 +76,7 @@ async def _judge(attempt: Attempt, checked: Checked, caller: Context, steps: Ste
             else facts.look_up(attempt, checked, caller, lookup)
         )
     if outcome.error:
-        raise Mistake(str(outcome.error))
+        raise ApplicationBug(str(outcome.error))
     if outcome.undecided and not outcome.refusal:
         raise Undecided(outcome.undecided)
     return outcome

@@ -13,7 +13,7 @@ from ..._audit.masking.scrubber import Scrubber
 from ..._base.values.context import Context, FactContext
 from ..._base.values.results import Result, Stop
 from ..._contracts.rules import Lookup, Unanswered
-from ..call import Call, Checked, LookedUp, Mistake, Refuse, Run, Verdict
+from ..call import ApplicationBug, Call, Checked, LookedUp, Refuse, Run, Verdict
 from ..execution.attempt import Attempt
 from ..execution.handlers import run_handler
 from ..report import Report
@@ -61,7 +61,7 @@ async def look_up(
     inner = _FactAttempt(attempt, checked, call, deps)
     tool = inner.tool
     if tool is None:  # an upstream's tool, which only the command line adds by itself
-        raise Mistake(f"a fact comes from {lookup.tool}, which this Toolbox does not have")
+        raise ApplicationBug(f"a fact comes from {lookup.tool}, which this Toolbox does not have")
 
     verdict = await _evaluate()(inner)
     report = inner.report(verdict.checked)

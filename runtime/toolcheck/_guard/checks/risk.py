@@ -1,4 +1,4 @@
-"""Step 7: whether the contract's risk, thresholds or conditions ask for a person."""
+"""Step 7, risk: whether the contract's risk, thresholds or conditions ask for a person."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -7,7 +7,7 @@ from ..._base.text.messages import say
 from ..._base.values.context import Context
 from ..._base.values.results import Level
 from ..._contracts.schema.walk import Node, descendants
-from ..call import Checked, Finding, Mistake
+from ..call import ApplicationBug, Checked, Finding
 from ..execution.attempt import Attempt
 from ..titles import titles_at
 
@@ -76,7 +76,7 @@ def _is_write_without_arguments(checked: Checked) -> bool:
 
 
 async def _holds(attempt: Attempt, checked: Checked, name: str, caller: Context | None) -> bool:
-    answer = await attempt.ask(checked.tool.tool.conditions[name], checked, caller)
+    answer = await attempt.run_function(checked.tool.tool.conditions[name], checked, caller)
     if type(answer) is not bool:
-        raise Mistake(f"the condition {name} returned {type(answer).__name__}, not a bool")
+        raise ApplicationBug(f"the condition {name} returned {type(answer).__name__}, not a bool")
     return answer

@@ -1,7 +1,7 @@
 """Step 6: the business rules. The contract's checks come first, and then those in Python."""
 
 from ..._base.values.context import CallContext, Context
-from ..call import Checked, Finding, Mistake
+from ..call import ApplicationBug, Checked, Finding
 from ..execution.attempt import Attempt
 from . import expressions
 
@@ -24,7 +24,7 @@ async def findings(
             returned = await attempt.mode.run(rule, attempt.arguments(checked), ctx)
             if returned is not None:  # False, above all, must not be taken for a pass
                 kind = type(returned).__name__
-                raise Mistake(f"a rule returned {kind}: return None, or raise Refusal")
+                raise ApplicationBug(f"a rule returned {kind}: return None, or raise Refusal")
         except Exception as error:  # noqa: BLE001 - a rule that fails refuses the call too
             return [Finding("refuse", f"rule:{name}", error=error)]
     return found

@@ -94,7 +94,7 @@ class Attempt:
         """Write the events of the facts that have been looked up, each once. It blocks."""
         for fact in self.looked_up:
             while fact.unwritten and not self.call.is_dry_run:
-                self.setup.journal.note(fact.unwritten.pop())
+                self.setup.journal.log(fact.unwritten.pop())
 
     # The application's functions
 
@@ -130,7 +130,9 @@ class Attempt:
             self._bound = checked.tool.bind(checked.arguments)
         return self._bound
 
-    async def ask(self, function: Function, checked: Checked, caller: Context | None = None) -> Any:
+    async def run_function(
+        self, function: Function, checked: Checked, caller: Context | None = None
+    ) -> Any:
         """What a condition or a preview says of the call. `caller` stands in for the call's own."""
         ctx = self.ctx or await self.enter_scope()
         if caller:
@@ -206,7 +208,7 @@ class Attempt:
                 self.phase = Phase.ABANDONED
             return phase
 
-    def give_up(self, phase: Phase, cause: Cause) -> Result | None:
+    def write_callers_event(self, phase: Phase, cause: Cause) -> Result | None:
         """Write the event of a caller that left in this phase, if it is the caller's. It blocks."""
         if phase is Phase.CHECKING:
             return self.stop("TIMEOUT" if cause == "timeout" else "CANCELLED")
@@ -218,5 +220,5 @@ class Attempt:
         result = report.result(code, retryable=code != "CANCELLED")
         if not self.call.is_dry_run:
             self.log_facts()
-            self.setup.journal.note(report.line(result))
+            self.setup.journal.log(report.line(result))
         return result

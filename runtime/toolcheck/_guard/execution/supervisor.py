@@ -32,7 +32,7 @@ def supervise(
     if call.deps is None and tool:
         if mode is SYNC and not tool.time_limit:
             return Attempt(setup, call, OnThread(), reporter).run(work)
-        if tool.is_plain_read and tool.has_async_handler and setup.is_plain:
+        if tool.is_droppable_read and tool.has_async_handler and setup.reads_cancel_safely:
             return Attempt(setup, call, setup.on_loop, reporter).run(work)
     return _Supervisor(setup, mode, call, work, reporter).run()
 
@@ -126,7 +126,7 @@ class _Supervisor:
         if is_on_thread and outcome.running():
             self._setup.pool.abandon(outcome)
         try:
-            written = STORE_POOL.submit(lambda: attempt.give_up(phase, cause))
+            written = STORE_POOL.submit(lambda: attempt.write_callers_event(phase, cause))
             if cause == "timeout":
                 await self._mode.until_done([written])
                 return written.result()
@@ -137,7 +137,7 @@ class _Supervisor:
             await self._mode.until_done(awaited, seconds, shielded=True)
             return None
         except NoThread:
-            return attempt.give_up(phase, cause)
+            return attempt.write_callers_event(phase, cause)
         finally:
             if turn and not outcome.done():
                 turn.mark_stuck()

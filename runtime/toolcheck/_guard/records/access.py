@@ -23,7 +23,7 @@ def is_call_id(given: object) -> bool:
 def load(journal: Journal, call_id: object) -> Record | None:
     """The record as it is by now. It blocks."""
     record = journal.store.get(str(call_id)) if is_call_id(call_id) else None
-    return record and journal.recovery.current(record)
+    return record and journal.recovery.update_or_read(record)
 
 
 def latest(journal: Journal, record: Record) -> Record:

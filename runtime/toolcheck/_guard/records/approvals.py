@@ -16,9 +16,9 @@ from ..._store.store import Change
 from ..call import Ask, Call, Refuse, StoredText
 from ..checks import duplicates, risk, rules
 from ..checks.identity import Identity, identity_of
-from ..checks.origins import value_at
 from ..checks.sources.check import Unsourced
-from ..enforce import conclude, note_facts, refuse, wake_upstream
+from ..checks.sources.findings import value_at
+from ..enforce import conclude, log_facts, refuse, wake_upstream
 from ..evaluate import evaluate
 from ..execution.attempt import Attempt
 from ..execution.handlers import run_claimed
@@ -99,7 +99,7 @@ async def _evaluate_and_act(
     try:
         if isinstance(verdict, Ask) and today and today != attempt.call.caller:
             verdict = await _with_todays_values(attempt, verdict, today)
-        await note_facts(attempt)
+        await log_facts(attempt)
         if checked:
             identity = identity_of(attempt.call, checked)
             if await duplicates.has_duplicate_in_doubt(attempt, identity, but=record.id):

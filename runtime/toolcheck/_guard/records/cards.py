@@ -77,7 +77,7 @@ def waiting_record(report: Report, ask: Ask, identity: Identity, slot: str | Non
         usual = default_preview(tool, report.masked()[0])
         logged = visible(Preview(ask.logged_summary, usual.targets, usual.count))
     record = new_record(report, checked, identity, slot, logged)
-    arguments = tool.plain(checked.arguments)
+    arguments = tool.as_json(checked.arguments)
     preview = own or default_preview(tool, arguments)
     models_arguments, secrets = report.arguments_for_model()
     for_model = preview

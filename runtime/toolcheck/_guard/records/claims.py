@@ -110,7 +110,7 @@ class Claim:
         if not (before and record):
             if effect == "nothing":
                 self._journal.recovery.retries.run(self._name, self._undo_start)
-            self._journal.note(line)
+            self._journal.log(line)
             return result
         # The model must not take an OK for that of the arguments that it sent.
         is_amended = any(made["action"] == "amend" for made in record.decisions)
@@ -145,17 +145,19 @@ class Claim:
             record = self._record
             while record and record.version not in tried and (change := change_of(record)):
                 tried.add(change.after.version if change.after else "")
-                if journal.commit(change, next(iter(unwritten), None), then=unwritten.clear):
+                if journal.commit(
+                    change, next(iter(unwritten), None), after_commit=unwritten.clear
+                ):
                     break
                 record = journal.store.get(record.id)
             if is_last:
                 self._stop_renewing()
             while unwritten:
-                journal.note(unwritten.pop())
+                journal.log(unwritten.pop())
 
         is_stored = journal.recovery.retries.run(self._name, write)
         while unwritten:  # the audit log need not wait for the store
-            journal.note(unwritten.pop())
+            journal.log(unwritten.pop())
         return is_stored
 
     def _undo_start(self) -> None:

@@ -49,7 +49,7 @@ async def decide(setup: Setup, mode: Mode, request: Request) -> Result:
     except Exception as error:  # noqa: BLE001 - every decision ends in a result
         result = _failure(setup, request, record, error)
     if request.action != "look" and setup.journal.wants_lines:
-        note = functools.partial(setup.journal.note, _line(setup, request, record, result))
+        note = functools.partial(setup.journal.log, _line(setup, request, record, result))
         await mode.blocking(note) if setup.journal.may_block else note()
     return result
 
@@ -81,7 +81,7 @@ def _as_it_stands(setup: Setup, request: Request, record: Record) -> Result:
     if request.action != "look":
         fields["took_effect"] = False
         logged = views.logged_answer(newest, setup, **fields)
-        setup.journal.note(_line(setup, request, record, logged))
+        setup.journal.log(_line(setup, request, record, logged))
     return access.answer_for(request.person, newest, setup, **fields)
 
 

@@ -1,6 +1,5 @@
 """The store and the audit log, written together so that each change has its event."""
 
-import logging
 import operator
 import weakref
 from collections.abc import Callable
@@ -18,8 +17,6 @@ from ..._store.store import Change, Store
 from ..options import Options, as_list
 from .notices import notices_of
 from .recovery import Recovery
-
-log = logging.getLogger("toolcheck")
 
 _PARTS = ("store", "audit", "on_event", "notify")
 _DRAIN_SECONDS = 5.0
@@ -71,7 +68,7 @@ class Journal:
         if options.notify and self.database:
             self._delivery = Delivery(self.database, options.notify)
             self._delivery.start()
-            self.recovery.keep_looking()
+            self.recovery.sweep_always()
         _all.add(self)
 
     @property
@@ -92,19 +89,21 @@ class Journal:
         """The log is not known to be failing. That is enough for a read, and costs nothing."""
         return self._was_ready and not any(map(_backlog_of, self.outlets))
 
-    def note(self, line: Line | None) -> bool:
+    def log(self, line: Line | None) -> bool:
         """Write a line about what has happened, now or later. False if later. It never raises."""
         return line is None or self._publish(self.outlets, encoded(line))
 
-    def commit(self, change: Change, line: Line | None, then: Callable[[], object] = bool) -> bool:
+    def commit(
+        self, change: Change, line: Line | None, after_commit: Callable[[], object] = lambda: None
+    ) -> bool:
         """Make a change, and write its line now or later. False if the change lost a race.
 
-        `then` is called between the two.
+        `after_commit` is called between the two.
         """
         data = line and encoded(line)
         if not self._apply(change, data or None):
             return False
-        then()
+        after_commit()
         if data:
             self._publish(self._beside_store, data)
         return True
@@ -116,7 +115,7 @@ class Journal:
         """
         data = line and encoded(line)
         if change:
-            self.recovery.look_around()
+            self.recovery.sweep_if_due()
         if change and not self._apply(change, data or None):
             return False
         if data:
@@ -139,7 +138,7 @@ class Journal:
     def close(self) -> None:
         """Release files and connections. The next use opens them again."""
         self._was_ready = False
-        self.recovery.rest()
+        self.recovery.stop_sweeping()
         self.flush()
         for close in reversed(self._own):
             close()
@@ -150,10 +149,10 @@ class Journal:
         if not self.store.apply(change, also + notices):
             return False
         for record in filter(None, (change.after, change.successor)):
-            self.recovery.expect(record)
+            self.recovery.schedule_sweep(record)
         if notices and self._delivery:
             self._delivery.start(at_once=True)
-            self.recovery.keep_looking()
+            self.recovery.sweep_always()
         return True
 
     def _publish(self, outlets: list[Outlet], line: bytes) -> bool:

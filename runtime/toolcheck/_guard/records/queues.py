@@ -87,7 +87,7 @@ def _under_key(setup: Setup, tool: str, key: str, caller: Context) -> Record | N
         return None
     journal = setup.journal
     stored = journal.store.by_key(scoped_digest(caller, tool, key))
-    record = stored and journal.recovery.current(stored)
+    record = stored and journal.recovery.update_or_read(stored)
     return record and latest(journal, record)
 
 
@@ -109,7 +109,7 @@ def _queue(
     if "user_id" not in person._supplied or (page.after and not is_call_id(page.after)):
         return iter(())
     store = setup.journal.store
-    setup.journal.recovery.look_around()
+    setup.journal.recovery.sweep_if_due()
     size = min(page.limit or _BATCH, _BATCH)
     if not names:
         return iter(())
@@ -120,7 +120,7 @@ def _page(
     setup: Setup, found: Iterable[Record], page: Page, belongs: Callable[[Record], bool]
 ) -> Iterator[Record]:
     wanted = (record for record in found if _is_wanted(record, page))
-    current = filter(None, map(setup.journal.recovery.current, wanted))
+    current = filter(None, map(setup.journal.recovery.update_or_read, wanted))
     return itertools.islice(filter(belongs, current), page.limit)
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _TICK_SECONDS = 1.0
 _RENEW_SECONDS = 5.0
 # How often a process that is in use looks for what other processes have left to do.
-_LOOK_SECONDS = 5.0
+_SWEEP_SECONDS = 5.0
 # How many records one sweep handles: few if a call waits for it, and more in the background.
 _SMALL_SWEEP, _LARGE_SWEEP = 20, 500
 
@@ -30,18 +30,18 @@ _with_unwritten: set["Recovery"] = set()
 
 
 class Recovery:
-    """Its background thread runs while there is anything left to wait for, until `rest`."""
+    """Its thread runs while there is anything left to wait for, until `stop_sweeping`."""
 
     def __init__(self, journal: "Journal") -> None:
         self._journal = journal
         self._ticker = Ticker("recovery", self._tick, _TICK_SECONDS)
         self.retries = RetryQueue(self.wake)
-        self._always_looks = False
+        self._always_sweeps = False
         reset_after_fork(self)
 
     def reset(self) -> None:
         self._running: dict[str, str] = {}  # the record of each claim whose handler is at work here
-        self._renewed_at, self._looked_at = monotonic(), -math.inf
+        self._renewed_at, self._swept_at = monotonic(), -math.inf
         self._next_due = math.inf
 
     def keep_alive(self, claimed: Record) -> None:
@@ -77,23 +77,23 @@ class Recovery:
             found = store.get(record.id)
         return found
 
-    def current(self, record: Record) -> Record | None:
+    def update_or_read(self, record: Record) -> Record | None:
         """`update`, for a reader. If the store takes no writes, the record still reads rightly."""
         try:
             return self.update(record)
         except UnavailableError:
             return self.as_of_now(record)
 
-    def expect(self, record: Record) -> None:
+    def schedule_sweep(self, record: Record) -> None:
         """Sweep when this record, which has just been written, is due."""
         due_at = record.due_at if record.state in WAITING else record.erase_at
         if due_at is not None and due_at < self._next_due:
             self._next_due = due_at
             self.wake()
 
-    def look_around(self) -> None:
+    def sweep_if_due(self) -> None:
         """Now and then, sweep a few records that other processes left. It never raises."""
-        if monotonic() - self._looked_at >= _LOOK_SECONDS:
+        if monotonic() - self._swept_at >= _SWEEP_SECONDS:
             self._sweep(_SMALL_SWEEP)
 
     def sweep_all(self) -> None:
@@ -101,14 +101,14 @@ class Recovery:
         while self._sweep_once(_LARGE_SWEEP):
             pass
 
-    def keep_looking(self) -> None:
-        """Look around even while no call comes, for a host that wants to hear of each expiry."""
-        self._always_looks = True
+    def sweep_always(self) -> None:
+        """Sweep even while no call comes, for a host that wants to hear of each expiry."""
+        self._always_sweeps = True
         self.wake()
 
-    def rest(self) -> None:
+    def stop_sweeping(self) -> None:
         """Stop sweeping, which would open the store again after it was closed."""
-        self._always_looks, self._next_due = False, math.inf
+        self._always_sweeps, self._next_due = False, math.inf
 
     def wake(self) -> None:
         if self._has_unwritten():
@@ -120,14 +120,14 @@ class Recovery:
         return states.overdue(record, record.claim in self._running or liveness.is_alive(record))
 
     def _sweep(self, size: int) -> None:
-        store, self._looked_at, self._next_due = self._journal.store, monotonic(), math.inf
+        store, self._swept_at, self._next_due = self._journal.store, monotonic(), math.inf
         try:
             due_at = store.next_due()
             if due_at is not None and due_at <= records.now():
                 self._sweep_once(size)
                 due_at = store.next_due()
         except UnavailableError:
-            due_at = records.now() + _LOOK_SECONDS
+            due_at = records.now() + _SWEEP_SECONDS
         if due_at is not None:
             self._next_due = min(self._next_due, due_at)
             self.wake()
@@ -150,15 +150,15 @@ class Recovery:
                 self._renewed_at = monotonic()
         if self._next_due <= records.now():
             self._sweep(_LARGE_SWEEP)
-        elif self._always_looks:
-            self.look_around()
+        elif self._always_sweeps:
+            self.sweep_if_due()
         for outlet in journal.outlets:
             with contextlib.suppress(UnavailableError):
                 outlet.catch_up()
         _with_unwritten.discard(self)
         if self._has_unwritten():
             _with_unwritten.add(self)
-        is_waiting = self._always_looks or self._next_due < math.inf
+        is_waiting = self._always_sweeps or self._next_due < math.inf
         return bool(self._running) or self in _with_unwritten or is_waiting
 
     def _has_unwritten(self) -> bool:

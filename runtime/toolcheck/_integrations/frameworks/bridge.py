@@ -12,7 +12,7 @@ from ..._base.text.messages import say
 from ..._base.values.arguments import LimitError, parse_arguments
 from ..._base.values.context import Context
 from ..._base.values.results import Pending, Result, UnavailableError
-from ..._guard.conversation import Conversation
+from ..._guard.conversations.conversation import Conversation
 from ..._guard.conversations.updates import Standing
 from ..._guard.execution.modes import ASYNC, Mode
 from ..._guard.toolbox import Toolbox

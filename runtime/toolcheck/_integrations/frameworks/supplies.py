@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from ..._base.values.context import Context
 from ..._guard.checks.sources.results import is_envelope, parsed
 from ..._guard.checks.sources.transcript import without_outcomes
-from ..._guard.conversation import Conversation
+from ..._guard.conversations.conversation import Conversation
 from ..._providers.wire import Message
 from .bridge import Bridge
 

@@ -12,7 +12,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ToolsListChanged
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from ..._base.values.context import Context
-from ..._guard.conversation import Conversation
+from ..._guard.conversations.conversation import Conversation
 from ..._store.records import digest
 
 _MAX_CLIENTS = 1000

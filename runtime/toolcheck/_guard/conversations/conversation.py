@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from typing import Any, Self
 
-from .._providers.history import read_history
-from .._providers.names import safe_names
-from .._providers.targets import TARGETS, TargetName
-from .checks.sources.transcript import Transcript
+from ..._providers.history import read_history
+from ..._providers.names import safe_names
+from ..._providers.targets import TARGETS, TargetName
+from ..checks.sources.transcript import Transcript
 
 __all__ = ["Conversation"]
 

@@ -1,12 +1,12 @@
-"""Step 7: whether each value that is marked with `x-from` has one of its sources."""
+"""Step 7, sources: whether each value that is marked with `x-from` has one of its sources."""
 
 from typing import Any
 
-from ..._audit.masking.shapes import MASK
-from ..._base.text.jsontext import JsonPath
-from ..._base.values.results import Stop
-from ..call import Checked, Finding
-from ..execution.attempt import Attempt
+from ...._audit.masking.shapes import MASK
+from ...._base.text.jsontext import JsonPath
+from ...._base.values.results import Stop
+from ...call import Checked, Finding
+from ...execution.attempt import Attempt
 
 _LONG_CONVERSATION = 16 << 10  # indexing more characters would hold up an event loop
 
@@ -29,7 +29,7 @@ async def findings(attempt: Attempt, checked: Checked) -> list[Finding]:
         violations = tuple(value.violation(language) for value in unsourced)
         stop = Stop("UNSOURCED_VALUE", [f"{v.path}: {v.message}" for v in violations], violations)
         return [Finding("refuse", "source", error=stop)]
-    masked = tool.masker.masked(tool.plain(checked.arguments), True)[0]
+    masked = tool.masker.masked(tool.as_json(checked.arguments), True)[0]
     return [
         Finding(
             "confirm",
