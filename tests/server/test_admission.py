@@ -76,7 +76,7 @@ def test_every_route_but_the_public_ones_needs_an_identity(client, call_id):
         ("get", "/calls/{call_id}"),
         *((m, "/calls/{call_id}/amend") for m in ("get", "post")),
     ]
-    named = {"name": "refund_order", "call_id": call_id}
+    named = {"name": "refund_order", "call_id": call_id, "conversation_id": "c1"}
     assert [
         path
         for method, path in routes
