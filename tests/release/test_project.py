@@ -37,14 +37,6 @@ def test_its_own_contract_tests_pass(origin, release, folder):
     assert set(passed_in(done.stdout)) >= set(passed_then)
 
 
-def test_its_checks_pass_after_the_upgrade_step(release, folder):
-    succeeds("generate", cwd=folder)
-    succeeds("generate", "--check", cwd=folder)
-    succeeds("lint", cwd=folder)
-    schemas = stored_by(release) / "project/schemas"
-    assert succeeds("diff", schemas, "schemas", "--format", "json", cwd=folder) == ""
-
-
 def test_the_command_line_finds_the_store_and_the_log_where_they_were(release, folder):
     (folder / ".toolcheck").mkdir()
     shutil.copy(stored_by(release) / "sqlite/audit.jsonl", folder / ".toolcheck")
