@@ -4,15 +4,17 @@ BASE ?= HEAD
 FUZZ_SECONDS ?= 300
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
+PYTEST := $(BIN)/python -m pytest --dist worksteal
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo generate check test test-slow test-all bench fuzz serve
+.PHONY: help setup setup-tests demo generate check test test-slow test-all bench fuzz serve
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: $(VENV)/.core ## Install toolcheck into .venv; the other targets do this as needed
+
+setup-tests: $(VENV)/.dev .venv-schemathesis/.ready
 
 demo: $(VENV)/.core ## Walk through good and bad calls on the example order desk
 	PYTHONPATH=runtime $(BIN)/python -m orders
@@ -30,13 +32,14 @@ check: $(VENV)/.dev ## Drift, lint, breaking changes since BASE, import directio
 	$(BIN)/mypy
 
 test: $(VENV)/.dev ## Run the quick tests, which need only Python
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -n 2 -m 'not slow'
 
-test-slow: $(VENV)/.dev .venv-schemathesis/.ready ## Run the others; .ci/run lists the programs they need
-	$(PYTEST) -m slow
+# These tests often wait for a server, a page or a time limit, so a third worker keeps two cores busy.
+test-slow: setup-tests ## Run the others; .ci/run lists the programs they need
+	$(PYTEST) -n 3 -m slow
 
-test-all: $(VENV)/.dev .venv-schemathesis/.ready ## Run every test
-	$(PYTEST)
+test-all: setup-tests ## Run every test
+	$(PYTEST) -n 3
 
 # pip compiled the peers. An editable install has no bytecode, and under PYTHONDONTWRITEBYTECODE
 # never gets any, so each process of ours would be timed compiling its source.
@@ -64,9 +67,9 @@ $(VENV)/.server: $(VENV)/.core
 	$(PIP) -e '.[server]'
 	@touch $@
 
-$(VENV)/.dev: $(VENV)/.core
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) -e '.[dev]'
-	@touch $@
+	@touch $(VENV)/.core $@
 
 $(VENV)/.bench: $(VENV)/.dev
 	$(PIP) -e '.[dev,bench]'

@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,6 +20,14 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="1",
 )
+
+# Containers often forbid bytecode. Each of the hundreds of subprocesses would then compile
+# toolcheck anew, and each worker would rewrite the assertions of every test file.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# The imported frameworks are millions of objects, which each full collection would walk through.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",
@@ -59,7 +69,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as server:
+    """Nothing here needs to survive a crash. Tests of crashes start a server of their own."""
+    with Postgres(fsync="off") as server:
         yield server
 
 

@@ -19,6 +19,8 @@ def install(*pins):
     def create(folder):
         run_installer(sys.executable, "-m", "venv", "--without-pip", folder)
         pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
-        run_installer(*pip, "install", "--quiet", "--disable-pip-version-check", *pins)
+        # Few of these modules are ever imported, and those are compiled then.
+        options = ("--quiet", "--disable-pip-version-check", "--no-compile")
+        run_installer(*pip, "install", *options, *pins)
 
     return install_once([f"python {platform.python_version()}", *pins], create)
