@@ -30,8 +30,9 @@ def project(pip_install, tmp_path_factory):
     toolcheck("generate", cwd=root).check_returncode()
     build = (sys.executable, "-m", "build", "--wheel", "--no-isolation")
     run_installer(*build, "--outdir", root / "wheels", ROOT)
-    for _, file, text in blocks("docs/reference/image.md"):
-        (root / file).write_text(text)
+    for _, file, text in blocks("docs/guides/production.md"):
+        if file:
+            (root / file).write_text(text)
     recipe = (root / "Dockerfile").read_text()
     install_uv, *commands = re.findall(r"^RUN (.*)", recipe, re.MULTILINE)
     assert install_uv == "pip install uv"

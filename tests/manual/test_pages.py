@@ -1,5 +1,6 @@
 """The manual's other examples, its tables and its links."""
 
+import inspect
 import json
 import re
 import shlex
@@ -41,17 +42,8 @@ def test_an_example_meets_its_own_assertions(page):
     run_example(example, {})["box"].close()
 
 
-def test_the_readme_example_runs(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "schemas").mkdir()
-    (tmp_path / "schemas/refund.yaml").write_text(code_blocks("README.md", "yaml")[0])
-    [example] = code_blocks("README.md")
-    run_example(example, {})["box"].close()
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE)
-
-
 def test_the_sandbox_example_passes(tmp_path):
-    names = run_example(code_blocks("docs/reference/contract-tests.md")[1], {})
+    names = run_example(code_blocks("docs/guides/testing.md")[1], {})
     names["test_an_order_is_not_refunded_twice"](tmp_path)
     assert not (tmp_path / "state").exists()
 
@@ -81,20 +73,38 @@ def test_the_sample_commands_parse():
         cli.get_command(None, name).make_context(name, arguments)
 
 
-def test_every_code_command_and_public_name_is_documented():
-    assert [
-        c for c in BUILT_IN_CODES if f"\n| `{c}` |" not in text_of("docs/reference/calls.md")
-    ] == []
-    assert [
-        c for c in cli.list_commands(None) if f"`{c}" not in text_of("docs/reference/cli.md")
-    ] == []
+def first_column(page):
+    """The names that the page's tables explain."""
+    cells = re.findall(r"^\| (.*?) \|", text_of(page), re.MULTILINE)
+    return {name for cell in cells for name in re.findall(r"`(.*?)`", cell)}
+
+
+def test_the_table_of_commands_is_the_command_lines_own_help():
+    commands = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
+    table = "\n".join(f"| `{name}` | {c.get_short_help_str(200)} |" for name, c in commands.items())
+    assert f"|---|\n{table}\n\n" in text_of("docs/reference/cli.md"), table
+
+
+def test_every_contract_key_has_a_row():
+    keys = json.loads(text_of("runtime/toolcheck/contract.schema.json"))["properties"]
+    own = {key for key in keys if not key.startswith(("$", "x-"))}
+    assert own - first_column("docs/reference/contract.md") == set()
+
+
+def test_every_code_and_toolbox_option_has_a_row():
+    options = set(inspect.signature(toolcheck.Toolbox.__init__).parameters) - {"self", "tools"}
+    assert {*BUILT_IN_CODES, *options} - first_column("docs/reference/calls.md") == set()
+
+
+def test_every_public_name_is_documented():
     manual = "".join(map(text_of, PAGES))
     assert [name for name in toolcheck.__all__ if name not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
-    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in text_of("README.md")
+    index = text_of("docs/README.md")
+    assert page.name == "README.md" or f"({page.relative_to(ROOT / 'docs')})" in index
     for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text_of(page)):
         target = page.parent / file if file else page
         assert target.is_file(), file

@@ -144,4 +144,6 @@ def test_a_renamed_tool_is_removed_and_added():
 
 def test_the_manual_holds_the_rule_table_of_the_code():
     table = "\n".join(f"| `{rule.id}` | {rule.severity} | {rule.purpose} |" for rule in RULES)
-    assert f"|---|\n{table}\n\n" in (ROOT / "docs/reference/diff.md").read_text("utf-8"), table
+    assert f"|---|\n{table}\n\n" in (ROOT / "docs/reference/lint-and-diff.md").read_text("utf-8"), (
+        table
+    )

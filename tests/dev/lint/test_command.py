@@ -151,7 +151,7 @@ def test_json_keeps_the_text_and_an_empty_witness(capsys):
 def test_the_manual_holds_the_rule_table_of_the_code(run):
     table = run("--rules").stdout
     assert table.splitlines() == reference()
-    assert f"\n\n{table}\n" in (ROOT / "docs/reference/lint.md").read_text("utf-8"), (
+    assert f"\n\n{table}\n" in (ROOT / "docs/reference/lint-and-diff.md").read_text("utf-8"), (
         "paste `lint --rules`"
     )
     assert [line["id"] for line in json_lines(run("--rules", "--format", "json").stdout)] == [

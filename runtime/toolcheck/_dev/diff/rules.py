@@ -1,4 +1,4 @@
-"""The rules of `toolcheck diff`. The table in docs/reference/diff.md is made from this one."""
+"""The rules of `toolcheck diff`. The manual's table of them is made from this one."""
 
 from typing import Any, NamedTuple
 
