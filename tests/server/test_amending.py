@@ -222,3 +222,14 @@ def test_an_edit_changes_nothing_else_in_its_text(client, box, text):
     offered = re.search(r'(?:\n|value=")(old.*?)(?:</textarea>|">)', form, re.DOTALL)[1]
     amend(client, call_id, text=offered.replace("old", "new").replace("\n", "\r\n"))
     assert box.pending(CALLER)[0].arguments == {"text": text.replace("old", "new")}
+
+
+@pytest.mark.parametrize("typed", ["20.00", "1.000", " 20.0 "])
+def test_a_price_typed_for_an_integer_is_not_taken_as_so_many_cents(client, box, typed):
+    call_id = reviewed(box)
+    page = amend(client, call_id, cents=typed)
+    assert (page.status_code, box.lookup(call_id, CALLER).state) == (422, "review")
+    assert "no decimal point in: Amount" in text_of(page)
+    assert f'value="{typed}"' in page.text
+    amend(client, call_id, cents="2000", memo=typed)
+    assert box.lookup(call_id, CALLER).state == "replaced"

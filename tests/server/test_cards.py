@@ -13,6 +13,7 @@ from server.harness import (
     by_name,
     click,
     in_review,
+    links_of,
     payments,
     press,
     read,
@@ -162,6 +163,27 @@ def test_only_its_caller_reads_whom_a_rejection_says_to_contact(client, box):
     for url in ("/calls", f"/calls/{call_id}"):
         assert f"{reason}, not about ***" in text_of(client.get(url))
     assert "ann@example.com" not in read(client, f"/calls/{call_id}", "second").text
+    assert "demo-user can read any contact details" in text_of(read(client, f"/calls/{call_id}"))
+
+
+@pytest.mark.parametrize("over", ["refuse", "confirm"])
+def test_a_card_says_whether_a_budget_can_overrule_a_yes(connect, box, over):
+    box = box.replace([payments(budgets=[DAILY | {"over": over}])])
+    first, second = (box.call("pay", {"cents": cents}, CALLER).call_id for cents in (60, 70))
+    client, is_hard = connect(box), over == "refuse"
+    assert ("must still fit its budget" in text_of(client.get("/"))) == is_hard
+    click(client, first, "approve")
+    assert ("The call still waits." in text_of(click(client, second, "approve"))) == is_hard
+
+
+def test_a_reviewer_finds_the_way_back_to_their_decisions(client, box):
+    box.amend(in_review(box, "a"), REVIEWER, {"text": "b", "pin": "8841"}, "Mine")
+    box.reject(in_review(box, "c"), PEOPLE["second"], "Theirs")
+    [url] = links_of(read(client, "/"), "Find what you decided")
+    found = text_of(read(client, url))
+    assert "What changed: text Mine" in found
+    assert "Theirs" not in found
+    assert links_of(read(client, "/", "caller"), "Find what you decided") == []
 
 
 def test_the_timeline_says_where_a_result_broke_its_contract(connect, box):

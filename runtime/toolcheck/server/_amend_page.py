@@ -62,7 +62,7 @@ async def amend(request: Request, person: Caller, call_id: str, show: str = "") 
     # What stands behind a mask would be overwritten with the mask itself.
     hidden = {n for n, value in pending.arguments.items() if views[1].arguments.get(n) != value}
     masked = [field.title for field in edited if MASK in field.text and field.name in hidden]
-    if masked or not edited or len(reason) > MAX_REASON:
+    if masked or not edited or len(reason) > MAX_REASON or any(f.has_stray_point for f in edited):
         return await page(view, 422, masked=masked, is_unchanged=not edited)
 
     arguments = arguments_from(contract, pending, edited)

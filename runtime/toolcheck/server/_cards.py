@@ -28,6 +28,8 @@ class Card:
     rejection: str | None = None
     #: How the handler said that it ended, as logs may show it. Empty if it said only "Done."
     message: str = ""
+    #: Whether its tool has a budget that no yes can override.
+    has_hard_budget: bool = False
 
     @property
     def status(self) -> str:
@@ -109,7 +111,8 @@ async def card_of(box: Toolbox[Any], listed: CallRecord | Pending, person: Conte
     if is_own and call.state == "rejected" and MASK in call.message:
         real = await box.aoutcome(call.id, person)
         rejection = real.message if real.code == call.code else None
-    screen = call.pending and on_screen(call.pending, box.tools.get(call.tool))
+    tool = box.tools.get(call.tool)
+    screen = call.pending and on_screen(call.pending, tool)
     # A model is also told with which arguments an amended call ran. A card shows those itself.
     ran_with = say("ran_amended", box.language).removeprefix("{message}").partition("{")[0]
     message = call.message.partition(ran_with)[0]
@@ -120,6 +123,7 @@ async def card_of(box: Toolbox[Any], listed: CallRecord | Pending, person: Conte
         successor,
         rejection,
         "" if message == say("OK", box.language) else message,
+        bool(tool and any(budget.over == "refuse" for budget in tool.contract.budgets)),
     )
 
 

@@ -21,6 +21,7 @@ from ._rendering import as_value, visible
 _EMPTY = '""'
 _ONE_LINE = 200
 _DAY = re.compile(r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}")
+_ZERO_DECIMALS = re.compile(r"\s*-?[0-9]+\.0+\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Field:
     name: str
     title: str
     description: str
-    kind: Literal["line", "lines", "number", "date", "choice"]
+    kind: Literal["line", "lines", "integer", "number", "date", "choice"]
     text: str
     is_required: bool
     #: For a choice: each value under its text, which is JSON.
@@ -38,6 +39,11 @@ class Field:
     def key(self) -> str:
         """Its name in the form: JSON, so that any name comes back as it is, and none is ours."""
         return json.dumps(self.name)
+
+    @property
+    def has_stray_point(self) -> bool:
+        """A schema takes 20.00 and 1.000 as the integers 20 and 1, but few people mean that."""
+        return self.kind == "integer" and bool(_ZERO_DECIMALS.fullmatch(self.text))
 
 
 def fields_for(
@@ -105,14 +111,14 @@ def _choices(schema: Schema, node: Node) -> list[Any] | None:
     return [v for kind in sorted(kinds) for v in simple[kind]] if kinds <= simple.keys() else None
 
 
-def _kind(place: Place, text: str) -> Literal["line", "lines", "number", "date"]:
+def _kind(place: Place, text: str) -> Literal["line", "lines", "integer", "number", "date"]:
     typed = [node for node in place.nodes if "type" in node]
     kinds = {kind for node in typed for kind in place.schema.kinds(node)} - {"null"}
     longest = max([len(text), *(node.get("maxLength", 0) for node in place.nodes)])
     if "\n" in text or longest > _ONE_LINE or kinds & {"object", "array"}:
         return "lines"
     if kinds and kinds <= {"integer", "number"}:
-        return "number"
+        return "integer" if kinds == {"integer"} else "number"
     # A browser empties a date field that holds anything but a date.
     is_date = not text or _DAY.fullmatch(text)
     return "date" if is_date and place.formats == {"date"} and len(typed) == 1 else "line"
