@@ -29,6 +29,9 @@ sys.dont_write_bytecode = False
 # The imported frameworks are millions of objects, which each full collection would walk through.
 gc.set_threshold(50_000)
 
+# Several tests start pytest, where this plugin's imports would take longer than the tests do.
+os.environ["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p no:langsmith_plugin"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
