@@ -106,7 +106,8 @@ def test_a_write_is_confirmed_on_the_review_page_and_the_client_learns_of_it(fol
             with browser.new_page() as page:
                 page.goto(re.search(r"http://\S+", ours.stdout.readline())[0])
                 expect(page.get_by_text("We agreed.").first).to_be_visible()
-                page.get_by_role("button", name=re.compile("^(Confirm|Approve)")).click()
+                # The newest card is last. A call that another test left waiting may precede it.
+                page.get_by_role("button", name=re.compile("^(Confirm|Approve)")).last.click()
                 eventually(target.exists)
         finally:
             ours.send_signal(signal.SIGINT)
