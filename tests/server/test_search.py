@@ -12,7 +12,7 @@ from toolcheck._base.text.search import mentions, search_terms, searchable_text,
 from toolcheck._store.database import Statement
 from toolcheck._store.location import database_at
 
-from support.tools import make_box, make_tool
+from support.tools import SHOWN, make_box, make_tool
 
 
 @pytest.mark.slow
@@ -20,7 +20,7 @@ def test_the_table_and_the_file_agree_on_every_mix_of_filters(store, tmp_path, m
     # Small batches, so that a walk changes its term on the way.
     for name, size in (("_FIRST_PAGE", 3), ("_PAGE", 7), ("_MAX_WORDS", 12)):
         monkeypatch.setattr(f"toolcheck._audit.table.{name}", size)
-    tools = [make_tool(name="look"), make_tool(name="write", risk="write")]
+    tools = [make_tool(SHOWN, name="look"), make_tool(SHOWN, name="write", risk="write")]
     pick, words = random.Random(1), ["red", "green", "blue", "100001", "订单", "a b c d e f g h"]
     with make_box(*tools, store=store, audit=[store, tmp_path / "audit.jsonl"]) as box:
         for number in range(120):

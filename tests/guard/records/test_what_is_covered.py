@@ -59,6 +59,7 @@ def test_a_card_shows_the_live_figure_and_a_decision_may_send_it_back(ledger):
     assert (cards[0].budgets[0].sum, cards[0].budgets[0].per) == ("/cents", {"user_id": "u1"})
     done = box.confirm(second, PAYER, budgets_used=cards[0].budgets_used)
     assert (done.code, ledger.payments) == ("OK", [90, 20, 30])
+    assert "110 is used" in box.lookup(second, PAYER).masked_reasons[0]
     with pytest.raises(ValueError, match="budgets_used"):
         box.confirm(second, PAYER, budgets_used={"daily": "plenty"})
 

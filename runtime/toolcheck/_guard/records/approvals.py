@@ -150,17 +150,14 @@ async def _act(
         change = successors.with_new_reason(request, record, ask, identity, report)
         key = "new_reason"
     elif is_callers and (record.needs_review or ask.level == "review"):
-        confirmed = request.added_to(record, "confirm", report.reason())
-        findings = cards.merged(cards.findings_on(record), cards.masked(ask.findings, report))
-        confirmed = cards.with_findings(confirmed, findings)
+        confirmed = _agreed(request, record, ask, report)
         confirmed = confirmed._replace(
             card={**(confirmed.card or {}), "context": attempt.call.caller.to_dict()}
         )
         due_at = records.now() + options.review_within.total_seconds()
         change, key = states.ask_reviewer(record, confirmed, due_at), "NEED_REVIEW"
     else:
-        approved = request.added_to(record, "confirm" if is_callers else "approve", report.reason())
-        claim = Claim(report, record, approved, _agreed_charges(ask))
+        claim = Claim(report, record, _agreed(request, record, ask, report), _agreed_charges(ask))
         return await run_claimed(attempt, ask.checked, claim)
     return await _wait_again(attempt, request, change, ask, report, key)
 
@@ -184,6 +181,13 @@ async def _wait_again(
     if not await attempt.write(lambda: setup.journal.commit(change, line)):
         return None
     return access.answer_for(request.person, waiting, setup, **said)
+
+
+def _agreed(request: Request, record: Record, ask: Ask, report: DecisionReport) -> Record:
+    """The record with the person's yes, and with the figures that they said it to."""
+    action = "confirm" if request.person.user_id == record.user_id else "approve"
+    findings = cards.merged(cards.findings_on(record), cards.masked(ask.findings, report))
+    return cards.with_findings(request.added_to(record, action, report.reason()), findings)
 
 
 def _agreed_charges(ask: Ask) -> tuple[Charge, ...]:
