@@ -102,3 +102,10 @@ def test_a_new_project_has_a_strict_diff_and_yaml_if_asked(tmp_path):
     assert [file.name for file in project.schemas.iterdir()] == ["get_greeting.yaml"]
     for command in (["call", "args.json"], ["generate", "--check"], ["lint"]):
         assert toolcheck(*command, cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("key", ["userid", "userId", "user"])
+def test_the_login_name_does_not_stand_in_for_a_misspelt_user_id(tmp_path, key):
+    settings = f"[tool.toolcheck]\nupstreams.files.command = ['files']\ncontext.{key} = 'alice'"
+    (tmp_path / "pyproject.toml").write_text(settings)
+    assert find_project(tmp_path).context().user_id is None

@@ -1,7 +1,7 @@
 """The tests that budgets, conditions, marks and rich types get, on contracts of many shapes."""
 
 import pytest
-from toolcheck import read_contract
+from toolcheck import Tool, read_contract
 from toolcheck.testing import sample_arguments
 from toolcheck.testing._checks import checks
 from toolcheck.testing._rig import Rig
@@ -98,6 +98,7 @@ def test_a_tool_with_rich_types_gets_calls_that_its_types_can_hold(tmp_path):
 
 
 def test_sample_arguments_stay_in_their_folders_unless_told_otherwise():
-    tool = stand_in(read_contract({"name": "t", "risk": "read", **SHAPES["under"]}))
+    contract = read_contract({"name": "t", "risk": "read", **SHAPES["under"]})
+    tool = Tool(contract, run=lambda args, ctx: None)
     assert make_box(tool).call("t", sample_arguments(tool.contract), CALLER).code == "OK"
     assert sample_arguments(tool.contract, v="/tmp/a") == {"v": "/tmp/a"}

@@ -109,9 +109,14 @@ def _calls(
 
 def _line(record: dict[str, Any]) -> str:
     columns = ("time", "trace_id", "user_id", "event", "tool", "result")
-    decided = f"  by {record['decided_by']}" if record.get("decided_by") else ""
-    head = "  ".join(str(record.get(column) or "-") for column in columns)
-    return f"{head}{decided}  {as_json(record.get('args'))}"
+    cells = [str(record.get(column) or "-") for column in columns]
+    if record.get("checks"):
+        cells.append(f"checks {as_json(record['checks'])}")
+    if record.get("replayed"):
+        cells.append("repeated")
+    if record.get("decided_by"):
+        cells.append(f"by {record['decided_by']}")
+    return "  ".join([*cells, as_json(record.get("args"))])
 
 
 def _show_statistics(statistics: Statistics, output: str) -> None:

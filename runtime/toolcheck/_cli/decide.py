@@ -252,6 +252,8 @@ def _decide(
         elif call and call.replaced_by and result.took_effect and not result.pending:
             show_decisions(call.decisions[-1:])  # a reviewer is not shown the new card
             show(f"  now:       {call.replaced_by}")
+        elif call and call.pending and not (result.success or result.pending):
+            show("  The call still waits. `toolcheck reject` ends it.")
         show_hints(box, tool, result)
     is_met = result.code == wanted if wanted else result.took_effect
     raise SystemExit(2 if result.code == "UNAVAILABLE" else int(not is_met))

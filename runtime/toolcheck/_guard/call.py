@@ -25,7 +25,7 @@ ONLY = Occurrence(0, 1)
 
 
 class ApplicationBug(TypeError):
-    """An application's function returned the wrong kind of value. No mapping makes it a refusal."""
+    """A check or a function of the application is faulty. No mapping makes that a refusal."""
 
 
 class StoredText(str):

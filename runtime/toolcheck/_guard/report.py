@@ -17,7 +17,7 @@ from .._base.values.context import Context
 from .._base.values.results import Result, Stop
 from .._contracts.schema.patterns import TooCostly
 from .._store.records import Record
-from .call import Call, Checked, Finding
+from .call import ApplicationBug, Call, Checked, Finding
 from .checks.arguments import UNREADABLE, parsed
 from .compiled import CompiledTool
 from .events import Heading, added_paths, line_of, mask_paths
@@ -171,6 +171,8 @@ class Report:
         trace_id, tool = self.call.trace_id, _shown_name(self.call.tool)
         if (found := hidden_errors.get()) is not None:
             found.append(error)
+        if isinstance(error, ApplicationBug):  # its words say it all, and its frames are ours
+            error = error.with_traceback(None)
         message = f"trace {printable(trace_id)}: {tool} failed"
         log_masked(message, error, self.masked()[1], trace_id=trace_id)
 

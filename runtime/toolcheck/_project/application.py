@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import logging
 import operator
 import os
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .._base.text.strings import printable
 from .._contracts.contract import Contract, without_checks
 from .._contracts.loading.faults import ContractError
 from .._contracts.loading.load import Folder
@@ -18,6 +20,8 @@ from .._dev.codegen.header import our_files
 from .._guard.setup import joining_later
 from .._guard.toolbox import Toolbox
 from .settings import Project, ProjectError
+
+log = logging.getLogger("toolcheck")
 
 
 class StaleError(ProjectError):
@@ -70,6 +74,10 @@ def load_toolbox(project: Project) -> Toolbox[Any]:
 
     os.chdir(project.root)
     own = project.own_part(folder).contracts
+    if own and "app" not in project.settings:
+        homes = (project.shown(project.schemas / name) for name in project.table("upstreams"))
+        advice = f"move each contract into {' or '.join(homes)}, or set `app`"
+        log.warning(printable(f"nothing serves {', '.join(own)}: {advice}"))
     # Their own checks are verified once they have joined, since they may need the application.
     later = tuple(without_checks(c) for name, c in folder.contracts.items() if name not in own)
     token = joining_later.set(later)

@@ -97,10 +97,12 @@ def find_project(folder: Path | None = None) -> Project:
 
 def _with_a_user(settings: Mapping[str, Any]) -> Mapping[str, Any]:
     """A project of upstream servers alone acts as whoever runs it, since approvals need a user."""
-    if settings.get("upstreams") and "app" not in settings:
+    context = settings.get("context", {})
+    # After a slip such as `userId`, a stand-in would make calls under a name that nobody meant.
+    names_one = any(nearest(key, ["user_id"], cutoff=0.75) for key in context)
+    if settings.get("upstreams") and "app" not in settings and not names_one:
         with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
-            context = {"user_id": getpass.getuser(), **settings.get("context", {})}
-            return {**settings, "context": context}
+            return {**settings, "context": {"user_id": getpass.getuser(), **context}}
     return settings
 
 

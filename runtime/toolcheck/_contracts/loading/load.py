@@ -107,7 +107,9 @@ def load_files(files: Mapping[str, bytes], shown: str, earlier: Iterable[Fault] 
             continue
         first, first_document = found.setdefault(contract.name.casefold(), (contract, document))
         if first is not contract:
-            cause = f"{first_document.shown} names a tool {first.name}; case sets no names apart"
+            cause = f"{first_document.shown} names a tool {first.name} too"
+            if first.name != contract.name:
+                cause += ", and names must differ by more than case"
             faults.append(document.fault(("name",), cause))
     contracts = [contract for contract, _ in found.values()]
     # A fact's tool may be in one of the files that failed to load.

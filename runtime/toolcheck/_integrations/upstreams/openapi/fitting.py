@@ -65,8 +65,9 @@ def _faults(upstream: Upstream, contract: Contract, request: Request) -> Iterato
     if urlsplit(request.server).query:
         yield "x-openapi.server cannot have a query"
     if media_type is None or request.body_argument:
+        advice = "" if media_type else "; for a JSON body, add content_type: application/json"
         for argument in sorted(declared.keys() - {*request.places, request.body_argument}):
-            yield f"x-openapi does not say where {argument} goes"
+            yield f"x-openapi does not say where {argument} goes{advice}"
     elif not (is_json(media_type) or is_form(media_type)):
         yield f"fields are sent as JSON or as a form, and not as {media_type}"
 

@@ -111,6 +111,10 @@ class Sender:
             return words  # the write was done, so it must not be called a failure
         if status == 429:
             raise NotSent("it answered HTTP 429")
+        if status == 401:
+            # Behind a fact, the model and the caller read only that a check failed.
+            api = self.server.upstream.name
+            log.error("the server %s answered HTTP 401: check its credentials", api)
         if 400 <= status < 500 or (300 <= status < 400 and self._is_read):
             raise self._reported(f"HTTP {status}: {_words(answer, secrets)}".removesuffix(": "))
         raise Unanswered(f"it answered HTTP {status}")
