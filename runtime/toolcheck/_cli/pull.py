@@ -34,7 +34,8 @@ def pull_command(names: Sequence[str], check: bool, output: str, folder: Path | 
             "there is no server to pull: add [tool.toolcheck.upstreams.NAME] to pyproject.toml, "
             "with its command, url or base_url"
         )
-    schemas = project.load_schemas() if project.schemas.exists() else load_files({}, "")
+    is_first = not (project.schemas.exists() or project.contracts_elsewhere())
+    schemas = load_files({}, "") if is_first else project.load_schemas()
     homes, status = homes_of(schemas), 0
     tell = show if output == "text" else remark
     lists = {server.name: submit(fetch(server)) for server in upstreams if not server.base_url}

@@ -62,12 +62,14 @@ class Project:
         }
         return replace(folder, contracts=own)
 
+    def contracts_elsewhere(self) -> list[Path]:
+        """With no schemas folder, these show a slip: a pull would leave their guards behind."""
+        return [*self.root.glob("*/*/_upstream.json"), *self.root.glob("schemas/*")]
+
     def load_schemas(self) -> Folder:
         if self.table("upstreams") and not self.schemas.exists():
-            # Contracts in another folder show a slip, and a pull would leave their guards behind.
-            found = [*self.root.glob("*/*/_upstream.json"), *self.root.glob("schemas/*")]
             fix = "yet: run `toolcheck pull`"
-            if found:
+            if found := self.contracts_elsewhere():
                 fix = f"but there is {self.shown(found[0])}: correct `schemas` in pyproject.toml"
             raise ProjectError(f"there is no {self.shown(self.schemas)}/ {fix}")
         return load_folder(self.schemas, self.shown(self.schemas))

@@ -137,3 +137,33 @@ def test_a_result_that_breaks_the_document_is_passed_on_and_noted(gateway, api, 
     assert gateway.audit()[-1]["bad_result"]
     gateway.edit("api/look", on_bad_result="refuse")
     assert not gateway.toolbox().call("look", {}, ALICE).success
+
+
+@pytest.mark.parametrize("exclude", [[], ["export", "everything"]])
+def test_a_path_value_cannot_lead_to_another_operation(gateway, api, publish, exclude):
+    by_id = {"parameters": [parameter("id", "path", required=True)]}
+    more = {
+        "/notes/{id}": {"get": {"operationId": "one", **by_id}},
+        "/notes/{id}:export": {"get": {"operationId": "export", **by_id}},
+        "/notes/all": {"get": {"operationId": "everything"}},
+        "/notes/new": {"post": {"operationId": "draft"}},
+    }
+    publish(more=more)
+    gateway.set("api", exclude=exclude)
+    gateway.pull()
+    box = gateway.toolbox()
+    for value in ("all", "ALL", "7:export"):
+        assert "another operation" in box.call("one", {"id": value}, ALICE).errors[0]
+    for value in ("new", "allergies", "export", "{all}"):
+        assert box.call("one", {"id": value}, ALICE).success
+    if not exclude:
+        assert box.call("export", {"id": "all"}, ALICE).success
+        assert box.call("everything", {}, ALICE).success
+    assert len(api.requests) == (4 if exclude else 6)
+
+
+def test_a_pull_does_not_start_afresh_in_a_misspelt_folder(gateway, publish):
+    gateway.pull()
+    (gateway.folder / "schemas").rename(gateway.folder / "tools")
+    assert "there is tools/api/_upstream.json: correct `schemas`" in gateway.pull(status=2)
+    assert not (gateway.folder / "schemas").exists()

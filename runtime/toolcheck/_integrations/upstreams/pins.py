@@ -30,6 +30,8 @@ class Pin:
     no_longer_read: frozenset[str]
     #: The definitions that the tools of an HTTP API share.
     components: Mapping[str, Any] = field(default_factory=dict)
+    #: Its excluded operations that a tool's path value could reach, such as `DELETE /orders/all`.
+    excluded_routes: tuple[str, ...] = ()
 
 
 def pin_file(server: str) -> str:
@@ -45,7 +47,8 @@ def pin_text(pin: Pin) -> str:
     head = {"$comment": _COMMENT, "version": _VERSION, "written": sorted(pin.written)}
     were_read = {"no_longer_read": sorted(pin.no_longer_read)} if pin.no_longer_read else {}
     shared = {"components": pin.components} if pin.components else {}
-    return reviewable({**head, **were_read, "tools": tools, **shared})
+    routes = {"excluded_routes": pin.excluded_routes} if pin.excluded_routes else {}
+    return reviewable({**head, **were_read, **routes, "tools": tools, **shared})
 
 
 def reviewable(value: object) -> str:
@@ -61,15 +64,14 @@ def read_pin(folder: Folder, server: str) -> Pin | None:
     match document.value:
         case {"version": 1, "written": list(written), "tools": list(tools)} as stated:
             were_read, shared = stated.get("no_longer_read", []), stated.get("components", {})
-            if (
-                isinstance(were_read, list)
-                and isinstance(shared, dict)
-                and all(
-                    isinstance(name, str) for name in (*written, *were_read, *map(_name_of, tools))
-                )
-            ):
-                by_name = {tool["name"]: tool for tool in tools}
-                return Pin(by_name, frozenset(written), frozenset(were_read), shared)
+            routes = stated.get("excluded_routes", [])
+            if type(were_read) is type(routes) is list and isinstance(shared, dict):
+                names = (*written, *were_read, *routes, *map(_name_of, tools))
+                if all(isinstance(name, str) for name in names):
+                    by_name = {tool["name"]: tool for tool in tools}
+                    return Pin(
+                        by_name, frozenset(written), frozenset(were_read), shared, (*routes,)
+                    )
     cause = "is not a pin that this toolcheck wrote: restore it, or delete it and pull again"
     raise ContractError([document.fault((), cause)])
 

@@ -74,6 +74,7 @@ class Planner:
             if not upstream.excludes(name.removeprefix(upstream.prefix))
         }
         self.components: Mapping[str, Any] = {}
+        self.excluded_routes: tuple[str, ...] = ()
         self.pull = Pull()
 
     def plan(self, live: Mapping[str, Message]) -> Pull:
@@ -97,7 +98,7 @@ class Planner:
             {*old.no_longer_read, *(t for t in old.tools if is_read(old.tools[t]))} if old else ()
         )
         no_longer_read = frozenset(t for t in live if t in were_read and not is_read(live[t]))
-        pin = Pin(live, frozenset(written), no_longer_read, self.components)
+        pin = Pin(live, frozenset(written), no_longer_read, self.components, self.excluded_routes)
         for name, cause in self.misfits(pin):
             self.block(name, "contract-withheld", cause, "Correct the contract, or delete it.")
         document, text = self.folder.shared.get(file), pin_text(pin)

@@ -113,7 +113,7 @@ def _handlers(
     require("http", "httpx2")
     from .openapi.sending import Api, Sender
 
-    api = Api(upstream, pin, language)
+    api = Api(upstream, pin, contracts.values(), language)
     return [Sender(api, contract) for contract in served]
 
 

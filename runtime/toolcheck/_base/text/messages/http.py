@@ -9,6 +9,10 @@ MESSAGES: dict[str, tuple[str, str]] = {
         "{name}: a value in the path cannot hold a slash, unless allow_encoded_slashes is set.",
         "{name}：除非设置了 allow_encoded_slashes，路径中的值不能包含斜杠。",
     ),
+    "http.other_route": (
+        "{name}: this value in the path would lead to another operation.",
+        "{name}：路径中的这个值会指向另一个操作。",
+    ),
     "http.header": (
         "{name}: a header cannot hold a control character, or start or end with a space.",
         "{name}：请求头不能包含控制字符，也不能以空格开头或结尾。",

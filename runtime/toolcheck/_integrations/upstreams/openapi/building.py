@@ -1,8 +1,8 @@
 """A call's arguments as the request that its contract describes. An argument is only ever text."""
 
 import re
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Collection, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -22,6 +22,7 @@ from ...._contracts.request import (
 )
 from ...._contracts.schema.places import Place
 from ...._contracts.schema.schema import Schema
+from .routes import matches, narrower, route_of
 from .styles import Escape, Unsendable, as_text, in_place, json_text, pairs, spreads
 
 _PLAIN, _AS_JSON = Style(), Style(content_type="application/json")
@@ -50,8 +51,14 @@ class Supplied(NamedTuple):
 class Builder:
     """Makes the requests of one contract."""
 
-    def __init__(self, request: Request, parameters: dict[str, Any], allows_slashes: bool) -> None:
-        self._request, self._places = request, request.places
+    def __init__(
+        self,
+        request: Request,
+        parameters: dict[str, Any],
+        allows_slashes: bool,
+        routes: Collection[str],
+    ) -> None:
+        self._request, self._places, self._routes = request, request.places, routes
         self._parameters, self._allows_slashes = parameters, allows_slashes
 
     def build(self, args: Mapping[str, Any], supplied: Supplied) -> httpx2.Request:
@@ -64,6 +71,9 @@ class Builder:
         for (place, name), value in supplied.values.items():
             sent.setdefault(place, {})[name] = value, _PLAIN
         path, _, fixed_query = self._path(sent.get("path", {})).partition("?")
+        for other in self._narrower_routes:
+            if matches(other, f"{self._request.method} {path}"):
+                raise Unsendable("http.other_route", name=", ".join(self._request.path))
         query = self._pairs("query", sent.get("query", {}), _escape)
         query_text = "&".join(filter(None, [fixed_query, *map("=".join, query)]))
         headers = self._headers(sent, supplied.headers)
@@ -80,6 +90,10 @@ class Builder:
             return httpx2.Request(self._request.method, url, headers=[*headers.items()], **body)  # type: ignore[arg-type]
         except httpx2.InvalidURL:
             raise Unsendable("http.too_long") from None
+
+    @cached_property
+    def _narrower_routes(self) -> list[str]:
+        return narrower(route_of(dict(self._request)), self._routes)
 
     @property
     def _content_type(self) -> str:

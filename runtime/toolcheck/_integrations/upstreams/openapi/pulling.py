@@ -23,6 +23,7 @@ from ..pins import Pin, reviewable
 from ..pulling import Planner, Pull
 from ..settings import Upstream
 from .fitting import misfits
+from .routes import narrower, route_of
 
 _SHARED = "_definitions.json"
 _SCHEMAS = {"parameters": "inputSchema", "returns": "outputSchema"}
@@ -54,6 +55,10 @@ class _ApiPlanner(Planner):
         self._tools = {tool.name: tool for tool in batch.tools if not upstream.excludes(tool.name)}
         used = {name for tool in self._tools.values() for name in tool.uses}
         self.components = {name: batch.definitions[name] for name in sorted(used)}
+        routes = {tool.name: route_of(tool.contents["x-openapi"]) for tool in batch.tools}
+        excluded = {routes[name] for name in routes.keys() - self._tools.keys()}
+        reachable = {found for name in self._tools for found in narrower(routes[name], excluded)}
+        self.excluded_routes = tuple(sorted(reachable))
         self._libraries: dict[int, Library] = {}
 
     def plan_all(self) -> Pull:

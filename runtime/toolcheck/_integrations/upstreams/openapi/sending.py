@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from ...._base.text.messages import say
 from ...._base.text.strings import as_json, printable, shorten
 from ...._base.values.context import CallContext
 from ...._base.values.results import Refusal
-from ...._contracts.contract import Contract
+from ...._contracts.contract import Contract, request_of
 from ...._contracts.request import Request
 from ..failures import NotSent, TimedOut, Unanswered, UpstreamError, Withheld
 from ..loop import on_the_loop, submit
@@ -22,6 +23,7 @@ from ..settings import Upstream, origin_of, resolved
 from .building import Builder, Supplied
 from .connections import Answer, Connections
 from .fitting import request_for
+from .routes import route_of
 from .styles import Unsendable, as_text
 
 log = logging.getLogger("toolcheck.upstream")
@@ -32,8 +34,15 @@ _KEPT_CHARACTERS = 4000
 class Api:
     """What the tools of one API share. Nothing is read or opened until a call needs it."""
 
-    def __init__(self, upstream: Upstream, pin: Pin | None, language: str) -> None:
+    def __init__(
+        self, upstream: Upstream, pin: Pin | None, contracts: Iterable[Contract], language: str
+    ) -> None:
         self.upstream, self.pin, self.language = upstream, pin, language
+        #: Of every operation that we know it to have, whether or not it is served.
+        self.routes = {route_of(request_of(contract)) for contract in contracts}
+        if pin:
+            pinned = (route_of(tool.get("x-openapi")) for tool in pin.tools.values())
+            self.routes.update(pinned, pin.excluded_routes)
         self.connections = Connections()
 
     @cached_property
@@ -68,7 +77,7 @@ class Sender:
             log.warning(printable(f"{contract.name} is withheld: {cause}"))
         else:
             slashes = upstream.allow_encoded_slashes
-            self._builder = Builder(self._request, contract.parameters, slashes)
+            self._builder = Builder(self._request, contract.parameters, slashes, server.routes)
 
     @property
     def is_withheld(self) -> bool:
