@@ -2,8 +2,10 @@
 
 import base64
 import contextlib
+import functools
 import hashlib
 import json
+import ssl
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -42,6 +44,11 @@ class Webhook:
         self._url, self._page_url = url, (page_url or "").rstrip("/")
         self._receiver = hashlib.sha256(url.encode()).hexdigest()
 
+    @functools.cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Kept, because reading the trusted certificates takes far longer than a message."""
+        return httpx.create_ssl_context()
+
     def _body(self, kind: str, call: dict[str, Any]) -> str:
         data = {**call, "link": f"{self._page_url}/calls/{call['id']}"}
         return json.dumps({"type": kind, "timestamp": datetime.now(UTC).isoformat(), "data": data})
@@ -56,7 +63,12 @@ class Webhook:
         }
         try:
             with httpx.stream(
-                "POST", self._url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS
+                "POST",
+                self._url,
+                content=body,
+                headers=headers,
+                timeout=_TIMEOUT_SECONDS,
+                verify=self._tls,
             ) as response:
                 return response.status_code, _seconds_in(response.headers.get("retry-after", ""))
         except (httpx.HTTPError, httpx.InvalidURL) as error:
