@@ -2,6 +2,7 @@ import json
 import random
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 from pydantic import TypeAdapter
@@ -38,6 +39,7 @@ def test_what_the_schema_accepts_always_binds_unchanged(tmp_path):
                 dumped = TypeAdapter(type(args)).dump_python(
                     args, exclude_unset=True, warnings="error"
                 )
+                dumped = json.loads(json.dumps(dumped, default=date.isoformat))
                 assert holds(dumped, completed) and holds(completed, dumped), (schema, value)
                 accepted += 1
     assert accepted > 2000

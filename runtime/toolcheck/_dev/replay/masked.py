@@ -30,9 +30,9 @@ def masked_paths(value: Any, path: JsonPath = ()) -> Iterator[JsonPath]:
     if type(value) is str:
         if MASK in value:
             yield path
-    elif type(value) is dict and any(MASK in key for key in value):
-        yield path
     elif type(value) in (dict, list):
+        if type(value) is dict and any(MASK in key for key in value):
+            yield path
         for step, member in _members(value):
             yield from masked_paths(member, (*path, step))
 
