@@ -47,21 +47,22 @@ class SentFloat(float):
     text: str
 
 
+def keeping_digits(text: str) -> float:
+    """The float for a JSON number, with its text if the float would lose some of that."""
+    if repr(float(text)) == text:
+        return float(text)
+    number = SentFloat(text)
+    number.text = text
+    return number
+
+
 def parse_keeping_digits(data: bytes) -> Any:
     """`parse_json` for a document that has a call's arguments somewhere inside it.
 
     Its floats serve as any others do, but `parse_arguments` can still read all their digits.
     """
-
-    def remembering(text: str) -> float:
-        if repr(float(text)) == text:
-            return float(text)
-        number = SentFloat(text)
-        number.text = text
-        return number
-
     parse_json(data)  # the standard parser forgives what this one refuses
-    return json.loads(data.decode("utf-8-sig"), parse_float=remembering)
+    return json.loads(data.decode("utf-8-sig"), parse_float=keeping_digits)
 
 
 def plain_number(amount: Decimal) -> int | float | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from ..._base.text.decimals import SentFloat
+from ..._base.text.decimals import keeping_digits
 
 MAX_LINE_BYTES = 64 << 20
 
@@ -72,14 +72,6 @@ def _parsed(line: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return value if type(value) is dict else None
-
-
-def keeping_digits(text: str) -> float:
-    if repr(float(text)) == text:
-        return float(text)
-    number = SentFloat(text)
-    number.text = text
-    return number
 
 
 _DECODER = json.JSONDecoder(parse_float=keeping_digits)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._audit.records import Cause
-from ..._base.text.decimals import exact_amount, plain_json
+from ..._base.text.decimals import exact_amount, keeping_digits, plain_json
 from ..._base.text.jsontext import JsonError, JsonPath
 from ..._base.values.arguments import LimitError, parse_arguments
 from ..._contracts.contract import Contract
@@ -15,7 +15,6 @@ from ..._contracts.schema.explain import dotted
 from ..._contracts.schema.places import Place
 from ..._contracts.schema.rich import RichTypes
 from ..._contracts.schema.schema import Schema
-from .files import keeping_digits
 from .masked import MaskedCheck, masked_paths
 from .outcomes import Outcome, Possible
 from .verdicts import LIMITS, Known, Verdicts
